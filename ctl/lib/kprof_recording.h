@@ -1,0 +1,217 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+/*
+ * Recordings
+ * ==========
+ *
+ * A recording is a stream of records as in kprof.h, plain or in zstd frames that
+ * each end on a record. A copy of /dev/kprof is one. In those that profctl makes,
+ * an INFO follows the header, and the records below stand in for SAMPLE, WAIT,
+ * WAKER, MAPS and FILE, so that the file needs no binary and holds no memory of
+ * any process. A second HEADER starts afresh: recordings can be concatenated.
+ *
+ * OBJECT, FRAME and STACK are each numbered 1, 2, 3, ... from the header on, and
+ * precede their first use. Naming is slow, so a NAME may come any time after its
+ * FRAME, or never; of two for one frame, the later counts. Offsets of strings and
+ * arrays are from the start of the record, and 0 for none.
+ */
+#ifndef KPROF_RECORDING_H
+#define KPROF_RECORDING_H
+
+#include <stddef.h>
+
+#include "kprof.h"
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+/* Changes only if an old reader would misread the file. */
+#define KPROF_RECORDING_VERSION 1
+
+enum kprof_recording_type {
+	KPROF_RECORD_INFO = KPROF_RECORD_USER,
+	KPROF_RECORD_OBJECT,
+	KPROF_RECORD_FRAME,
+	KPROF_RECORD_NAME,
+	KPROF_RECORD_STACK,
+	KPROF_RECORD_HIT,
+	KPROF_RECORD_STALL,
+	KPROF_RECORD_WAKE,
+	KPROF_RECORD_THROTTLE,
+	KPROF_RECORD_NOTE,
+};
+
+struct kprof_info {
+	struct kprof_record rec;
+	__u32 version; /* KPROF_RECORDING_VERSION */
+	__u32 command_offset; /* how it was recorded */
+};
+
+enum kprof_object_kind {
+	KPROF_OBJECT_FILE = 0, /* a frame's offset is one in the file */
+	KPROF_OBJECT_VDSO = 1, /* likewise */
+	KPROF_OBJECT_KERNEL = 2, /* it is an address; the path names a module, or "kernel" */
+	KPROF_OBJECT_JIT = 3, /* it is an address in one process's anonymous memory */
+};
+
+struct kprof_object {
+	struct kprof_record rec;
+	__u32 id;
+	__u16 kind;
+	__u16 build_id_size;
+	__u8 build_id[KPROF_BUILD_ID_SIZE];
+	__u32 path_offset;
+	__u32 reserved;
+};
+
+enum kprof_frame_kind {
+	KPROF_FRAME_CODE = 0, /* with object 0, [unknown] */
+	KPROF_FRAME_TRUNCATED = 1, /* the root is missing: past the depth or copy limit */
+	KPROF_FRAME_BROKEN = 2, /* the root is missing: unwinding failed */
+	KPROF_FRAME_KERNEL = 3, /* stands for kernel frames that were withheld */
+};
+
+struct kprof_frame {
+	struct kprof_record rec;
+	__u32 id;
+	__u32 object;
+	__u64 offset; /* of the instruction; for a caller, the return address - 1 */
+	__u32 kind;
+	__u32 reserved;
+};
+
+struct kprof_function {
+	__u32 name_offset; /* demangled, without parameters */
+	__u32 file_offset; /* the source file */
+	__u32 line;
+	__u32 reserved;
+};
+
+/* With no function, the frame is shown as its object + start. */
+struct kprof_name {
+	struct kprof_record rec;
+	__u32 frame;
+	__u32 nr_functions; /* the innermost inlined one first */
+	__u64 start; /* where the outermost function starts; the frame's offset if unknown */
+	__u32 functions_offset;
+	__u32 function_size;
+};
+
+/* A stack is its leaf frame below its caller's stack. Kernel frames hang below user frames. */
+struct kprof_stack {
+	struct kprof_record rec;
+	__u32 id;
+	__u32 caller; /* 0 at the root */
+	__u32 frame;
+	__u32 reserved;
+};
+
+/* kprof_site.flags */
+#define KPROF_SITE_USER 0x01 /* the thread has a user stack */
+#define KPROF_SITE_WHOLE 0x02 /* and it was unwound to the root */
+#define KPROF_SITE_IN_IRQ 0x04
+#define KPROF_SITE_COPIED 0x08 /* it came with a full stack copy */
+
+/* A kprof_trace with its stack interned. rec.flags are the original's. */
+struct kprof_site {
+	struct kprof_record rec;
+	__u64 time;
+	__u64 task; /* ID of a TASK; 0 for none */
+	__u32 stack; /* 0 for none */
+	__u32 cpu;
+	__u8 policy;
+	__u8 event;
+	__u8 state;
+	__u8 flags;
+	__u32 tid;
+};
+
+/* A SAMPLE. The record ends after period unless the capture asked for the rest. */
+struct kprof_hit {
+	struct kprof_site site;
+	__u64 period;
+	__u64 addr;
+	__u64 data_src;
+	__u64 code_page_size;
+};
+
+/* A WAIT. */
+struct kprof_stall {
+	struct kprof_site site;
+	__u64 length; /* site.time - start */
+	__u64 delay; /* site.time - woken */
+	__u64 blocked_ns;
+	__u64 runnable_ns;
+	__u64 waker;
+};
+
+/* A WAKER. */
+struct kprof_wake {
+	struct kprof_site site;
+	__u64 id;
+};
+
+/* What a cgroup's cpu.stat gained since its last THROTTLE, or the window's start. */
+struct kprof_throttle {
+	struct kprof_record rec;
+	__u64 throttled_ns;
+	__u64 nr_throttled;
+	__u32 path_offset;
+	__u32 reserved;
+};
+
+/* A warning from the recorder, for reports to repeat. */
+struct kprof_note {
+	struct kprof_record rec;
+	__u32 text_offset;
+	__u32 reserved;
+};
+
+/* A failure: a positive errno value, and one line with the cause and the cure. */
+struct kprof_error {
+	int code;
+	char text[508];
+};
+
+struct kprof_input;
+struct kprof_output;
+
+/* Reads a recording from fd, which stays the caller's and may be a pipe. */
+struct kprof_input *kprof_input_open(int fd, struct kprof_error *err);
+
+/*
+ * Returns 1 and a record that is valid until the next call, 0 at the end, or -1.
+ * A record of a known type has been checked: its fixed part is all there, and its
+ * arrays and strings lie within it. The IDs that it refers to have not. err->code is
+ *
+ *	ENODATA		the file is empty
+ *	EILSEQ		it is not a recording
+ *	EPROTONOSUPPORT	it is from a newer kprof
+ *	EPIPE		it is cut inside a record or frame; all before was returned
+ *	EBADMSG		it is damaged; all before was returned
+ *
+ * A file that was cut between records just ends, with no CHECKPOINT after its samples.
+ */
+int kprof_input_next(struct kprof_input *in, const struct kprof_record **rec,
+		     struct kprof_error *err);
+
+/* The bytes read from fd so far. */
+__u64 kprof_input_position(const struct kprof_input *in);
+void kprof_input_close(struct kprof_input *in);
+
+/* Writes a compressed recording to fd, which stays the caller's. These return 0 or -1. */
+struct kprof_output *kprof_output_open(int fd, struct kprof_error *err);
+int kprof_output_write(struct kprof_output *out, const struct kprof_record *rec,
+		       struct kprof_error *err);
+/* Ends a frame: a file that is cut later still holds all that was written so far. */
+int kprof_output_flush(struct kprof_output *out, struct kprof_error *err);
+/* The bytes written to fd so far. */
+__u64 kprof_output_position(const struct kprof_output *out);
+/* Flushes and frees, also on failure. */
+int kprof_output_close(struct kprof_output *out, struct kprof_error *err);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif /* KPROF_RECORDING_H */
