@@ -1,0 +1,37 @@
+#!/bin/bash
+# SPDX-License-Identifier: GPL-2.0-only
+#
+# Usage: deps.sh GROUP...
+#
+# Installs those Debian packages of the groups in packages.txt that are missing, by sudo if need be.
+# Groups: build guest test lint bench fuzz debug arm64 arm64-guest deb
+
+# shellcheck source=scripts/common.sh
+. "$(dirname "$0")/common.sh"
+
+[ $# -gt 0 ] || usage
+
+wanted=$(for group; do
+	awk -v group="$group" '$1 == group { for (i = 2; i <= NF; i++) print $i; n++ } END { exit !n }' \
+		"$top/scripts/packages.txt" || die "there is no group $group in scripts/packages.txt"
+done | sort -u)
+
+if ! command -v dpkg-query >/dev/null; then
+	say "this is not Debian; assuming that it has the equivalents of: ${wanted//$'\n'/ }"
+	exit 0
+fi
+
+installed=$(dpkg-query -W -f '${db:Status-Status} ${Package}\n' | sed -n 's/^installed //p')
+mapfile -t missing < <(grep -vxFf <(echo "$installed") <<<"$wanted")
+[ ${#missing[@]} -gt 0 ] || exit 0
+
+apt=(env DEBIAN_FRONTEND=noninteractive NEEDRESTART_SUSPEND=1
+	apt-get -qq -o DPkg::Lock::Timeout=900 -o Acquire::Retries=3 -o Dpkg::Use-Pty=0)
+[ "$(id -u)" = 0 ] || apt=(sudo "${apt[@]}")
+
+say "installing ${missing[*]}"
+"${apt[@]}" update || say "some package lists could not be fetched; trying the rest"
+"${apt[@]}" install -y --no-install-recommends --no-remove "${missing[@]}" >"$cache/deps.log" || {
+	tail -n 20 "$cache/deps.log" >&2
+	die "apt could not install them; it is not allowed to remove a package that conflicts"
+}
