@@ -1,0 +1,99 @@
+#!/bin/bash
+# SPDX-License-Identifier: GPL-2.0-only
+#
+# Usage: [FILES='PATH...'] lint.sh [--fix | CHECK...]
+#
+# Runs every CHECK, by default all: format checkpatch spdx shell module ctl page
+# FILES narrows the first four. --fix has clang-format rewrite the files.
+
+# shellcheck source=scripts/common.sh
+. "$(dirname "$0")/common.sh"
+
+read -ra paths <<<"${FILES-}"
+unset MAKEFLAGS MAKELEVEL
+cd "$top"
+
+# each REGEX COMMAND...: runs COMMAND on the source files that match, on all CPUs.
+each()
+{
+	sources "${paths[@]}" | { grep -P "$1" || true; } | xargs -r -n 8 -P "$(nproc)" "${@:2}"
+}
+
+check_format()
+{
+	each '\.[ch]$' clang-format --dry-run -Werror
+}
+
+check_checkpatch()
+{
+	local kernel='(kmod|uapi|selftests/kmod)/' status=0 checkpatch user
+
+	checkpatch=("$(scripts/kernel.sh tools)/scripts/checkpatch.pl" --no-tree --file --quiet
+		--terse --no-summary --show-types --max-line-length=100
+		--typedefsfile=scripts/typedefs.checkpatch)
+	# These ask for helpers that only the kernel has, or for rules that only hold there.
+	user=ARRAY_SIZE,CONST_STRUCT,ENOSYS,NAKED_SSCANF,PREFER_DEFINED_ATTRIBUTE_MACRO
+	user+=,PREFER_FALLTHROUGH,SSCANF_TO_KSTRTO,STRCPY,STRNCPY,USE_NEGATIVE_ERRNO,VOLATILE
+	# Nobody greps for a help text or a template, which is what user space splits.
+	user+=,SPLIT_STRING
+
+	each "^$kernel.*\.[ch]$" "${checkpatch[@]}" || status=1
+	each "^(?!$kernel).*\.[ch]$" "${checkpatch[@]}" --ignore "$user" || status=1
+	return "$status"
+}
+
+check_spdx()
+{
+	local missing
+
+	missing=$(each '(\.([chS]|awk|cc|css|go|js|mjs|mk|py|rs|sh)|Makefile|Kbuild)$' \
+		grep -L SPDX-License-Identifier:) || true
+	[ -z "$missing" ] || { echo "no SPDX line in: ${missing//$'\n'/ }"; return 1; }
+}
+
+check_shell()
+{
+	each '(\.(sh|bash)|^\.ci/run)$' shellcheck --external-sources --source-path=SCRIPTDIR -f gcc
+}
+
+# sparse does not fail the build, so any output is a finding. What it says of the kernel's own
+# headers is not ours to mend.
+check_module()
+{
+	local kernel output status=0
+
+	for kernel in 6.1 6.12; do
+		scripts/kernel.sh "$kernel" >/dev/null || return
+		output=$(KPROF_MODULE_DIR=$top/build/lint/$kernel \
+			scripts/module.sh "$kernel" W=1 C=2 KCFLAGS=-Werror 2>&1) || status=1
+		if grep -vE "^$cache/|^\./(include|arch)/|: note: in included file|^$" <<<"$output"; then
+			status=1
+		fi
+	done
+	return "$status"
+}
+
+check_ctl()
+{
+	make -s -k -j"$(nproc)" -C ctl O="$top/build/lint/ctl" CC="$top/scripts/tidy-cc.sh" \
+		CFLAGS='-O2 -Wall -Wextra -Werror'
+}
+
+check_page()
+{
+	ctl/output/html/lint.sh
+}
+
+if [ "${1-}" = --fix ]; then
+	each '\.[ch]$' clang-format -i
+	exit
+fi
+
+[ $# -gt 0 ] || set -- format checkpatch spdx shell module ctl page
+failed=
+for check; do
+	declare -F "check_$check" >/dev/null || usage
+	echo "  LINT    $check"
+	"check_$check" || failed+=" $check"
+done
+[ -z "$failed" ] || die "failed:$failed"

@@ -1,0 +1,82 @@
+#!/bin/bash
+# SPDX-License-Identifier: GPL-2.0-only
+#
+# Usage: [ARCH=arm64] [KERNELS='6.1 6.12'] [TESTS='NAME...'] test.sh
+#
+# Builds and runs the unit tests on the host, then the selftests in a guest of each kernel. A NAME
+# is a test's file name with or without _test, or "unit" or "guest" for all of that kind.
+
+# shellcheck source=scripts/common.sh
+. "$(dirname "$0")/common.sh"
+
+read -ra kernels <<<"${KERNELS-6.1 6.12}"
+read -ra names <<<"${TESTS:-unit guest}"
+make=(make -s -j"$(nproc)")
+log=$top/build/${prefix}test.log
+unset MAKEFLAGS MAKELEVEL
+
+# programs KIND DIR NAME...: the test programs in DIR that the NAMEs choose.
+programs()
+{
+	local kind=$1 dir=$2 file program name
+
+	shift 2
+	for file in "$dir"/*_test.{c,sh}; do
+		[ -e "$file" ] || continue
+		program=${file%.c}
+		file=${file##*/}
+		for name; do
+			case $name in
+			"$kind" | "$file" | "${file%.*}" | "${file%_test.*}")
+				echo "$program"
+				break
+				;;
+			esac
+		done
+	done
+}
+
+build()
+{
+	local kernel
+
+	if [ "$arch" = arm64 ]; then
+		scripts/cross.sh -C ctl
+		scripts/cross.sh -C selftests
+	else
+		"${make[@]}" -C ctl
+		[ ${#unit[@]} = 0 ] || "${make[@]}" -C selftests/unit TESTS="${unit[*]##*/}"
+		[ ${#kernels[@]} = 0 ] || "${make[@]}" -C selftests TESTS="${guest[*]##*/}"
+	fi
+	for kernel in "${kernels[@]}"; do
+		scripts/module.sh "$kernel"
+	done
+}
+
+run()
+{
+	local kernel
+
+	PROFCTL=$top/ctl/profctl scripts/run-tests.sh host "${unit[@]}"
+	for kernel in "${kernels[@]}"; do
+		scripts/guest.sh --kernel "$kernel" --mem 4G --timeout 7200 -- scripts/run-tests.sh \
+			"$prefix$kernel" "${guest[@]}" scripts/guest/unload.sh ||
+			printf '\n#### fail %s: the guest failed; see build/%s/console.log\n' \
+				"$prefix$kernel" "$prefix$kernel"
+	done
+}
+
+cd "$top"
+for name in ${TESTS-}; do
+	[ -n "$(programs unit selftests/unit "$name")$(programs guest selftests "$name")" ] ||
+		die "there is no test called $name"
+done
+mapfile -t unit < <(programs unit selftests/unit "${names[@]}")
+mapfile -t guest < <(programs guest selftests "${names[@]}")
+[ "$arch" != arm64 ] || unit=()
+[ ${#guest[@]} -gt 0 ] || kernels=()
+
+build
+mkdir -p build
+run 2>&1 | tee "$log"
+awk -f scripts/tally.awk "$log"
