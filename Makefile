@@ -30,6 +30,12 @@ test-debug:
 	@$(DEPS) guest test debug
 	@KERNELS=debug scripts/test.sh
 
+cross:
+	@scripts/deps.sh build arm64
+	@ARCH=arm64 scripts/module.sh 6.1
+	@ARCH=arm64 scripts/module.sh 6.12
+	@scripts/cross.sh -C ctl
+
 lint:
 	@$(DEPS) lint
 	@scripts/lint.sh $(CHECKS)
@@ -67,9 +73,10 @@ help:
 	@echo 'test          unit tests, then selftests in guests [KERNELS= TESTS= ARCH=arm64]'
 	@echo 'test-debug    the same on a kernel with KASAN, lockdep and kmemleak'
 	@echo 'guest-module  build/KERNEL/kprof.ko, for scripts/guest.sh [KERNEL=6.1|6.12|debug]'
+	@echo 'cross         compile the module and profctl for arm64'
 	@echo 'lint          static checks [CHECKS= FILES=]; "format" mends the layout'
 	@echo 'bench         costs, beside perf and eBPF'
 	@echo 'stress        races and failed allocations, on the debug kernel'
 	@echo 'fuzz          the parsers, under libFuzzer'
 
-.PHONY: all module ctl guest-module test test-debug lint format demo bench stress fuzz clean help
+.PHONY: all module ctl guest-module test test-debug cross lint format demo bench stress fuzz clean help

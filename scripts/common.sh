@@ -52,6 +52,18 @@ sources()
 	done
 }
 
+# packages GROUP...: their Debian packages, one a line.
+packages()
+{
+	local group
+
+	for group; do
+		awk -v group="$group" '$1 == group { for (i = 2; i <= NF; i++) print $i; n++ }
+			END { exit !n }' "$top/scripts/packages.txt" ||
+			die "there is no group $group in scripts/packages.txt"
+	done | sort -u
+}
+
 # once DIR COMMAND...: fills DIR by COMMAND, unless an earlier run got to the end.
 once()
 {

@@ -11,10 +11,7 @@
 
 [ $# -gt 0 ] || usage
 
-wanted=$(for group; do
-	awk -v group="$group" '$1 == group { for (i = 2; i <= NF; i++) print $i; n++ } END { exit !n }' \
-		"$top/scripts/packages.txt" || die "there is no group $group in scripts/packages.txt"
-done | sort -u)
+wanted=$(packages "$@")
 
 if ! command -v dpkg-query >/dev/null; then
 	say "this is not Debian; assuming that it has the equivalents of: ${wanted//$'\n'/ }"

@@ -128,7 +128,7 @@ else
 fi
 
 if [ "$arch" = arm64 ]; then
-	root=$("$top/scripts/sysroot.sh")
+	root=$("$top/scripts/sysroot.sh" guest)
 	tree=$top/build/arm64
 	# The architected cipher for pointer authentication is very slow to emulate.
 	qemu=(qemu-system-aarch64 -M 'virt,gic-version=3' -cpu 'max,pauth-impdef=on,sve=off')
