@@ -1,0 +1,47 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+/*
+ * The formats. A writer returns 0, or -1 with errno set; errors of the stream are left for the
+ * caller to find. A diff shows after->mode, which both profiles have in the same unit.
+ */
+#ifndef OUTPUT_OUTPUT_H
+#define OUTPUT_OUTPUT_H
+
+#include <stdio.h>
+
+#include "profile/profile.h"
+
+struct output_options {
+	size_t limit; /* entries in each list of a text report */
+};
+
+typedef int output_writer(FILE *out, const struct profile *p, const struct output_options *opts);
+typedef int output_differ(FILE *out, const struct profile *before, const struct profile *after,
+			  const struct output_options *opts);
+
+output_writer output_text, output_threads, output_json, output_folded, output_html, output_svg;
+output_writer output_pprof, output_firefox, output_perf_script;
+output_differ output_text_diff, output_json_diff, output_folded_diff, output_html_diff;
+output_differ output_svg_diff;
+
+struct output_format {
+	const char *name;
+	const char *extensions[4];
+	output_writer *write;
+	output_differ *diff; /* may be NULL */
+	unsigned int keep; /* PROFILE_KEEP_* that write needs */
+	bool binary;
+	bool on_cpu_only;
+};
+
+/* These give NULL if there is none. */
+const struct output_format *output_format_named(const char *name);
+const struct output_format *output_format_of_file(const char *path);
+
+struct output_amount {
+	char text[32];
+};
+
+/* A weight for people, "1.25 s" or "3.40 M": printf("%s", output_amount(ns, true).text). */
+struct output_amount output_amount(uint64_t weight, bool time);
+
+#endif /* OUTPUT_OUTPUT_H */

@@ -1,0 +1,235 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+/*
+ * The model behind every report:
+ *
+ *	p = profile_new(&view);
+ *	profile_load(p, fd, name, &err);	or profile_feed(), as often as needed: they merge
+ *	profile_finish(p, &err);
+ *	... read the arrays, or build a profile_tree ...
+ *	profile_free(p);
+ *
+ * The view's filters have been applied to all that is here. Every index is in range. Every string
+ * is valid UTF-8 without control characters, lasts as long as the profile and is never NULL; equal
+ * strings of one profile are one pointer. Strings may hold markup. Times are CLOCK_REALTIME.
+ */
+#ifndef PROFILE_PROFILE_H
+#define PROFILE_PROFILE_H
+
+#include "lib/kprof_recording.h"
+#include "profile/view.h"
+
+/* For an index, a CPU or a policy that is absent or unknown. */
+#define PROFILE_NONE	  UINT32_MAX
+#define PROFILE_NO_POLICY UINT8_MAX
+/* The state of lost waits that no thread accounts for. */
+#define PROFILE_STATE_WAITING KPROF_NR_STATES
+
+enum profile_frame_kind {
+	PROFILE_FRAME_GROUP, /* from --by */
+	PROFILE_FRAME_USER,
+	PROFILE_FRAME_KERNEL,
+	PROFILE_FRAME_STATE, /* [sleep] */
+	PROFILE_FRAME_GAP, /* [lost], [broken], [truncated] */
+	PROFILE_FRAME_WAKER, /* [woken by], and the process or [interrupt] that follows it */
+};
+
+/* A frame as it is shown. */
+struct profile_frame {
+	const char *name; /* not empty */
+	uint64_t kind;
+};
+
+/* A stack as it is shown: a frame below a path. Path 0 is empty; a parent precedes its children. */
+struct profile_path {
+	uint32_t parent;
+	uint32_t frame;
+};
+
+/* Objects, locations and stacks keep the addresses that frames and paths leave out. */
+struct profile_object {
+	const char *path;
+	const char *build_id; /* in hexadecimal */
+	enum kprof_object_kind kind;
+};
+
+struct profile_line {
+	const char *function;
+	const char *file;
+	uint32_t line;
+};
+
+struct profile_location {
+	uint64_t offset; /* as in a kprof_frame */
+	uint32_t object; /* or PROFILE_NONE */
+	uint32_t lines; /* index of the innermost inlined function; the others follow it */
+	uint32_t nr_lines; /* at least 1; code without a name has one such as [libc.so.6+0x1a40] */
+	enum profile_frame_kind kind;
+};
+
+/* Stack 0 is empty. */
+struct profile_stack {
+	uint32_t caller;
+	uint32_t location;
+};
+
+struct profile_cgroup {
+	const char *path;
+	const char *container, *pod, *unit; /* from the path; may be empty */
+	uint64_t ns[KPROF_NR_STATES]; /* of its own threads, without its children's */
+	uint64_t throttled_ns, nr_throttled;
+	uint32_t nr_threads;
+	bool listed; /* it has threads or throttled time in the view */
+};
+
+/* A thread's time in one cgroup. */
+struct profile_thread {
+	const char *comm, *process; /* the latest */
+	uint32_t pid, tid;
+	uint32_t cgroup;
+	bool kernel;
+	bool exited;
+	bool estimated; /* from samples: the file was cut, or a filter splits the exact totals */
+	uint64_t start, end;
+	uint64_t switches;
+	uint64_t ns[KPROF_NR_STATES];
+	uint64_t lost_ns; /* the part of ns[] whose stacks were dropped */
+};
+
+/* A thread under one name. */
+struct profile_task {
+	const char *comm, *process;
+	uint32_t pid, tid;
+	uint32_t cgroup;
+	uint32_t thread; /* PROFILE_NONE for interrupts, lost time and wakers outside the view */
+};
+
+struct profile_waker {
+	uint32_t task; /* PROFILE_NONE for an interrupt */
+	uint32_t stack;
+};
+
+/* As in a kprof_hit. */
+struct profile_access {
+	uint64_t addr, data_src, code_page_size;
+};
+
+/* profile_row.flags */
+#define PROFILE_ROW_LOST  0x01 /* time whose records were dropped; the stack is [lost] */
+#define PROFILE_ROW_USER  0x02 /* the thread has a user stack */
+#define PROFILE_ROW_WHOLE 0x04 /* and it reaches the root */
+
+/* All samples that agree in the fields up to flags. A wait is in two rows: blocked and runnable. */
+struct profile_row {
+	uint32_t task;
+	uint32_t stack;
+	uint32_t cpu; /* PROFILE_NONE without PROFILE_KEEP_CPU, and for lost time */
+	uint32_t waker; /* or PROFILE_NONE */
+	uint32_t access; /* or PROFILE_NONE */
+	uint8_t policy;
+	uint8_t state; /* enum kprof_state, or PROFILE_STATE_WAITING */
+	uint8_t event; /* if it is running */
+	uint8_t flags;
+
+	uint32_t root; /* the path of its --by frames */
+	uint32_t path; /* below those: the stack, any waker and, for a wait, the state */
+	uint64_t weight; /* nanoseconds, or the event's count */
+	uint64_t count; /* of records; a wait is counted in only one of its rows */
+};
+
+/* A row's moments add up to its weight. They are in time order. */
+struct profile_moment {
+	uint64_t time;
+	uint64_t length; /* 0 for a sample; for lost time, the span that it lies somewhere within */
+	uint64_t weight;
+	uint32_t row;
+};
+
+struct profile_event {
+	const char *name;
+	bool time; /* its weights are nanoseconds */
+	uint64_t samples, weight;
+};
+
+/* One sentence that a reader must see. */
+struct profile_note {
+	const char *text;
+	bool warning; /* something is missing, as opposed to being worth knowing */
+};
+
+struct profile {
+	const struct profile_view *view;
+	/* For a format that holds one mode: the view's, or else the best for this recording. */
+	enum profile_mode mode;
+	uint32_t event; /* what PROFILE_MODE_CPU shows; PROFILE_NONE after "-e none" */
+
+	const char *name; /* of the first file */
+	const char *hostname, *release, *command; /* likewise */
+	unsigned int nr_files;
+	uint64_t origin; /* the start of the earliest capture, which --time counts from */
+	uint64_t start, end;
+	uint64_t duration; /* end - start, less any gaps between files */
+	bool cut;
+
+	uint64_t ns[KPROF_NR_STATES]; /* of all threads */
+	uint64_t interrupt_ns; /* on idle CPUs, which is no thread's time */
+	uint64_t samples, waits; /* records, of the chosen event and off CPU */
+	uint64_t user_stacks, whole_stacks; /* among those */
+	uint64_t lost_records, lost_ns; /* of the recordings, whatever the view */
+	uint64_t threads_missed;
+
+	struct profile_row *rows;
+	struct profile_moment *moments;
+	struct profile_path *paths;
+	struct profile_frame *frames;
+	struct profile_stack *stacks;
+	struct profile_location *locations;
+	struct profile_line *lines;
+	struct profile_object *objects;
+	struct profile_task *tasks;
+	struct profile_thread *threads; /* the busiest first */
+	struct profile_cgroup *cgroups;
+	struct profile_waker *wakers;
+	struct profile_access *accesses;
+	struct profile_event *events;
+	struct profile_note *notes;
+	size_t nr_rows, nr_moments, nr_paths, nr_frames, nr_stacks, nr_locations, nr_lines;
+	size_t nr_objects, nr_tasks, nr_threads, nr_cgroups, nr_wakers, nr_accesses, nr_events;
+	size_t nr_notes;
+};
+
+/* The view must outlast the profile. */
+struct profile *profile_new(const struct profile_view *view);
+void profile_free(struct profile *p);
+
+/*
+ * Adds the recording, raw or cooked, that fd holds from its position on; name is for messages.
+ * One that is cut or damaged gives what precedes the fault, and a note. Returns 0 or -1.
+ */
+int profile_load(struct profile *p, int fd, const char *name, struct kprof_error *err);
+
+/*
+ * Adds one checked, cooked record; a HEADER comes first. It is a cook_sink, with the profile as
+ * its context. Returns 0, or -EBADMSG if the stream makes no sense from here on.
+ */
+int profile_feed(void *profile, const struct kprof_record *rec);
+
+/* Fills in the profile. Fails if the view asks for an event or a mode that was not recorded. */
+int profile_finish(struct profile *p, struct kprof_error *err);
+
+/* Whether a format that holds all modes should show this one. */
+bool profile_has_mode(const struct profile *p, enum profile_mode mode);
+/* Whether the mode's weights are nanoseconds, and not counts of p->event. */
+bool profile_is_time(const struct profile *p, enum profile_mode mode);
+/* What a row weighs in a mode: 0 if it has no part in it. */
+uint64_t profile_weight(const struct profile *p, const struct profile_row *row,
+			enum profile_mode mode);
+
+/* Sums of an ns[] array. */
+uint64_t profile_blocked(const uint64_t *ns);
+uint64_t profile_wall(const uint64_t *ns);
+
+const char *profile_mode_name(enum profile_mode mode); /* "offcpu" */
+const char *profile_state_name(unsigned int state); /* "sleep" */
+const char *profile_policy_name(unsigned int policy); /* "SCHED_BATCH" */
+
+#endif /* PROFILE_PROFILE_H */
