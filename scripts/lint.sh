@@ -75,8 +75,7 @@ check_module()
 
 check_ctl()
 {
-	make -s -k -j"$(nproc)" -C ctl O="$top/build/lint/ctl" CC="$top/scripts/tidy-cc.sh" \
-		CFLAGS='-O2 -Wall -Wextra -Werror'
+	make -s -k -j"$(nproc)" -C ctl O="$top/build/lint/ctl" CC="$top/scripts/tidy-cc.sh" WERROR=1
 }
 
 check_page()

@@ -17,7 +17,7 @@ TEST_GEN_PROGS := $(filter-out %.sh,$(TESTS))
 TEST_GEN_FILES :=
 
 CFLAGS ?= -O2 -g
-CPPFLAGS += -D_GNU_SOURCE -I$(CTL) -I$(CTL)/build -I../../uapi -I../..
+CPPFLAGS += -D_GNU_SOURCE -I$(CTL) -I$(CTL)/lib -I$(CTL)/build -I../../uapi -I../..
 CPPFLAGS += $(shell $(PKG_CONFIG) --cflags cmocka libnl-genl-3.0)
 WARNINGS := -Wall -Wextra -Wno-unused-parameter
 LDLIBS += $(shell $(MAKE) -s --no-print-directory -C $(CTL) print-libs)
@@ -30,7 +30,7 @@ endif
 .DEFAULT_GOAL := all
 include $(wildcard *.mk)
 
-all: $(TEST_GEN_PROGS) $(TEST_GEN_FILES) $(ARCHIVE)
+all: $(TEST_GEN_PROGS) $(TEST_GEN_FILES) $(if $(filter %.sh,$(TESTS)),ctl)
 
 # Sources and objects that a *.mk adds to a test's prerequisites are linked in.
 %_test: %_test.c $(ARCHIVE) $(wildcard *.h ../../uapi/*.h ../../uapi/*/*.h)
@@ -38,6 +38,9 @@ all: $(TEST_GEN_PROGS) $(TEST_GEN_FILES) $(ARCHIVE)
 		$(LDLIBS) -o $@
 
 $(ARCHIVE): FORCE
+	$(MAKE) -C $(CTL) build/libprofctl.a
+
+ctl: $(ARCHIVE)
 	$(MAKE) -C $(CTL)
 
 run_tests: all
@@ -47,4 +50,4 @@ run_tests: all
 clean:
 	$(RM) -r $(TEST_GEN_PROGS) $(TEST_GEN_FILES) $(EXTRA_CLEAN)
 
-.PHONY: all run_tests clean FORCE
+.PHONY: all ctl run_tests clean FORCE
