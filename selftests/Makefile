@@ -21,6 +21,8 @@ TEST_PROGS := $(filter %.sh,$(TESTS))
 TEST_GEN_FILES := $(basename $(wildcard workloads/*.c))
 
 CFLAGS += -O2 -g -Wall -pthread -I../uapi -I.. -I. -isystem $(KSELFTEST)
+# Tests profile their own functions too.
+CFLAGS += -fno-omit-frame-pointer -fno-optimize-sibling-calls
 CFLAGS += $(shell $(PKG_CONFIG) --cflags libmnl jansson)
 LDLIBS += $(shell $(PKG_CONFIG) --libs libmnl jansson) -lm
 WORKLOAD_CFLAGS := -O2 -g -Wall -fno-omit-frame-pointer -fno-optimize-sibling-calls -pthread \

@@ -1,0 +1,228 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/* What uapi/kprof.h promises of every record. */
+#include <string.h>
+
+#include "stream.h"
+
+#define RULE(cond)                                    \
+	do {                                          \
+		if (!(cond))                          \
+			broken(rec, #cond, __LINE__); \
+	} while (0)
+
+static void broken(const void *record, const char *rule, int line)
+{
+	const struct kprof_record *rec = record;
+	const unsigned long *word = record;
+
+	for (size_t i = 0; i < rec->size / 8 && i < 32; i++)
+		note("%3zu: %016lx %ld", i * 8, word[i], word[i]);
+	die("rules.c:%d: this record of type %u breaks the rule %s", line, rec->type, rule);
+}
+
+static bool is_zero(const void *data, size_t size)
+{
+	const char *byte = data;
+
+	return !size || (!byte[0] && !memcmp(byte, byte + 1, size - 1));
+}
+
+/* A string, with nothing but zeros after it. */
+static bool is_padded(const char *text, size_t size)
+{
+	size_t length = strnlen(text, size);
+
+	return length < size && is_zero(text + length, size - length);
+}
+
+static bool ends_in_string(const struct kprof_record *rec, size_t offset)
+{
+	return offset < rec->size && is_padded((const char *)rec + offset, rec->size - offset);
+}
+
+static void check_header(const struct kprof_header *rec)
+{
+	RULE(rec->rec.size == sizeof(*rec));
+	RULE(!memcmp(rec->magic, KPROF_MAGIC, sizeof(rec->magic)));
+	RULE(rec->version == KPROF_ABI_VERSION);
+	RULE(rec->max_record <= KPROF_MAX_RECORD);
+	RULE(rec->window_start >= rec->start);
+	RULE(is_padded(rec->name, sizeof(rec->name)));
+	RULE(is_padded(rec->boot_id, sizeof(rec->boot_id)));
+	RULE(is_padded(rec->release, sizeof(rec->release)));
+	RULE(is_padded(rec->hostname, sizeof(rec->hostname)));
+	RULE(rec->nr_events <= KPROF_MAX_EVENTS);
+	RULE(is_zero(rec->events + rec->nr_events,
+		     (KPROF_MAX_EVENTS - rec->nr_events) * sizeof(*rec->events)));
+}
+
+static void check_trace(const struct stream *s, const struct kprof_trace *rec, size_t size)
+{
+	size_t words = rec->nr_kernel + rec->nr_user + rec->nr_regs;
+
+	RULE(rec->data_offset == size);
+	RULE(rec->rec.size == size + 8 * words + rec->copy_size);
+	RULE(!rec->reserved);
+	RULE(rec->stack_flags < 2 * KPROF_STACK_IN_IRQ);
+	RULE(rec->rec.type == KPROF_RECORD_SAMPLE || !rec->event);
+	RULE(rec->rec.type == KPROF_RECORD_WAIT || (!rec->state && !rec->rec.flags));
+	RULE(rec->cpu < s->header->nr_cpus);
+	RULE(rec->nr_kernel <= KPROF_MAX_KERNEL_DEPTH);
+	RULE(rec->nr_user <= s->header->max_depth);
+	RULE(!rec->nr_kernel || !(s->header->flags & KPROF_CAPTURE_NO_KERNEL));
+	RULE(!rec->task || stream_knows(s, KPROF_RECORD_TASK, rec->task));
+	RULE(!rec->maps || stream_knows(s, KPROF_RECORD_MAPS, rec->maps));
+
+	/* Nothing but executable memory is given as a frame. */
+	if (rec->maps && !(rec->stack_flags & KPROF_STACK_CONTENDED))
+		for (size_t i = 1; i < rec->nr_user; i++)
+			RULE(trace_mapping(s, rec, trace_user(rec)[i]) ||
+			     trace_mapping(s, rec, trace_user(rec)[i] - 1));
+	for (size_t i = 0; i < rec->nr_user; i++)
+		RULE((int64_t)trace_user(rec)[i] >= 0);
+}
+
+static void check_sample(const struct stream *s, const struct kprof_sample *rec)
+{
+	check_trace(s, &rec->trace, sizeof(*rec));
+	RULE(rec->trace.event < s->header->nr_events);
+	RULE(rec->trace.time >= s->header->start);
+	RULE(rec->period);
+	RULE((s->header->flags & KPROF_CAPTURE_MEM_INFO) || (!rec->addr && !rec->data_src));
+	RULE((s->header->flags & KPROF_CAPTURE_CODE_PAGE_SIZE) || !rec->code_page_size);
+}
+
+static void check_wait(const struct stream *s, const struct kprof_wait *rec)
+{
+	check_trace(s, &rec->trace, sizeof(*rec));
+	RULE(!(s->header->flags & KPROF_CAPTURE_NO_OFF_CPU));
+	RULE(rec->trace.rec.flags < 2 * KPROF_WAIT_OPEN);
+	RULE(s->header->start <= rec->start);
+	RULE(rec->start <= rec->woken && rec->woken <= rec->trace.time);
+	RULE(rec->trace.state < KPROF_NR_STATES);
+	RULE(!rec->blocked_ns || rec->trace.state >= KPROF_STATE_SLEEP);
+	RULE(!rec->waker || (s->header->flags & KPROF_CAPTURE_WAKERS));
+	if (!(rec->trace.rec.flags & KPROF_WAIT_SAMPLED)) {
+		RULE(rec->blocked_ns == rec->woken - rec->start);
+		RULE(rec->runnable_ns == rec->trace.time - rec->woken);
+	}
+}
+
+static void check_thread(const struct stream *s, const struct kprof_thread *rec)
+{
+	uint64_t sum = 0;
+
+	RULE(rec->rec.size == sizeof(*rec));
+	RULE(rec->rec.flags <= KPROF_THREAD_EXITED);
+	RULE(!rec->task || stream_knows(s, KPROF_RECORD_TASK, rec->task));
+	RULE(s->header->start <= rec->start && rec->start <= rec->end);
+	for (int state = 0; state < KPROF_NR_STATES; state++) {
+		RULE(rec->ns[state] <= rec->end - rec->start);
+		sum += rec->ns[state];
+	}
+	RULE(sum == rec->end - rec->start || (s->header->flags & KPROF_CAPTURE_SOME_CPUS));
+}
+
+static void check_checkpoint(const struct stream *s, const struct kprof_checkpoint *rec)
+{
+	size_t used = s->header->nr_events;
+
+	RULE(rec->rec.size == sizeof(*rec));
+	RULE(rec->rec.flags <= KPROF_CHECKPOINT_FINAL);
+	RULE(!s->checkpoint || rec->time >= s->checkpoint->time);
+	RULE(is_zero(rec->stats.reserved, sizeof(rec->stats.reserved)));
+	RULE(is_zero(rec->stats.events + used,
+		     (KPROF_MAX_EVENTS - used) * sizeof(*rec->stats.events)));
+}
+
+static void check_task(const struct stream *s, const struct kprof_task *rec)
+{
+	RULE(rec->rec.size == sizeof(*rec));
+	RULE(rec->rec.flags <= KPROF_TASK_KERNEL);
+	RULE(is_padded(rec->comm, sizeof(rec->comm)));
+	RULE(is_padded(rec->process, sizeof(rec->process)));
+	RULE(!rec->cgroup || stream_knows(s, KPROF_RECORD_CGROUP, rec->cgroup));
+}
+
+static void check_cgroup(const struct kprof_cgroup *rec)
+{
+	RULE(!rec->rec.flags && !rec->reserved);
+	RULE(rec->path_offset == sizeof(*rec));
+	RULE(ends_in_string(&rec->rec, rec->path_offset));
+}
+
+static void check_maps(const struct kprof_maps *rec)
+{
+	uint64_t end = 0;
+
+	RULE(rec->rec.flags <= KPROF_MAPS_CUT);
+	RULE(rec->mappings_offset == sizeof(*rec));
+	RULE(rec->mapping_size == sizeof(struct kprof_mapping));
+	RULE(rec->nr_mappings <= KPROF_MAX_MAPPINGS);
+	RULE(rec->rec.size == sizeof(*rec) + rec->nr_mappings * rec->mapping_size);
+	for (size_t i = 0; i < rec->nr_mappings; i++) {
+		const struct kprof_mapping *map = maps_entry(rec, i);
+
+		RULE(end <= map->start && map->start < map->end);
+		RULE(map->kind <= KPROF_MAPPING_SPECIAL && !map->reserved);
+		RULE(map->kind == KPROF_MAPPING_FILE || !map->file);
+		end = map->end;
+	}
+}
+
+static void check_file(const struct kprof_file *rec)
+{
+	RULE(rec->rec.flags <= KPROF_FILE_DELETED);
+	RULE(rec->path_offset == sizeof(*rec));
+	RULE(ends_in_string(&rec->rec, rec->path_offset));
+	RULE(rec->build_id_size <= sizeof(rec->build_id));
+	RULE(is_zero(rec->build_id + rec->build_id_size,
+		     sizeof(rec->build_id) - rec->build_id_size));
+}
+
+static void check_lost(const struct stream *s, const struct kprof_lost *rec)
+{
+	RULE(rec->rec.size == sizeof(*rec));
+	RULE(!rec->rec.flags && !rec->reserved);
+	RULE(rec->cpu < s->header->nr_cpus);
+}
+
+void check_record(const struct stream *s, const struct kprof_record *rec)
+{
+	const void *any = rec;
+
+	RULE(!s->header == (rec->type == KPROF_RECORD_HEADER));
+	RULE(!s->header || rec->size <= s->header->max_record);
+
+	switch (rec->type) {
+	case KPROF_RECORD_HEADER:
+		return check_header(any);
+	case KPROF_RECORD_PAD:
+		RULE(is_zero(rec + 1, rec->size - sizeof(*rec)));
+		return;
+	case KPROF_RECORD_SAMPLE:
+		return check_sample(s, any);
+	case KPROF_RECORD_WAIT:
+		return check_wait(s, any);
+	case KPROF_RECORD_WAKER:
+		RULE(s->header->flags & KPROF_CAPTURE_WAKERS);
+		return check_trace(s, any, sizeof(struct kprof_waker));
+	case KPROF_RECORD_LOST:
+		return check_lost(s, any);
+	case KPROF_RECORD_THREAD:
+		return check_thread(s, any);
+	case KPROF_RECORD_CHECKPOINT:
+		return check_checkpoint(s, any);
+	case KPROF_RECORD_TASK:
+		return check_task(s, any);
+	case KPROF_RECORD_CGROUP:
+		return check_cgroup(any);
+	case KPROF_RECORD_MAPS:
+		return check_maps(any);
+	case KPROF_RECORD_FILE:
+		return check_file(any);
+	default:
+		RULE(rec->type == KPROF_RECORD_FORGET);
+		RULE(rec->size == sizeof(struct kprof_forget) && !rec->flags);
+	}
+}
