@@ -1,0 +1,101 @@
+// SPDX-License-Identifier: GPL-2.0-only
+// Ties the parts together. A change of view redoes only the steps that depend on it:
+//
+//	rows -> filter -> weigh in the range -> fold by mode and group -> tree -> search, zoom
+
+import { addControls, followView, showModeTotals } from "./controls.js";
+import { compared, isTime, rows, timeline } from "./data.js";
+import { find } from "./dom.js";
+import { Flame } from "./flame.js";
+import { amount, percent } from "./format.js";
+import { Functions } from "./functions.js";
+import { describeChange } from "./paint.js";
+import { filterRows, foldRows, functionTotals, matchedTotal, weighRows, widthOf } from "./query.js";
+import { Strip } from "./strip.js";
+import { showSummary } from "./summary.js";
+import { Threads } from "./threads.js";
+import { TreeNode } from "./tree.js";
+import { matchingFrames, view, watchView } from "./view.js";
+
+const flame = new Flame();
+const strip = timeline && rows.length ? new Strip(timeline) : null;
+const threadTable = compared ? null : new Threads();
+const functionTable = new Functions();
+
+const latest = {
+	passes: /** @type {boolean[]} */ ([]),
+	weights: new Float64Array(),
+	entries: /** @type {import("./query.js").Entry[]} */ ([]),
+	functions: functionTotals([]),
+	root: TreeNode.rootOf([]),
+	matches: /** @type {boolean[] | null} */ (null),
+};
+
+function describeMatches() {
+	if (!latest.matches)
+		return "";
+
+	const matched = matchedTotal(latest.entries, latest.matches), width = widthOf(matched);
+
+	if (!matched.a && !matched.b)
+		return "No match";
+	return `Matched ${percent(width, latest.root.width)} · ` +
+		(compared ? describeChange(matched) : amount(width, isTime(view.mode)));
+}
+
+/** @param {string[]} changed */
+function refresh(changed) {
+	const touched = (/** @type {string[]} */ ...keys) => keys.some((key) => changed.includes(key));
+	const filter = touched("cgroup", "process", "thread", "cpu", "state", "active");
+	const weigh = filter || touched("from", "to");
+	const fold = weigh || touched("mode", "by");
+	const grow = fold || touched("callers", "width");
+
+	followView();
+	if (filter) {
+		latest.passes = filterRows();
+		strip?.show(latest.passes);
+	}
+	if (weigh) {
+		latest.weights = weighRows(latest.passes);
+		strip?.showRange();
+		threadTable?.show(latest.weights);
+		showModeTotals(latest.weights);
+	}
+	if (fold) {
+		latest.entries = foldRows(latest.weights);
+		latest.functions = functionTotals(latest.entries);
+	}
+	if (grow)
+		latest.root = TreeNode.rootOf(latest.entries);
+	if (grow || touched("search")) {
+		latest.matches = matchingFrames();
+		find("#matched").textContent = describeMatches();
+		functionTable.show(latest.functions, latest.root.width, latest.matches);
+	}
+	find("#empty").hidden = latest.root.width > 0;
+	flame.show(latest.root, latest.matches);
+}
+
+function followTheme() {
+	const system = matchMedia("(prefers-color-scheme: dark)");
+	const { dataset } = document.documentElement;
+	const setDark = (/** @type {boolean} */ dark) => {
+		dataset.theme = dark ? "dark" : "light";
+		flame.draw();
+		strip?.draw();
+	};
+
+	dataset.theme = system.matches ? "dark" : "light";
+	system.onchange = () => setDark(system.matches);
+	find("#theme").onclick = () => setDark(dataset.theme !== "dark");
+}
+
+document.documentElement.classList.toggle("compared", compared);
+find("#timeline").hidden = !strip;
+find("#threads").hidden = !threadTable;
+find("#empty").textContent = rows.length ? "This selection has no time of this kind." : "There are no samples.";
+followTheme();
+showSummary();
+addControls();
+watchView(refresh);

@@ -1,0 +1,164 @@
+// SPDX-License-Identifier: GPL-2.0-only
+// The time strip. Each lane has its own scale, or the sleepers would flatten the rest.
+
+import { RUNNABLE, RUNNING, STATES, eachSpan, page, rows } from "./data.js";
+import { blankCanvas, find, findInput, make, palette, swatch } from "./dom.js";
+import { amount } from "./format.js";
+import { INITIAL, change, hasRange, view } from "./view.js";
+
+const LANE = 26;
+const TICK_SPACING = 70;
+
+export class Strip {
+	#element = find("#strip");
+	#timeline;
+	#lanes = [
+		{ name: page.time ? "running" : page.event, states: [RUNNING] },
+		{ name: "runnable", states: [RUNNABLE] },
+		{ name: "blocked", states: [...STATES.keys()].filter((state) => state > RUNNABLE) },
+	].filter(({ states }) => rows.some((row) => states.includes(row.state)));
+	/** @type {Float64Array[]} for each state and bucket, weight per nanosecond */
+	#rates = [];
+
+	/** @param {import("./data.js").Timeline} timeline */
+	constructor(timeline) {
+		this.#timeline = timeline;
+		this.#element.addEventListener("pointerdown", (event) => this.#drag(event));
+		for (const input of [findInput("#from"), findInput("#to")]) {
+			input.step = String(timeline.step / 1e9);
+			input.min = this.#seconds(0);
+			input.max = this.#seconds(timeline.buckets);
+			input.addEventListener("change", () => this.#onTyped());
+		}
+		new ResizeObserver(() => requestAnimationFrame(() => this.draw())).observe(this.#element);
+	}
+
+	/** @param {number} bucket */
+	#seconds(bucket) {
+		return String(((this.#timeline.first + bucket) * this.#timeline.step) / 1e9);
+	}
+
+	/** @param {boolean[]} passes */
+	show(passes) {
+		const { start, end, step, first, buckets } = this.#timeline;
+		const sums = STATES.map(() => new Float64Array(buckets));
+
+		eachSpan((row, from, to, weight) => {
+			for (let i = from; passes[row] && i < to; i++)
+				sums[rows[row].state][i] += weight / (to - from);
+		});
+
+		// The buckets at the ends are short. A sample in a very short one is not a peak.
+		const length = (/** @type {number} */ i) => Math.max(step / 2,
+			Math.min(end, (first + i + 1) * step) - Math.max(start, (first + i) * step));
+
+		this.#rates = sums.map((sum) => sum.map((weight, i) => weight / length(i)));
+		this.draw();
+	}
+
+	draw() {
+		const width = this.#element.clientWidth, { buckets } = this.#timeline;
+		const context = blankCanvas("#strip canvas", width, this.#lanes.length * LANE);
+		const colour = palette();
+		const edge = (/** @type {number} */ i) => Math.round((i * width) / buckets);
+
+		find("#lanes").replaceChildren(...this.#lanes.map(({ name, states }, lane) => {
+			const tops = this.#rates[0].map((_, i) =>
+				states.reduce((sum, state) => sum + this.#rates[state][i], 0));
+			const peak = Math.max(...tops);
+			const scale = peak && (LANE - 4) / peak, floor = (lane + 1) * LANE - 1;
+			const threads = page.time || states[0] !== RUNNING;
+
+			context.fillStyle = colour("hover");
+			context.fillRect(0, floor - (LANE - 4), width, LANE - 4);
+			for (const state of states) {
+				context.fillStyle = colour(STATES[state]);
+				this.#rates[state].forEach((rate, i) => {
+					context.fillRect(edge(i), floor - tops[i] * scale, edge(i + 1) - edge(i), rate * scale);
+					tops[i] -= rate;
+				});
+			}
+			return make("div", { title: threads ? "The most threads in this state at a time" : "" },
+				make("span", { className: "caption" },
+					`max ${threads ? peak.toFixed(peak < 10 ? 1 : 0) : `${amount(peak * 1e9, false)}/s`}`),
+				swatch(STATES[states[0]]), name);
+		}));
+		this.#drawTicks(width);
+	}
+
+	/** @param {number} width */
+	#drawTicks(width) {
+		const { step, first, buckets } = this.#timeline;
+		const least = (TICK_SPACING * buckets * step) / Math.max(width, 1);
+		const power = 10 ** Math.floor(Math.log10(least));
+		const spacing = power * ([1, 2, 5].find((factor) => factor * power >= least) ?? 10);
+		const ticks = [];
+
+		for (let i = Math.ceil((first * step) / spacing); ; i++) {
+			const share = ((i * spacing) / step - first) / buckets;
+			const tick = make("span", {}, `${(i * spacing) / 1e9} s`);
+
+			if (share * width > width - TICK_SPACING / 2)
+				break;
+			tick.style.left = `${100 * share}%`;
+			ticks.push(tick);
+		}
+		find("#ticks").replaceChildren(...ticks);
+	}
+
+	showRange({ from, to } = view, shaded = hasRange()) {
+		const before = find("#before-range"), after = find("#after-range");
+
+		before.hidden = after.hidden = !shaded;
+		before.style.width = `${(100 * from) / this.#timeline.buckets}%`;
+		after.style.width = `${100 - (100 * to) / this.#timeline.buckets}%`;
+		findInput("#from").value = this.#seconds(from);
+		findInput("#to").value = this.#seconds(to);
+	}
+
+	/**
+	 * A click without a drag selects everything again.
+	 * @param {number} one edge, in buckets
+	 * @param {number} other
+	 */
+	#between(one, other) {
+		const [from, to] = [Math.min(one, other), Math.max(one, other)]
+			.map((edge) => Math.max(0, Math.min(INITIAL.to, Math.round(edge))));
+
+		return from < to ? { from, to } : { from: INITIAL.from, to: INITIAL.to };
+	}
+
+	/** @param {PointerEvent} down */
+	#drag(down) {
+		const { left, width } = this.#element.getBoundingClientRect();
+		const edge = (/** @type {PointerEvent} */ event) =>
+			((event.clientX - left) / width) * this.#timeline.buckets;
+		let range = this.#between(0, 0);
+
+		if (down.button)
+			return;
+		this.#element.setPointerCapture(down.pointerId);
+		this.#element.onpointermove = (event) => {
+			range = this.#between(edge(down), edge(event));
+			this.showRange({ ...view, ...range }, true);
+		};
+		this.#element.onpointerup = this.#element.onpointercancel = (event) => {
+			this.#element.onpointermove = this.#element.onpointerup = null;
+			if (event.type === "pointerup")
+				change(range);
+			this.showRange();
+		};
+	}
+
+	#onTyped() {
+		const { step, first } = this.#timeline;
+		const edge = (/** @type {string} */ selector, /** @type {number} */ otherwise) => {
+			const seconds = findInput(selector).valueAsNumber;
+
+			return Number.isNaN(seconds) ? otherwise : (seconds * 1e9) / step - first;
+		};
+
+		change(this.#between(edge("#from", INITIAL.from), edge("#to", INITIAL.to)));
+		this.showRange();
+	}
+}

@@ -1,0 +1,127 @@
+// SPDX-License-Identifier: GPL-2.0-only
+// What the reader has chosen. It lives in the address too, so that a view can be passed on.
+
+import { allFrames, page, timeline } from "./data.js";
+
+export const GROUPS = ["cgroup", "process", "pid", "thread", "tid", "cpu", "sched"];
+export const WIDTHS = ["both", "before", "after"];
+
+export const INITIAL = {
+	mode: page.mode,
+	by: page.by,
+	cgroup: "",
+	process: "",
+	thread: "",
+	cpu: "",
+	state: "",
+	/** Leaves out the threads that never ran. */
+	active: false,
+	/** The range, in buckets. */
+	from: 0,
+	to: timeline?.buckets ?? 0,
+	callers: false,
+	width: WIDTHS[0],
+	search: "",
+	/** @type {string[]} the names of the frames down to the one that fills the width */
+	zoom: [],
+};
+
+/** @typedef {typeof INITIAL} View */
+
+export const view = { ...INITIAL };
+/** @type {(changed: string[]) => void} */
+let listener = () => {};
+let saving = 0;
+
+/** @param {Partial<View>} other */
+export function differences(other) {
+	return Object.entries(other)
+		.filter(([key, value]) => JSON.stringify(value) !== JSON.stringify(Reflect.get(view, key)))
+		.map(([key]) => key);
+}
+
+function saveAddress() {
+	const params = new URLSearchParams();
+
+	for (const key of differences(INITIAL)) {
+		const values = [Reflect.get(view, key)].flat();
+
+		for (const value of values.length ? values : [""])
+			params.append(key, value);
+	}
+	history.replaceState(null, "", `#${params}`);
+}
+
+/**
+ * An address may be mistyped, or be for another recording: what does not fit is left out.
+ * @returns {View}
+ */
+function readAddress() {
+	const params = new URLSearchParams(location.hash.slice(1));
+	const text = (/** @type {string} */ key) => params.get(key) ?? "";
+	const from = parseInt(text("from")) || 0, to = parseInt(text("to")) || INITIAL.to;
+
+	return {
+		...INITIAL,
+		...(from >= 0 && from < to && to <= INITIAL.to && { from, to }),
+		...(params.has("by") && { by: params.getAll("by").filter((by) => GROUPS.includes(by)) }),
+		mode: page.modes.find((mode) => mode === text("mode")) ?? INITIAL.mode,
+		cgroup: text("cgroup"),
+		process: text("process"),
+		thread: text("thread"),
+		cpu: text("cpu"),
+		state: text("state"),
+		active: text("active") === "true",
+		callers: text("callers") === "true",
+		width: WIDTHS.find((width) => width === text("width")) ?? INITIAL.width,
+		search: text("search"),
+		zoom: params.getAll("zoom"),
+	};
+}
+
+/** @param {Partial<View>} changes */
+export function change(changes) {
+	const changed = differences(changes);
+
+	if (!changed.length)
+		return;
+	Object.assign(view, changes);
+	listener(changed);
+	// Browsers refuse a flood of history updates.
+	clearTimeout(saving);
+	saving = setTimeout(saveAddress, 200);
+}
+
+/** @param {typeof listener} onChange is called at once, with every key */
+export function watchView(onChange) {
+	listener = onChange;
+	Object.assign(view, readAddress());
+	listener(Object.keys(view));
+	addEventListener("hashchange", () => change(readAddress()));
+}
+
+export function hasRange() {
+	return view.from !== INITIAL.from || view.to !== INITIAL.to;
+}
+
+/** Says of each frame whether it holds the search, as plain text or as a regular expression. */
+export function matchingFrames() {
+	const exact = /^"(.+)"$/.exec(view.search)?.[1];
+	const text = view.search.trim().toLowerCase();
+	/** @type {RegExp | undefined} */
+	let pattern;
+
+	if (!text)
+		return null;
+	if (exact)
+		return allFrames.map(({ name }) => name === exact);
+	// "[lost]" and "operator[]" are names, though they would do as patterns.
+	if (allFrames.every(({ name }) => !name.toLowerCase().includes(text))) {
+		try {
+			pattern = new RegExp(view.search.trim(), "i");
+		} catch {
+			// It is half typed.
+		}
+	}
+	return allFrames.map(({ name }) => pattern?.test(name) ?? name.toLowerCase().includes(text));
+}
