@@ -152,12 +152,16 @@ export function addControls() {
 	const cleared = () => ({ ...INITIAL, mode: view.mode });
 
 	for (const mode of page.modes) {
-		const button = make("button", { id: `mode-${mode}` }, make("b", {}, MODE_TITLES[mode]), make("span", {}));
+		const button = make("button", { id: `mode-${mode}` },
+			make("b", {}, MODE_TITLES[mode]), make("span", {}));
 
 		find("#modes").append(toggle(button, () => view.mode === mode, () => ({ mode })));
 	}
-	for (const width of WIDTHS)
-		find("#widths").append(toggle(make("button", {}, width), () => view.width === width, () => ({ width })));
+	for (const width of WIDTHS) {
+		const button = make("button", {}, width);
+
+		find("#widths").append(toggle(button, () => view.width === width, () => ({ width })));
+	}
 	addFilters();
 	addGroups();
 	toggle(find("#callers"), () => view.callers, () => ({ callers: !view.callers, zoom: [] }));

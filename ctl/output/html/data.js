@@ -189,8 +189,13 @@ function addProfile(profile, before) {
 	const scale = before && profile.duration ? page.profiles[1].duration / profile.duration : 1;
 	const paths = unpack(profile.paths);
 	const ids = readTable(profile.frames, (next) => frameId(strings[next()], next()));
-	const identity = (/** @type {() => number} */ next) =>
-		({ comm: strings[next()], process: strings[next()], cgroup: strings[next()], pid: next(), tid: next() });
+	const identity = (/** @type {() => number} */ next) => ({
+		comm: strings[next()],
+		process: strings[next()],
+		cgroup: strings[next()],
+		pid: next(),
+		tid: next(),
+	});
 	const threads = readTable(profile.threads, (next) =>
 		Object.assign(identity(next), { ns: STATES.map((state) => (state === "waiting" ? 0 : next())) }));
 	const tasks = readTable(profile.tasks, (next) =>

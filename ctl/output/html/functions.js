@@ -40,6 +40,7 @@ export class Functions {
 				allFrames[frame].name,
 			],
 		};
+		const order = compared ? "Self Δ" : "Self";
 		const signed = (/** @type {number} */ value, time = true) => signedAmount(value, time);
 		/** @type {TotalsColumn[]} */
 		const figures = compared ? [
@@ -60,7 +61,7 @@ export class Functions {
 			weightColumn("Total %", ({ total }) => total.a + total.b, (value) => percent(value, this.#all)),
 		];
 
-		this.#table = new Table("#functions", [name, ...figures], compared ? "Self Δ" : "Self", ({ frame }) => {
+		this.#table = new Table("#functions", [name, ...figures], order, ({ frame }) => {
 			const search = `"${allFrames[frame].name}"`;
 
 			change({ search: view.search === search ? "" : search });

@@ -94,7 +94,7 @@ function followTheme() {
 document.documentElement.classList.toggle("compared", compared);
 find("#timeline").hidden = !strip;
 find("#threads").hidden = !threadTable;
-find("#empty").textContent = rows.length ? "This selection has no time of this kind." : "There are no samples.";
+find("#empty").textContent = rows.length ? "No time of this kind is selected." : "There are no samples.";
 followTheme();
 showSummary();
 addControls();

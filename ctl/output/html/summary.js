@@ -27,9 +27,10 @@ function factsOf(profile) {
 function badgesOf({ lostRecords, lostNs, userStacks, wholeStacks, throttled, notes }) {
 	const lost = lostRecords > 0 || lostNs > 0;
 	const broken = userStacks - wholeStacks;
+	const fine = notes.some((note) => note.warning) ? "No buffer overflowed" : "Nothing lost";
+	const more = throttled.length - MOST_THROTTLED;
 	const badges = [{
-		text: lost ? `${counted(lostRecords, "record")} lost: ${amount(lostNs)}` :
-			notes.some((note) => note.warning) ? "No records dropped" : "Nothing lost",
+		text: lost ? `${counted(lostRecords, "record")} lost: ${amount(lostNs)}` : fine,
 		warning: lost,
 	}];
 
@@ -43,8 +44,8 @@ function badgesOf({ lostRecords, lostNs, userStacks, wholeStacks, throttled, not
 	throttled.sort((x, y) => y.ns - x.ns);
 	for (const { path, ns } of throttled.slice(0, MOST_THROTTLED))
 		badges.push({ text: `${path} was throttled for ${amount(ns)}`, warning: true });
-	if (throttled.length > MOST_THROTTLED)
-		badges.push({ text: `and ${counted(throttled.length - MOST_THROTTLED, "more cgroup")}`, warning: true });
+	if (more > 0)
+		badges.push({ text: `and ${counted(more, "more cgroup")}`, warning: true });
 	return badges;
 }
 
