@@ -31,6 +31,7 @@ struct output_format {
 	unsigned int keep; /* PROFILE_KEEP_* that write needs */
 	bool binary;
 	bool on_cpu_only;
+	bool shows_notes; /* to someone who reads it in a terminal */
 };
 
 /* These give NULL if there is none. */
@@ -43,5 +44,11 @@ struct output_amount {
 
 /* A weight for people, "1.25 s" or "3.40 M": printf("%s", output_amount(ns, true).text). */
 struct output_amount output_amount(uint64_t weight, bool time);
+
+/* 0 if whole is. */
+double output_percent(uint64_t part, uint64_t whole);
+const char *output_mode_title(enum profile_mode mode); /* "off CPU" */
+/* In characters. */
+size_t output_width(const char *text);
 
 #endif /* OUTPUT_OUTPUT_H */

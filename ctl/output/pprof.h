@@ -5,7 +5,7 @@
 
 #include "profile/profile.h"
 
-/* Each is the label of that name in lower case, and is left out where it has no value. */
+/* A label is left out where it has no value. */
 enum pprof_label {
 	PPROF_CGROUP,
 	PPROF_CONTAINER,

@@ -114,9 +114,10 @@ struct profile_access {
 };
 
 /* profile_row.flags */
-#define PROFILE_ROW_LOST  0x01 /* time whose records were dropped; the stack is [lost] */
-#define PROFILE_ROW_USER  0x02 /* the thread has a user stack */
-#define PROFILE_ROW_WHOLE 0x04 /* and it reaches the root */
+#define PROFILE_ROW_LOST   0x01 /* time whose records were dropped; the stack is [lost] */
+#define PROFILE_ROW_USER   0x02 /* the thread has a user stack */
+#define PROFILE_ROW_WHOLE  0x04 /* and it reaches the root */
+#define PROFILE_ROW_COPIED 0x08 /* it was unwound from a full copy */
 
 /* All samples that agree in the fields up to flags. A wait is in two rows: blocked and runnable. */
 struct profile_row {

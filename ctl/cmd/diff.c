@@ -1,0 +1,63 @@
+// SPDX-License-Identifier: GPL-2.0-only
+#include "cmd/cmd.h"
+#include "cmd/view.h"
+#include "util/log.h"
+
+static const char usage[] =
+	"Usage: profctl diff BEFORE AFTER [OPTION...]\n\n"
+	"Compares two recordings, with BEFORE scaled to the duration of AFTER. The formats are\n"
+	"text, json, folded (two counts a line), html and svg.\n";
+
+static const char examples[] = "  profctl diff old.kprof new.kprof\n"
+			       "  profctl diff old.kprof new.kprof -o change.html\n"
+			       "  profctl diff old.kprof new.kprof --mode offcpu -o waits.svg\n";
+
+static const char *event_of(const struct profile *p)
+{
+	return p->event == PROFILE_NONE ? "no event" : p->events[p->event].name;
+}
+
+/* One kind of time is as good as another, but a count compares only with its like. */
+static bool same_unit(const struct profile *before, const struct profile *after)
+{
+	if (before->event == PROFILE_NONE || after->event == PROFILE_NONE)
+		return before->event == after->event;
+	return (before->events[before->event].time && after->events[after->event].time) ||
+	       !strcmp(event_of(before), event_of(after));
+}
+
+static int check_comparable(const struct profile *before, const struct profile *after)
+{
+	if (!before->duration || !after->duration)
+		return log_error("%s covers no time%s, so it cannot be compared",
+				 before->duration ? after->name : before->name,
+				 after->view->from ? " within --time" : "");
+	if (after->view->mode != PROFILE_MODE_OFFCPU && !same_unit(before, after))
+		return log_error(
+			"%s has %s and %s has %s: choose one that both have with --event, or use --mode offcpu",
+			before->name, event_of(before), after->name, event_of(after));
+	return 0;
+}
+
+int cmd_diff(int argc, char **argv)
+{
+	struct profile *before, *after = NULL;
+	int status = EXIT_FAILURE;
+	struct request req;
+
+	request_parse(&req, argc, argv, usage, examples);
+	if (req.files.n != 2)
+		die_usage("diff takes two recordings, BEFORE and AFTER");
+	if (!req.format->diff)
+		die_usage("a diff is text, json, folded, html or svg, not %s", req.format->name);
+
+	before = request_load(&req, 0, 1);
+	if (before)
+		after = request_load(&req, 1, 1);
+	if (after && !check_comparable(before, after))
+		status = request_write(&req, before, after);
+	profile_free(before);
+	profile_free(after);
+	request_free(&req);
+	return status;
+}

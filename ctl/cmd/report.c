@@ -1,0 +1,45 @@
+// SPDX-License-Identifier: GPL-2.0-only
+#include "cmd/cmd.h"
+#include "cmd/view.h"
+#include "util/log.h"
+
+static const char usage[] = "Usage: profctl report [FILE...] [OPTION...]\n\n"
+			    "Shows where the time went in a recording: " KPROF_DEFAULT_FILE
+			    " by default, or - for\n"
+			    "standard input. Several files merge.\n";
+
+static const char examples[] =
+	"  profctl report web.kprof\n"
+	"  profctl report web.kprof -o web.html\n"
+	"  profctl report --format threads --cgroup /web/api\n"
+	"  profctl report --state io,uninterruptible --by cgroup,thread -o disk.svg\n"
+	"  profctl report kprof.data.* --time 60,90 --mode wall --format folded\n";
+
+int cmd_report(int argc, char **argv)
+{
+	const unsigned int running = 1U << KPROF_STATE_RUNNING;
+	int status = EXIT_FAILURE;
+	struct request req;
+	struct profile *p;
+
+	request_parse(&req, argc, argv, usage, examples);
+	if (!req.files.n)
+		array_add(&req.files, KPROF_DEFAULT_FILE);
+	if (req.format->on_cpu_only &&
+	    (req.view.mode > PROFILE_MODE_CPU || req.view.states & ~running))
+		die_usage(
+			"the %s format cannot hold waits, since its readers ignore weights: use folded, pprof or firefox",
+			req.format->name);
+	req.view.keep = req.format->keep;
+
+	p = request_load(&req, 0, req.files.n);
+	if (p && req.format->on_cpu_only && p->event == PROFILE_NONE)
+		log_error(
+			"the %s format cannot hold waits, and %s has nothing else: use folded, pprof or firefox",
+			req.format->name, p->name);
+	else if (p)
+		status = request_write(&req, NULL, p);
+	profile_free(p);
+	request_free(&req);
+	return status;
+}

@@ -1,0 +1,29 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+/* What report and diff share: their options, their input and their output. */
+#ifndef CMD_VIEW_H
+#define CMD_VIEW_H
+
+#include "output/output.h"
+#include "util/array.h"
+
+struct request {
+	struct profile_view view;
+	struct output_options options;
+	const struct output_format *format;
+	const char *output; /* NULL for standard output */
+	ARRAY(const char *) files;
+	ARRAY(const char *) debug_dirs;
+};
+
+/* Ends the program after --help, which prints usage, the options and examples, or wrong usage. */
+void request_parse(struct request *req, int argc, char **argv, const char *usage,
+		   const char *examples);
+void request_free(struct request *req);
+
+/* Merges some of the request's files. Gives NULL after a message. */
+struct profile *request_load(const struct request *req, size_t first, size_t count);
+/* before is NULL unless it is a diff. Returns the exit status. */
+int request_write(const struct request *req, const struct profile *before,
+		  const struct profile *after);
+
+#endif /* CMD_VIEW_H */

@@ -1,0 +1,309 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/*
+ * The Firefox Profiler's processed format, in a version that it upgrades when it opens the file.
+ * A thread's samples are those of one mode, and its waits are also markers.
+ */
+#include <inttypes.h>
+#include <jansson.h>
+
+#include "output/output.h"
+#include "profile/table.h"
+#include "util/intern.h"
+
+#define FORMAT_VERSION 55
+#define GECKO_VERSION  31
+#define PHASE_INTERVAL 1
+/* A long wait is cut into samples, so that a selected range gets its share; up to about so many. */
+#define MAX_SLICES 200000
+#define MIN_SLICE  (10 * NSEC_PER_MSEC)
+
+/* In the order of enum profile_frame_kind. */
+static const char *const categories[][2] = {
+	{ "Other", "grey" },   { "User", "yellow" }, { "Kernel", "green" },
+	{ "Waiting", "blue" }, { "Missing", "red" }, { "Waker", "purple" },
+};
+
+struct slice {
+	uint64_t time, weight;
+	uint32_t stack;
+	bool running;
+};
+
+/* One thread, in whose tables a frame, its function and its name have the same index. */
+struct track {
+	const struct profile *p;
+	TABLE(uint32_t) frames;
+	TABLE(struct profile_path) stacks; /* parent is an index + 1 */
+	struct map known; /* by parent and path */
+	ARRAY(uint32_t) trail;
+	ARRAY(struct slice) slices;
+	ARRAY(const struct profile_moment *) waits;
+};
+
+/* A column of a table, as "name": [value for each i below count]. */
+#define COLUMN(out, name, count, ...)                  \
+	do {                                           \
+		fprintf(out, ",\"%s\":[", name);       \
+		for (size_t i = 0; i < (count); i++) { \
+			fputs(i ? "," : "", out);      \
+			fprintf(out, __VA_ARGS__);     \
+		}                                      \
+		fputc(']', out);                       \
+	} while (0)
+
+static void put_constants(FILE *out, const char *names, size_t count, const char *value)
+{
+	char *copy = xstrdup(names), *rest = copy, *name;
+
+	while ((name = strsep(&rest, " ")))
+		COLUMN(out, name, count, "%s", value);
+	free(copy);
+}
+
+static void put_json(FILE *out, json_t *value, size_t flags)
+{
+	json_dumpf(value, out, JSON_COMPACT | JSON_ENCODE_ANY | flags);
+	json_decref(value);
+}
+
+static double milliseconds(const struct profile *p, uint64_t time)
+{
+	return (time - MIN(time, p->origin)) / 1e6;
+}
+
+/* Hangs a path below a stack. Both the argument and the result are an index + 1. */
+static uint32_t add_path(struct track *t, uint32_t stack, uint32_t path)
+{
+	struct map_entry *known = map_at(&t->known, (uint64_t)stack << 32 | path);
+	const struct profile_path *paths = t->p->paths;
+
+	if (known->value)
+		return known->value;
+	for (; path; path = paths[path].parent)
+		array_add(&t->trail, paths[path].frame);
+	while (t->trail.n) {
+		uint32_t frame = t->trail.v[--t->trail.n];
+		struct profile_path entry = { stack, table_add(&t->frames, frame) };
+
+		stack = table_add(&t->stacks, entry) + 1;
+	}
+	known->value = stack;
+	return stack;
+}
+
+static void add_moment(struct track *t, const struct profile_moment *m, uint64_t slice_ns)
+{
+	const struct profile_row *row = &t->p->rows[m->row];
+	uint64_t count = MAX(MIN(m->length / slice_ns, m->weight), 1);
+	struct slice slice = { .running = row->state == KPROF_STATE_RUNNING };
+
+	if (!slice.running && !(row->flags & PROFILE_ROW_LOST) &&
+	    t->p->view->mode != PROFILE_MODE_CPU)
+		array_add(&t->waits, m);
+	if (!profile_weight(t->p, row, t->p->mode))
+		return;
+	slice.stack = add_path(t, add_path(t, 0, row->root), row->path) - 1;
+	for (uint64_t i = 0; i < count; i++) {
+		slice.time = m->time + m->length / count * i;
+		slice.weight = m->weight / count + (i < m->weight % count);
+		array_add(&t->slices, slice);
+	}
+}
+
+static int compare_slices(const void *left, const void *right)
+{
+	const struct slice *l = left, *r = right;
+
+	return (l->time > r->time) - (l->time < r->time);
+}
+
+static void put_samples(FILE *out, struct track *t)
+{
+	bool time = profile_is_time(t->p, t->p->mode);
+	const struct slice *slices = t->slices.v;
+	size_t count = t->slices.n;
+
+	if (count)
+		qsort(t->slices.v, count, sizeof(*slices), compare_slices);
+	fprintf(out, ",\"samples\":{\"length\":%zu,\"weightType\":\"%s\"", count,
+		time ? "tracing-ms" : "samples");
+	COLUMN(out, "stack", count, "%u", slices[i].stack);
+	COLUMN(out, "time", count, "%.3f", milliseconds(t->p, slices[i].time));
+	COLUMN(out, "weight", count, "%.*f", time ? 6 : 0, slices[i].weight / (time ? 1e6 : 1));
+	if (time)
+		COLUMN(out, "threadCPUDelta", count, "%" PRIu64,
+		       slices[i].running ? slices[i].weight : 0);
+	fputc('}', out);
+}
+
+/* The names of the states follow those of the frames among the strings. */
+static void put_markers(FILE *out, const struct track *t)
+{
+	const struct profile_moment **waits = t->waits.v;
+	const struct profile *p = t->p;
+	size_t count = t->waits.n;
+
+	fprintf(out, ",\"markers\":{\"length\":%zu", count);
+	COLUMN(out, "name", count, "%zu", t->frames.n + p->rows[waits[i]->row].state);
+	COLUMN(out, "startTime", count, "%.3f", milliseconds(p, waits[i]->time));
+	COLUMN(out, "endTime", count, "%.3f", milliseconds(p, waits[i]->time + waits[i]->length));
+	COLUMN(out, "phase", count, "%d", PHASE_INTERVAL);
+	COLUMN(out, "category", count, "%d", PROFILE_FRAME_STATE);
+	put_constants(out, "data", count, "{\"type\":\"wait\"}");
+	fputc('}', out);
+}
+
+static void put_tables(FILE *out, const struct track *t)
+{
+	const struct profile_frame *frames = t->p->frames;
+	json_t *strings = json_array();
+	size_t count = t->frames.n;
+
+	fprintf(out, ",\"stackTable\":{\"length\":%zu", t->stacks.n);
+	COLUMN(out, "frame", t->stacks.n, "%u", t->stacks.v[i].frame);
+	COLUMN(out, "prefix", t->stacks.n, t->stacks.v[i].parent ? "%u" : "null",
+	       t->stacks.v[i].parent - 1);
+
+	fprintf(out, "},\"frameTable\":{\"length\":%zu", count);
+	COLUMN(out, "func", count, "%zu", i);
+	COLUMN(out, "category", count, "%" PRIu64, frames[t->frames.v[i]].kind);
+	put_constants(out, "address", count, "-1");
+	put_constants(out, "inlineDepth subcategory innerWindowID", count, "0");
+	put_constants(out, "nativeSymbol line column", count, "null");
+
+	fprintf(out, "},\"funcTable\":{\"length\":%zu", count);
+	COLUMN(out, "name", count, "%zu", i);
+	put_constants(out, "isJS relevantForJS", count, "false");
+	put_constants(out, "resource", count, "-1");
+	put_constants(out, "fileName lineNumber columnNumber", count, "null");
+
+	fputs("},\"resourceTable\":{\"length\":0", out);
+	put_constants(out, "lib name host type", 0, "");
+	fputs("},\"nativeSymbols\":{\"length\":0", out);
+	put_constants(out, "libIndex address name functionSize", 0, "");
+
+	for (size_t i = 0; i < count; i++)
+		json_array_append_new(strings, json_string(frames[t->frames.v[i]].name));
+	for (int state = 0; state < KPROF_NR_STATES; state++)
+		json_array_append_new(strings, json_string(profile_state_name(state)));
+	fputs("},\"stringArray\":", out);
+	put_json(out, strings, 0);
+}
+
+static void put_thread(FILE *out, struct track *t, const struct profile_task *task)
+{
+	const struct profile *p = t->p;
+	const struct profile_thread *thread = task->thread == PROFILE_NONE ?
+						      NULL :
+						      &p->threads[task->thread];
+
+	fputc('{', out);
+	put_json(out,
+		 json_pack("{ss ss ss so sI sb sf sn sf so s[]}", "name",
+			   thread ? thread->comm : task->comm, "processName",
+			   thread ? thread->process : task->process, "processType", "default",
+			   "pid", json_sprintf("%u", task->pid), "tid", (json_int_t)task->tid,
+			   "isMainThread", task->pid == task->tid, "processStartupTime", 0.0,
+			   "processShutdownTime", "registerTime",
+			   milliseconds(p, thread ? thread->start : p->start), "unregisterTime",
+			   thread && thread->exited ? json_real(milliseconds(p, thread->end)) :
+						      json_null(),
+			   "pausedRanges"),
+		 JSON_EMBED);
+	put_samples(out, t);
+	put_markers(out, t);
+	put_tables(out, t);
+	fputc('}', out);
+}
+
+static double interval_ms(const struct profile *p)
+{
+	const struct profile_event *event = p->event == PROFILE_NONE ? NULL : &p->events[p->event];
+
+	if (!event || !event->time || !event->samples || !event->weight)
+		return MIN_SLICE / 1e6;
+	return event->weight / 1e6 / event->samples;
+}
+
+static void put_meta(FILE *out, const struct profile *p)
+{
+	json_t *kinds = json_array(), *notes = json_array();
+
+	for (size_t i = 0; i < ARRAY_SIZE(categories); i++)
+		json_array_append_new(kinds,
+				      json_pack("{ss ss s[s]}", "name", categories[i][0], "color",
+						categories[i][1], "subcategories", "Other"));
+	for (size_t i = 0; i < p->nr_notes; i++)
+		json_array_append_new(notes, json_pack("{ss ss ss}", "label", "Note", "format",
+						       "string", "value", p->notes[i].text));
+	fprintf(out,
+		"{\"meta\":{\"preprocessedProfileVersion\":%d,\"version\":%d,\"processType\":0,\"stackwalk\":1,"
+		"\"symbolicated\":true,\"usesOnlyOneStackType\":true,\"sourceCodeIsNotOnSearchfox\":true,"
+		"\"sampleUnits\":{\"time\":\"ms\",\"eventDelay\":\"ms\",\"threadCPUDelta\":\"ns\"},"
+		"\"markerSchema\":[{\"name\":\"wait\",\"display\":[\"marker-chart\",\"marker-table\"],\"fields\":[]}],",
+		FORMAT_VERSION, GECKO_VERSION);
+	put_json(out,
+		 json_pack("{so ss so sf sf sf sf so s[{ss so}]}", "product",
+			   json_sprintf("%s, %s", p->name, output_mode_title(p->mode)), "arguments",
+			   p->command, "oscpu", json_sprintf("Linux %s", p->release), "startTime",
+			   p->origin / 1e6, "profilingStartTime", milliseconds(p, p->start),
+			   "profilingEndTime", milliseconds(p, p->end), "interval", interval_ms(p),
+			   "categories", kinds, "extra", "label", "kprof", "entries", notes),
+		 JSON_EMBED);
+	fputs("},\"libs\":[],\"pages\":[],\"threads\":[", out);
+}
+
+/* Threads in their order, then the tasks that have none. */
+static size_t track_of(const struct profile *p, const struct profile_moment *m)
+{
+	uint32_t task = p->rows[m->row].task;
+
+	return p->tasks[task].thread == PROFILE_NONE ? p->nr_threads + task : p->tasks[task].thread;
+}
+
+static void free_track(struct track *t)
+{
+	table_free(&t->frames);
+	table_free(&t->stacks);
+	map_free(&t->known);
+	array_free(&t->trail);
+	array_free(&t->slices);
+	array_free(&t->waits);
+}
+
+int output_firefox(FILE *out, const struct profile *p, const struct output_options *opts)
+{
+	size_t nr_tracks = p->nr_threads + p->nr_tasks, written = 0;
+	/* Each track's moments are a list, linked by index + 1. */
+	size_t *first = xcalloc(nr_tracks, sizeof(*first));
+	size_t *next = xcalloc(p->nr_moments, sizeof(*next));
+	uint64_t slice_ns = MIN_SLICE;
+
+	for (size_t i = p->nr_moments; i--;) {
+		next[i] = first[track_of(p, &p->moments[i])];
+		first[track_of(p, &p->moments[i])] = i + 1;
+		slice_ns += p->moments[i].length / MAX_SLICES;
+	}
+
+	put_meta(out, p);
+	for (size_t track = 0; track < nr_tracks; track++) {
+		struct track t = { .p = p };
+
+		for (size_t i = first[track]; i; i = next[i - 1])
+			add_moment(&t, &p->moments[i - 1], MAX(slice_ns, MIN_SLICE));
+		if (t.slices.n || t.waits.n) {
+			fputs(written++ ? ",\n" : "\n", out);
+			put_thread(out, &t,
+				   &p->tasks[p->rows[p->moments[first[track] - 1].row].task]);
+		}
+		free_track(&t);
+	}
+	/* The profiler refuses a file without a thread. */
+	if (!written)
+		put_thread(out, &(struct track){ .p = p },
+			   &(struct profile_task){ "no samples", "", .thread = PROFILE_NONE });
+	fputs("]}\n", out);
+	free(first);
+	free(next);
+	return 0;
+}

@@ -1,0 +1,245 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/* Totals for scripts. Long lists are written an element at a time. */
+#include <inttypes.h>
+#include <jansson.h>
+
+#include "output/output.h"
+#include "profile/tree.h"
+#include "util/alloc.h"
+#include "util/log.h"
+
+static void set(json_t *object, const char *key, json_t *value)
+{
+	if (json_object_set_new(object, key, value))
+		die("out of memory");
+}
+
+static void set_number(json_t *object, const char *key, uint64_t value)
+{
+	set(object, key, json_integer(MIN(value, INT64_MAX)));
+}
+
+static void set_label(json_t *object, const char *key, const char *value)
+{
+	if (*value)
+		set(object, key, json_string(value));
+}
+
+static void put(FILE *out, json_t *value, size_t flags)
+{
+	json_dumpf(value, out, flags);
+	json_decref(value);
+}
+
+struct list {
+	FILE *out;
+	size_t count;
+};
+
+static struct list list_begin(FILE *out, const char *key)
+{
+	fprintf(out, ",\n\"%s\": [", key);
+	return (struct list){ out, 0 };
+}
+
+static void list_add(struct list *list, json_t *element)
+{
+	fputs(list->count++ ? ",\n  " : "\n  ", list->out);
+	put(list->out, element, 0);
+}
+
+static void list_end(const struct list *list)
+{
+	fputs(list->count ? "\n]" : "]", list->out);
+}
+
+static void set_times(json_t *object, const uint64_t *ns)
+{
+	set_number(object, "wall_ns", profile_wall(ns));
+	for (int state = 0; state < KPROF_NR_STATES; state++) {
+		char key[32];
+
+		if (state == KPROF_STATE_SLEEP)
+			set_number(object, "blocked_ns", profile_blocked(ns));
+		snprintf(key, sizeof(key), "%s_ns", profile_state_name(state));
+		set_number(object, key, ns[state]);
+	}
+}
+
+static void set_cgroup(json_t *object, const struct profile_cgroup *cgroup)
+{
+	set(object, "cgroup", json_string(cgroup->path));
+	set_label(object, "container_id", cgroup->container);
+	set_label(object, "pod_uid", cgroup->pod);
+	set_label(object, "unit", cgroup->unit);
+}
+
+static json_t *summary(const struct profile *p)
+{
+	json_t *object = json_object(), *events = json_array(), *notes = json_array();
+	uint64_t off_cpu = 0;
+
+	for (size_t i = 0; i < p->nr_rows; i++)
+		off_cpu += profile_weight(p, &p->rows[i], PROFILE_MODE_OFFCPU);
+	for (size_t i = 0; i < p->nr_events; i++) {
+		json_t *event = json_object();
+
+		set(event, "name", json_string(p->events[i].name));
+		set(event, "unit", json_string(p->events[i].time ? "nanoseconds" : "count"));
+		set_number(event, "samples", p->events[i].samples);
+		set_number(event, "total", p->events[i].weight);
+		json_array_append_new(events, event);
+	}
+	for (size_t i = 0; i < p->nr_notes; i++)
+		json_array_append_new(notes, json_string(p->notes[i].text));
+
+	set_number(object, "duration_ns", p->duration);
+	set_number(object, "samples", p->samples + p->waits);
+	set_number(object, "cpu_samples", p->samples);
+	set_number(object, "offcpu_samples", p->waits);
+	set_number(object, "lost_samples", p->lost_records);
+	set_number(object, "lost_ns", p->lost_ns);
+	set_number(object, "threads_missed", p->threads_missed);
+	set_number(object, "user_stacks", p->user_stacks);
+	set_number(object, "whole_stacks", p->whole_stacks);
+	set(object, "cut", json_boolean(p->cut));
+	set_times(object, p->ns);
+	set_number(object, "interrupt_ns", p->interrupt_ns);
+	set_number(object, "offcpu_stacks_ns", off_cpu);
+	set_number(object, "start_unix_ns", p->start);
+	set_label(object, "hostname", p->hostname);
+	set_label(object, "kernel", p->release);
+	set_label(object, "command", p->command);
+	set(object, "events", events);
+	set(object, "notes", notes);
+	return object;
+}
+
+static void write_cgroups(FILE *out, const struct profile *p)
+{
+	struct list list = list_begin(out, "cgroups");
+
+	for (const struct profile_cgroup *c = p->cgroups; c < p->cgroups + p->nr_cgroups; c++) {
+		json_t *object;
+
+		if (!c->listed)
+			continue;
+		object = json_object();
+		set_cgroup(object, c);
+		set_number(object, "threads", c->nr_threads);
+		set_times(object, c->ns);
+		set_number(object, "throttled_ns", c->throttled_ns);
+		set_number(object, "nr_throttled", c->nr_throttled);
+		list_add(&list, object);
+	}
+	list_end(&list);
+}
+
+static void write_threads(FILE *out, const struct profile *p)
+{
+	struct list list = list_begin(out, "threads");
+
+	for (const struct profile_thread *t = p->threads; t < p->threads + p->nr_threads; t++) {
+		json_t *object = json_object();
+
+		set_number(object, "pid", t->pid);
+		set_number(object, "tid", t->tid);
+		set(object, "comm", json_string(t->comm));
+		set(object, "process", json_string(t->process));
+		set_cgroup(object, &p->cgroups[t->cgroup]);
+		set_times(object, t->ns);
+		set_number(object, "lost_ns", t->lost_ns);
+		set_number(object, "switches", t->switches);
+		set(object, "exited", json_boolean(t->exited));
+		set(object, "estimated", json_boolean(t->estimated));
+		list_add(&list, object);
+	}
+	list_end(&list);
+}
+
+/* Addresses are strings, since many readers hold a number in a double. */
+static void write_accesses(FILE *out, const struct profile *p)
+{
+	struct list list = list_begin(out, "accesses");
+
+	for (const struct profile_row *row = p->rows; row < p->rows + p->nr_rows; row++) {
+		const struct profile_access *access;
+		json_t *object;
+
+		if (row->access == PROFILE_NONE)
+			continue;
+		access = &p->accesses[row->access];
+		object = json_object();
+		set_number(object, "pid", p->tasks[row->task].pid);
+		set_number(object, "tid", p->tasks[row->task].tid);
+		set(object, "event", json_string(p->events[row->event].name));
+		set(object, "function", json_string(p->frames[p->paths[row->path].frame].name));
+		if (access->addr)
+			set(object, "addr", json_sprintf("0x%" PRIx64, access->addr));
+		if (access->data_src)
+			set(object, "data_src", json_sprintf("0x%" PRIx64, access->data_src));
+		if (access->code_page_size)
+			set_number(object, "code_page_size", access->code_page_size);
+		set_number(object, "samples", row->count);
+		set_number(object, "total", row->weight);
+		list_add(&list, object);
+	}
+	list_end(&list);
+}
+
+int output_json(FILE *out, const struct profile *p, const struct output_options *opts)
+{
+	fputc('{', out);
+	put(out, summary(p), JSON_EMBED);
+	write_cgroups(out, p);
+	write_threads(out, p);
+	if (p->nr_accesses)
+		write_accesses(out, p);
+	fputs("}\n", out);
+	return 0;
+}
+
+static void write_changes(FILE *out, const struct profile *before, const struct profile *after,
+			  enum profile_mode mode)
+{
+	struct list list = list_begin(out, profile_mode_name(mode));
+	struct profile_function *functions;
+	struct profile_tree tree;
+
+	profile_tree_diff(&tree, before, after, mode);
+	functions = profile_tree_functions(&tree);
+	for (size_t i = 0; i < tree.nr_frames; i++) {
+		const struct profile_function *f = &functions[i];
+		json_t *object;
+
+		if (!f->total && !f->base_total)
+			continue;
+		object = json_object();
+		set(object, "name", json_string(f->frame->name));
+		set_number(object, "self_before", f->base_self);
+		set_number(object, "self_after", f->self);
+		set_number(object, "total_before", f->base_total);
+		set_number(object, "total_after", f->total);
+		list_add(&list, object);
+	}
+	list_end(&list);
+	free(functions);
+	profile_tree_free(&tree);
+}
+
+int output_json_diff(FILE *out, const struct profile *before, const struct profile *after,
+		     const struct output_options *opts)
+{
+	json_t *object = json_object();
+
+	set(object, "before", summary(before));
+	set(object, "after", summary(after));
+	set(object, "scale", json_real((double)after->duration / (before->duration ?: 1)));
+	fputc('{', out);
+	put(out, object, JSON_EMBED);
+	for (int mode = PROFILE_MODE_CPU; mode <= PROFILE_MODE_WALL; mode++)
+		if (profile_has_mode(before, mode) && profile_has_mode(after, mode))
+			write_changes(out, before, after, mode);
+	fputs("}\n", out);
+	return 0;
+}

@@ -1,0 +1,215 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+/*
+ * A profile while it is being filled; private to this directory.
+ *
+ * Each stream appends its objects, locations and stacks to the profile's, so an ID plus the
+ * stream's base is an index. Samples are added to their row as they come. Names may come last of
+ * all, so paths are made, and matched against patterns, in profile_finish().
+ */
+#ifndef PROFILE_BUILDER_H
+#define PROFILE_BUILDER_H
+
+#include "profile/profile.h"
+#include "profile/table.h"
+#include "util/intern.h"
+
+#define AS(type, rec) ((const struct kprof_##type *)(rec))
+
+/* Stacks that every profile has. */
+enum {
+	STACK_EMPTY,
+	STACK_UNKNOWN,
+	STACK_LOST
+};
+
+struct span {
+	uint64_t start, end;
+};
+
+struct tally {
+	uint64_t born;
+	uint32_t pid, tid, cgroup, boot;
+
+	struct profile_thread thread; /* ns[] has the totals that lie wholly in the view */
+	uint64_t split[KPROF_NR_STATES]; /* a share of those that --time cuts through */
+	uint64_t pending[KPROF_NR_STATES]; /* sampled since the last checkpoint */
+	uint64_t pending_from;
+	uint32_t pending_round, totals_round; /* when it last had a sample, and a THREAD */
+	uint32_t listed_at;
+	bool present; /* it has totals in the view */
+	bool sampled; /* it has rows there */
+};
+
+/* A TASK record, which becomes a task when it is first used. */
+struct stream_task {
+	struct kprof_task raw;
+	uint32_t task;
+	bool shown;
+};
+
+/* One state of a THREAD's lost_ns. */
+struct thread_loss {
+	struct span span;
+	uint64_t ns, ns_in_view;
+	uint32_t task; /* PROFILE_NONE if it is not shown */
+	uint8_t state;
+};
+
+/* Index 0 is on a CPU, and 1 off. */
+struct losses {
+	uint64_t told[2], in_view[2];
+};
+
+/* From one HEADER to the next. Its times are monotonic. */
+struct stream {
+	bool open;
+	struct kprof_header header;
+	uint32_t boot, capture;
+	uint64_t to_realtime;
+	struct span view;
+	uint64_t checkpoint, latest;
+	uint32_t first_round;
+	uint8_t events[KPROF_MAX_EVENTS];
+	uint32_t clock; /* the first of the header's events that is time, or PROFILE_NONE */
+	size_t object_base, location_base, stack_base;
+
+	struct map cgroups; /* ID to index + 1, as are the next two */
+	struct map task_ids;
+	struct map waker_ids;
+	ARRAY(struct stream_task) tasks;
+	struct stream_task stranger; /* stands for one that is not described */
+	ARRAY(struct kprof_stall) early_stalls; /* whose WAKE has not come yet */
+	ARRAY(uint32_t) pending_tallies;
+	ARRAY(struct thread_loss) thread_losses;
+	struct losses losses;
+};
+
+struct capture {
+	uint64_t id, boot;
+
+	struct kprof_header header;
+	struct kprof_checkpoint checkpoint; /* the latest; all zeros if there was none */
+};
+
+struct boot {
+	const char *id;
+
+	uint64_t to_realtime;
+};
+
+struct builder {
+	struct profile profile;
+	struct stream stream;
+	const char *file; /* that is being loaded */
+	const char *fault; /* why profile_feed() failed */
+	bool file_cut; /* and that has been told */
+	bool off_cpu; /* some stream recorded waits */
+	uint32_t round; /* goes up with each header and checkpoint */
+	uint64_t undescribed; /* records that refer to what their stream lacks */
+	struct losses losses, thread_losses;
+
+	struct interner strings;
+	ARRAY(struct span) windows;
+	TABLE(struct boot) boots;
+	TABLE(struct capture) captures;
+	TABLE(struct tally) tallies;
+	ARRAY(uint16_t) depths; /* of each stack */
+	struct map noted;
+
+	TABLE(struct profile_row) rows;
+	ARRAY(struct profile_moment) moments;
+	TABLE(struct profile_path) paths;
+	TABLE(struct profile_frame) frames;
+	ARRAY(struct profile_stack) stacks;
+	ARRAY(struct profile_location) locations;
+	ARRAY(struct profile_line) lines;
+	ARRAY(struct profile_object) objects;
+	TABLE(struct profile_task) tasks; /* thread is a tally until the threads are listed */
+	ARRAY(struct profile_thread) threads;
+	TABLE(struct profile_cgroup) cgroups;
+	TABLE(struct profile_waker) wakers;
+	TABLE(struct profile_access) accesses;
+	TABLE(struct profile_event) events;
+	ARRAY(struct profile_note) notes;
+};
+
+static inline struct builder *builder_of(struct profile *p)
+{
+	return (struct builder *)p;
+}
+
+static inline const char *record_string(const struct kprof_record *rec, uint32_t offset)
+{
+	return offset ? (const char *)rec + offset : "";
+}
+
+static inline uint64_t share_of(uint64_t value, uint64_t part, uint64_t whole)
+{
+	return part == whole ? value : (unsigned __int128)value * part / whole;
+}
+
+/* profile.c */
+const char *builder_string(struct builder *b, const char *text);
+__printf(2, 3) const char *builder_format(struct builder *b, const char *format, ...);
+__printf(3, 4) void builder_note(struct builder *b, bool warning, const char *format, ...);
+__printf(3, 4) int builder_fail(struct kprof_error *err, int code, const char *format, ...);
+
+/* The first event that is time, or PROFILE_NONE. */
+uint32_t builder_clock(const struct builder *b);
+
+/* feed.c */
+void stream_end(struct builder *b);
+/* Narrows a span to the view, and gives the part of weight that is left. */
+uint64_t stream_clip(const struct stream *s, struct span *span, uint64_t weight);
+
+/* code.c. A record that makes no sense gives the reason, and others NULL. */
+void code_init(struct builder *b);
+const char *code_add_object(struct builder *b, const struct kprof_object *rec);
+const char *code_add_frame(struct builder *b, const struct kprof_frame *rec);
+const char *code_add_name(struct builder *b, const struct kprof_name *rec);
+const char *code_add_stack(struct builder *b, const struct kprof_stack *rec);
+uint32_t code_stack(struct builder *b, uint32_t id);
+void code_name_the_rest(struct builder *b);
+
+/* tasks.c */
+uint32_t tasks_cgroup(struct builder *b, const char *path);
+void tasks_add(struct builder *b, const struct kprof_task *rec);
+/*
+ * tid is for a task that the stream does not describe; with PROFILE_NONE all such are one thread.
+ * The result lasts until the next call.
+ */
+const struct stream_task *tasks_find(struct builder *b, uint64_t id, uint32_t tid);
+uint32_t tasks_nobody(struct builder *b);
+
+/* samples.c */
+void samples_add_hit(struct builder *b, const struct kprof_hit *rec);
+void samples_add_stall(struct builder *b, const struct kprof_stall *rec);
+void samples_add_wake(struct builder *b, const struct kprof_wake *rec);
+void samples_add_lost(struct builder *b, const struct kprof_lost *rec);
+void samples_end_stream(struct builder *b);
+void samples_add_unowned_losses(struct builder *b);
+
+/* totals.c */
+void totals_add_thread(struct builder *b, const struct kprof_thread *rec);
+void totals_add_sample(struct builder *b, uint32_t task, struct span span, unsigned int state,
+		       uint64_t ns);
+void totals_end_round(struct builder *b, bool checkpoint);
+void totals_finish(struct builder *b);
+
+/* paths.c */
+void paths_make(struct builder *b);
+
+/* filter.c */
+bool filter_has(const struct profile_set *set, uint32_t value);
+bool filter_task(const struct profile_view *view, const struct profile_task *task,
+		 const char *cgroup);
+bool filter_picks_tasks(const struct profile_view *view);
+/* Whether the view takes some of a thread's samples and not others, apart from time and state. */
+bool filter_picks_samples(const struct profile_view *view);
+void filter_rows_by_pattern(struct builder *b);
+void filter_rows_by_state(struct builder *b);
+
+/* notes.c */
+void notes_make(struct builder *b);
+
+#endif /* PROFILE_BUILDER_H */

@@ -1,0 +1,237 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/* What a reader must be told about a profile: all that is missing from it, and why. */
+#include <inttypes.h>
+
+#include "profile/builder.h"
+#include "util/event.h"
+#include "util/text.h"
+
+#define warn(b, ...) builder_note(b, true, __VA_ARGS__)
+#define tell(b, ...) builder_note(b, false, __VA_ARGS__)
+
+#define LOW_WHOLE_SHARE	  0.9
+#define MULTIPLEXED_BELOW 0.99
+
+static void note_losses(struct builder *b)
+{
+	const struct profile *p = &b->profile;
+
+	if (p->lost_records || p->lost_ns)
+		warn(b,
+		     "%" PRIu64
+		     " record%s lost to full buffers, with the stacks of %s, which is shown under [lost]. Raise --buffer-size, or read sooner (start -o, drain).",
+		     p->lost_records, p->lost_records == 1 ? " was" : "s were",
+		     TEXT_TIME(p->lost_ns));
+	if (b->undescribed)
+		warn(b,
+		     "Some records refer to a thread, stack or event that the recording does not describe: see [unknown].");
+}
+
+static void note_event(struct builder *b, const struct kprof_event *event,
+		       const struct kprof_event_stats *stats)
+{
+	const char *name = EVENT_NAME(event);
+
+	if (!stats->overflows)
+		warn(b,
+		     "%s never fired: record for longer or at a higher rate, or see 'profctl list' for events that work there.",
+		     name);
+	if (stats->running_ns < MULTIPLEXED_BELOW * stats->enabled_ns)
+		warn(b,
+		     "%s was multiplexed, and counted only %.0f%% of the time, so its totals are low: record fewer events at once.",
+		     name, 100.0 * stats->running_ns / stats->enabled_ns);
+	if (stats->throttles)
+		warn(b,
+		     "%s was throttled %" PRIu64
+		     " time%s, so its totals are low: lower the rate, or raise kernel.perf_event_max_sample_rate.",
+		     name, (uint64_t)stats->throttles, text_plural(stats->throttles));
+}
+
+/* The counts are since the capture's start, which may be before its first file here. */
+static void note_capture(struct builder *b, const struct capture *capture)
+{
+	const struct kprof_stats *stats = &capture->checkpoint.stats;
+	const struct kprof_header *header = &capture->header;
+
+	b->profile.threads_missed += stats->threads_missed;
+	if (stats->threads_missed)
+		warn(b,
+		     "The capture missed %llu thread%s, past its limit of %u or for lack of memory: raise --max-threads.",
+		     stats->threads_missed, text_plural(stats->threads_missed),
+		     header->max_threads);
+	if (stats->totals_missed)
+		warn(b,
+		     "The capture dropped the exact totals of %llu thread%s that ended: read sooner (start -o, drain).",
+		     stats->totals_missed, text_plural(stats->totals_missed));
+	if (stats->names_missed)
+		warn(b,
+		     "The capture dropped %llu description%s of threads or files, so some names are absent: read sooner (start -o, drain).",
+		     stats->names_missed, text_plural(stats->names_missed));
+	if (stats->cpus_failed)
+		warn(b, "A CPU that came online could not be sampled (%llu time%s).",
+		     stats->cpus_failed, text_plural(stats->cpus_failed));
+	if (stats->stacks_missed)
+		tell(b, "The capture could not reach %llu user stack%s; the time is kept.",
+		     stats->stacks_missed, text_plural(stats->stacks_missed));
+	if (stats->stacks_contended)
+		tell(b,
+		     "In %llu stack%s, frames were left out because the process was changing its mappings.",
+		     stats->stacks_contended, text_plural(stats->stacks_contended));
+	if (stats->copies_skipped)
+		tell(b,
+		     "For lack of buffer space, %llu stack%s had only frame pointers to go by: raise --buffer-size.",
+		     stats->copies_skipped, text_plural(stats->copies_skipped));
+	if (stats->thresh_max_ns > header->thresh_ns)
+		tell(b,
+		     "The off-CPU threshold rose from %s to %s under load: shorter waits were sampled, and weighted to keep the totals right. --off-cpu-thresh fixes it.",
+		     TEXT_TIME(header->thresh_ns), TEXT_TIME(stats->thresh_max_ns));
+	for (uint32_t i = 0; i < header->nr_events && capture->checkpoint.time; i++)
+		note_event(b, &header->events[i], &stats->events[i]);
+
+	if (header->flags & KPROF_CAPTURE_NO_KERNEL)
+		tell(b,
+		     "Kernel frames were withheld: they need CAP_SYSLOG, and kernel.kptr_restrict below 2.");
+	if (header->flags & KPROF_CAPTURE_SOME_CPUS)
+		tell(b,
+		     "Only some CPUs were recorded (--cpu), so a thread's time may be less than the duration.");
+}
+
+static bool has_event(const struct kprof_header *header, const char *name)
+{
+	for (uint32_t i = 0; i < header->nr_events; i++)
+		if (!strcmp(EVENT_NAME(&header->events[i]), name))
+			return true;
+	return false;
+}
+
+static void note_merging(struct builder *b)
+{
+	const struct profile *p = &b->profile;
+
+	for (size_t i = 0; i < b->captures.n; i++) {
+		const struct kprof_header *header = &b->captures.v[i].header;
+
+		if (p->event != PROFILE_NONE && !has_event(header, p->events[p->event].name))
+			warn(b,
+			     "Only some of the recordings have %s: choose another with --event to see the rest on CPU.",
+			     p->events[p->event].name);
+		if (b->off_cpu && header->flags & KPROF_CAPTURE_NO_OFF_CPU)
+			warn(b,
+			     "Some of the recordings were made with --no-off-cpu, and have no stacks of waits.");
+	}
+	for (size_t i = 0; i < p->nr_threads && b->windows.n > 1; i++) {
+		if (!p->threads[i].estimated &&
+		    profile_wall(p->threads[i].ns) > 1.01 * p->duration) {
+			warn(b,
+			     "The recordings overlap: a thread's time counts once for each that holds it.");
+			break;
+		}
+	}
+}
+
+static bool is_truncated(struct builder *b, uint32_t stack)
+{
+	const struct profile *p = &b->profile;
+
+	while (p->stacks[stack].caller)
+		stack = p->stacks[stack].caller;
+	return !strcmp(p->lines[p->locations[p->stacks[stack].location].lines].function,
+		       "[truncated]");
+}
+
+static void note_broken_stacks(struct builder *b)
+{
+	static const char *const cures[] = {
+		"Most of the rest had only frame pointers to go by: record with --call-graph dwarf, or with auto and a reader from the start (record, start -o), or build with -fno-omit-frame-pointer.",
+		"Most of the rest are [truncated]: raise --max-depth, or the bytes copied (--call-graph dwarf,65536).",
+		"Most of the rest are [broken] in code that has neither unwind tables nor frame pointers, or whose file was gone: build it with -fno-omit-frame-pointer.",
+	};
+	const struct profile *p = &b->profile;
+	uint64_t counts[ARRAY_SIZE(cures)] = { 0 };
+	size_t worst = 0;
+
+	if (p->whole_stacks >= LOW_WHOLE_SHARE * p->user_stacks)
+		return;
+	for (size_t i = 0; i < p->nr_rows; i++) {
+		const struct profile_row *row = &p->rows[i];
+		size_t cause;
+
+		if ((row->flags & (PROFILE_ROW_USER | PROFILE_ROW_WHOLE)) != PROFILE_ROW_USER)
+			continue;
+		cause = is_truncated(b, row->stack) ? 1 : row->flags & PROFILE_ROW_COPIED ? 2 : 0;
+		counts[cause] += row->count;
+		worst = counts[cause] > counts[worst] ? cause : worst;
+	}
+	warn(b, "Only %" PRIu64 "%% of user stacks are whole. %s",
+	     100 * p->whole_stacks / p->user_stacks, cures[worst]);
+}
+
+static bool is_filtered(const struct profile_view *view)
+{
+	return filter_picks_tasks(view) || filter_picks_samples(view) || view->states ||
+	       view->from || view->to;
+}
+
+static void note_emptiness(struct builder *b)
+{
+	const struct profile *p = &b->profile;
+	bool on_cpu = p->mode != PROFILE_MODE_OFFCPU;
+
+	if (!b->off_cpu && p->mode != PROFILE_MODE_CPU)
+		warn(b, "There are no off-CPU samples: the recording was made with --no-off-cpu.");
+	if (p->samples || (p->waits && (p->mode != PROFILE_MODE_CPU || is_filtered(p->view))))
+		return;
+
+	if (p->view->from && !p->duration)
+		warn(b,
+		     "There are no samples: --time is outside the recording. It counts from the capture's start, in seconds.");
+	else if (is_filtered(p->view))
+		warn(b,
+		     "There are no samples that match the filters: '--format threads' without them lists what was recorded.");
+	else if (p->lost_records)
+		warn(b, "There are no samples: all were lost.");
+	else if (!p->nr_threads && p->cut)
+		warn(b, "There are no samples before the cut.");
+	else if (!p->nr_threads)
+		warn(b,
+		     "There are no samples: the targets had no threads while they were recorded, or --delay outlasted the capture.");
+	else if (on_cpu)
+		warn(b, "There are no samples on CPU: the threads ran for %s in all. %s",
+		     TEXT_TIME(p->ns[KPROF_STATE_RUNNING]),
+		     p->waits ? "--mode offcpu shows where they waited." :
+				"Record for longer, under load or at a higher rate (-F).");
+	else if (b->off_cpu)
+		warn(b,
+		     "There are no samples off CPU: the threads waited for %s in all. --off-cpu-thresh 0 records every wait.",
+		     TEXT_TIME(profile_wall(p->ns) - p->ns[KPROF_STATE_RUNNING]));
+}
+
+static void note_estimates(struct builder *b)
+{
+	const struct profile *p = &b->profile;
+	size_t count = 0;
+
+	for (size_t i = 0; i < p->nr_threads; i++)
+		count += p->threads[i].estimated;
+	if (count)
+		tell(b, "The totals of %zu thread%s are estimated from samples, %s.", count,
+		     text_plural(count),
+		     filter_picks_samples(p->view) || p->view->from || p->view->to ?
+			     "since the filters take only part of the time" :
+			     "since the exact ones are not in the recording");
+	for (size_t i = 0; i < p->nr_cgroups && (p->view->from || p->view->to); i++)
+		if (p->cgroups[i].listed && p->cgroups[i].throttled_ns)
+			tell(b,
+			     "Throttled time is that of the whole recording, whatever --time says.");
+}
+
+void notes_make(struct builder *b)
+{
+	note_emptiness(b);
+	note_losses(b);
+	for (size_t i = 0; i < b->captures.n; i++)
+		note_capture(b, &b->captures.v[i]);
+	note_merging(b);
+	note_broken_stacks(b);
+	note_estimates(b);
+}

@@ -1,0 +1,155 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/* Turns each row's labels, stack, waker and state into the frames that reports show. */
+#include "profile/builder.h"
+
+struct namer {
+	struct builder *b;
+	uint32_t *line_frames; /* for each line, its frame + 1 once known */
+	uint32_t *stack_paths; /* for each stack, its path once known */
+	struct map roots; /* by task, CPU and policy */
+	struct map woken; /* by path and waker */
+	uint32_t state_frames[KPROF_NR_STATES];
+	ARRAY(uint32_t) callers;
+};
+
+static uint32_t frame_of(struct builder *b, const char *name, enum profile_frame_kind kind)
+{
+	struct profile_frame frame = { *name ? name : builder_string(b, "[unnamed]"), kind };
+
+	return table_add(&b->frames, frame);
+}
+
+static uint32_t extend(struct builder *b, uint32_t parent, uint32_t frame)
+{
+	return table_add(&b->paths, ((struct profile_path){ parent, frame }));
+}
+
+static uint32_t line_frame(struct namer *n, uint32_t index, enum profile_frame_kind kind)
+{
+	const struct profile_line *line = &n->b->lines.v[index];
+	const char *name = line->function;
+
+	if (n->line_frames[index])
+		return n->line_frames[index] - 1;
+	if (n->b->profile.view->lines && *line->file && line->line)
+		name = builder_format(n->b, "%s (%s:%u)", name, basename(line->file), line->line);
+	n->line_frames[index] = frame_of(n->b, name, kind) + 1;
+	return n->line_frames[index] - 1;
+}
+
+/* Hangs a stack below a path. At the top, each stack on the way is remembered. */
+static uint32_t extend_by_stack(struct namer *n, uint32_t path, uint32_t stack)
+{
+	struct builder *b = n->b;
+	bool top = !path;
+
+	for (; stack && !(top && n->stack_paths[stack]); stack = b->stacks.v[stack].caller)
+		array_add(&n->callers, stack);
+	if (stack)
+		path = n->stack_paths[stack];
+
+	while (n->callers.n) {
+		const struct profile_location *location;
+
+		stack = n->callers.v[--n->callers.n];
+		location = &b->locations.v[b->stacks.v[stack].location];
+		for (uint32_t i = location->nr_lines; i--;)
+			path = extend(b, path, line_frame(n, location->lines + i, location->kind));
+		if (top)
+			n->stack_paths[stack] = path;
+	}
+	return path;
+}
+
+static uint32_t extend_by_waker(struct namer *n, uint32_t path, uint32_t index)
+{
+	struct map_entry *known = map_at(&n->woken, (uint64_t)path << 32 | index);
+	struct builder *b = n->b;
+	const struct profile_waker *waker = &b->wakers.v[index];
+	const char *who;
+
+	if (known->value)
+		return known->value;
+	who = waker->task == PROFILE_NONE ? builder_string(b, "[interrupt]") :
+					    b->tasks.v[waker->task].process;
+	path = extend(b, path, frame_of(b, builder_string(b, "[woken by]"), PROFILE_FRAME_WAKER));
+	path = extend(b, path, frame_of(b, who, PROFILE_FRAME_WAKER));
+	known->value = extend_by_stack(n, path, waker->stack);
+	return known->value;
+}
+
+static const char *group_name(struct builder *b, const struct profile_row *row, enum profile_by by)
+{
+	const struct profile_task *task = &b->tasks.v[row->task];
+
+	switch (by) {
+	case PROFILE_BY_CGROUP:
+		return b->cgroups.v[task->cgroup].path;
+	case PROFILE_BY_PROCESS:
+		return task->process;
+	case PROFILE_BY_THREAD:
+		return task->comm;
+	case PROFILE_BY_PID:
+		return builder_format(b, "[PID-%u]", task->pid);
+	case PROFILE_BY_TID:
+		return builder_format(b, "[TID-%u]", task->tid);
+	case PROFILE_BY_CPU:
+		return row->cpu == PROFILE_NONE ? builder_string(b, "[CPU-?]") :
+						  builder_format(b, "[CPU-%u]", row->cpu);
+	default:
+		return builder_format(b, "[%s]", profile_policy_name(row->policy));
+	}
+}
+
+static uint32_t root_of(struct namer *n, const struct profile_row *row)
+{
+	uint64_t key = (uint64_t)row->task << 32 | (uint32_t)(row->cpu << 8) | row->policy;
+	struct map_entry *known = map_at(&n->roots, key);
+	struct builder *b = n->b;
+	const struct profile_view *view = b->profile.view;
+	uint32_t path = 0;
+
+	/* Lost time that is nobody's stands by itself. */
+	if (known->value || (row->flags & PROFILE_ROW_LOST && !b->tasks.v[row->task].tid))
+		return known->value;
+	for (unsigned int i = 0; i < view->nr_by; i++)
+		path = extend(b, path,
+			      frame_of(b, group_name(b, row, view->by[i]), PROFILE_FRAME_GROUP));
+	known->value = path;
+	return path;
+}
+
+void paths_make(struct builder *b)
+{
+	struct namer n = {
+		.b = b,
+		.line_frames = xcalloc(b->lines.n, sizeof(*n.line_frames)),
+		.stack_paths = xcalloc(b->stacks.n, sizeof(*n.stack_paths)),
+	};
+
+	/* The empty path. Its frame is in no other, so no other can be taken for it. */
+	extend(b, 0, frame_of(b, builder_string(b, "all"), PROFILE_FRAME_GAP));
+	for (int state = KPROF_STATE_RUNNABLE; state < KPROF_NR_STATES; state++)
+		n.state_frames[state] =
+			frame_of(b, builder_format(b, "[%s]", profile_state_name(state)),
+				 PROFILE_FRAME_STATE);
+
+	for (size_t i = 0; i < b->rows.n; i++) {
+		struct profile_row *row = &b->rows.v[i];
+
+		row->root = root_of(&n, row);
+		row->path = extend_by_stack(&n, 0, row->stack);
+		if (row->waker != PROFILE_NONE)
+			row->path = extend_by_waker(&n, row->path, row->waker);
+		if (row->state != KPROF_STATE_RUNNING && row->state != PROFILE_STATE_WAITING)
+			row->path = extend(b, row->path, n.state_frames[row->state]);
+	}
+
+	table_seal(&b->paths);
+	table_seal(&b->frames);
+	free(n.line_frames);
+	free(n.stack_paths);
+	map_free(&n.roots);
+	map_free(&n.woken);
+	array_free(&n.callers);
+}

@@ -1,0 +1,236 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/* Samples, waits, their wakers and lost time become rows and moments. */
+#include "profile/builder.h"
+
+static void add_weight(struct builder *b, const struct profile_row *key, struct span span,
+		       uint64_t weight, bool counts)
+{
+	uint32_t row = table_add_keyed(&b->rows, *key, offsetof(struct profile_row, root));
+	struct profile_moment moment = {
+		.time = span.start + b->stream.to_realtime,
+		.length = span.end - span.start,
+		.weight = weight,
+		.row = row,
+	};
+
+	b->rows.v[row].weight += weight;
+	b->rows.v[row].count += counts;
+	if (b->profile.view->keep & PROFILE_KEEP_TIMELINE)
+		array_add(&b->moments, moment);
+}
+
+static struct profile_row blank_row(uint32_t task, uint32_t stack)
+{
+	return (struct profile_row){
+		.task = task,
+		.stack = stack,
+		.cpu = PROFILE_NONE,
+		.waker = PROFILE_NONE,
+		.access = PROFILE_NONE,
+		.policy = PROFILE_NO_POLICY,
+	};
+}
+
+static bool groups_by(const struct profile_view *view, enum profile_by by)
+{
+	for (unsigned int i = 0; i < view->nr_by; i++)
+		if (view->by[i] == by)
+			return true;
+	return false;
+}
+
+/* Gives false if the view leaves the site out. */
+static bool site_row(struct builder *b, const struct kprof_site *site, struct profile_row *row)
+{
+	const struct profile_view *view = b->profile.view;
+	const struct stream_task *task = tasks_find(b, site->task, site->tid);
+
+	if (!task->shown || !filter_has(&view->cpus, site->cpu))
+		return false;
+	*row = blank_row(task->task, code_stack(b, site->stack));
+	if (view->keep & PROFILE_KEEP_CPU || groups_by(view, PROFILE_BY_CPU))
+		row->cpu = site->cpu;
+	if (view->keep & PROFILE_KEEP_CPU || groups_by(view, PROFILE_BY_SCHED))
+		row->policy = site->policy;
+	if (site->flags & KPROF_SITE_USER)
+		row->flags = PROFILE_ROW_USER |
+			     (site->flags & KPROF_SITE_WHOLE ? PROFILE_ROW_WHOLE : 0) |
+			     (site->flags & KPROF_SITE_COPIED ? PROFILE_ROW_COPIED : 0);
+	return true;
+}
+
+void samples_add_hit(struct builder *b, const struct kprof_hit *rec)
+{
+	const struct kprof_site *site = &rec->site;
+	struct span span = { site->time, site->time };
+	const struct stream *s = &b->stream;
+	struct profile_row row;
+
+	if (site->event >= s->header.nr_events) {
+		b->undescribed++;
+		return;
+	}
+	if (!stream_clip(s, &span, 1) || !site_row(b, site, &row))
+		return;
+	row.event = s->events[site->event];
+	if (b->profile.view->keep & PROFILE_KEEP_ACCESS && site->rec.size >= sizeof(*rec)) {
+		struct profile_access access = { rec->addr, rec->data_src, rec->code_page_size };
+
+		if (access.addr || access.data_src || access.code_page_size)
+			row.access = table_add(&b->accesses, access);
+	}
+	add_weight(b, &row, span, rec->period, true);
+	totals_add_sample(b, row.task, span, KPROF_STATE_RUNNING,
+			  site->event == s->clock ? rec->period : 0);
+}
+
+/* The blocked and the runnable part of a wait. The latter has no waker. */
+struct wait_parts {
+	struct span span[2];
+	uint64_t ns[2];
+	uint8_t state[2];
+};
+
+static bool split_wait(struct builder *b, const struct kprof_stall *rec, struct wait_parts *parts,
+		       struct profile_row *row)
+{
+	uint64_t end = rec->site.time, length = MIN(rec->length, end);
+	uint64_t woken = end - MIN(rec->delay, length);
+
+	parts->span[0] = (struct span){ end - length, woken };
+	parts->span[1] = (struct span){ woken, end };
+	parts->ns[0] = stream_clip(&b->stream, &parts->span[0], rec->blocked_ns);
+	parts->ns[1] = stream_clip(&b->stream, &parts->span[1], rec->runnable_ns);
+	parts->state[0] = MAX(rec->site.state, KPROF_STATE_RUNNABLE);
+	parts->state[1] = KPROF_STATE_RUNNABLE;
+	return (parts->ns[0] || parts->ns[1]) && site_row(b, &rec->site, row);
+}
+
+static void add_wait(struct builder *b, const struct kprof_stall *rec,
+		     const struct wait_parts *parts, struct profile_row *row)
+{
+	for (int i = 0; i < 2; i++) {
+		if (!parts->ns[i])
+			continue;
+		row->state = parts->state[i];
+		row->waker = i ? PROFILE_NONE : map_get(&b->stream.waker_ids, rec->waker) - 1;
+		add_weight(b, row, parts->span[i], parts->ns[i], !i || !parts->ns[0]);
+	}
+}
+
+void samples_add_stall(struct builder *b, const struct kprof_stall *rec)
+{
+	struct stream *s = &b->stream;
+	struct wait_parts parts;
+	struct profile_row row;
+
+	if (!split_wait(b, rec, &parts, &row))
+		return;
+	for (int i = 0; i < 2; i++)
+		if (parts.ns[i])
+			totals_add_sample(b, row.task, parts.span[i], parts.state[i], parts.ns[i]);
+
+	if (rec->waker && !b->profile.view->no_wakers && !map_find(&s->waker_ids, rec->waker))
+		array_add(&s->early_stalls, *rec);
+	else
+		add_wait(b, rec, &parts, &row);
+}
+
+void samples_add_wake(struct builder *b, const struct kprof_wake *rec)
+{
+	const struct kprof_site *site = &rec->site;
+	struct profile_waker waker = { PROFILE_NONE, STACK_EMPTY };
+	uint32_t index;
+
+	if (!rec->id || b->profile.view->no_wakers)
+		return;
+	if (!(site->flags & KPROF_SITE_IN_IRQ))
+		waker.task = tasks_find(b, site->task, site->tid)->task;
+	if (site->stack)
+		waker.stack = code_stack(b, site->stack);
+	index = table_add(&b->wakers, waker);
+	map_at(&b->stream.waker_ids, rec->id)->value = index + 1;
+}
+
+void samples_add_lost(struct builder *b, const struct kprof_lost *rec)
+{
+	const uint64_t ns[2] = { rec->cpu_ns, rec->wait_ns };
+	struct span span = { rec->time, rec->time };
+	struct stream *s = &b->stream;
+	bool in_view = stream_clip(s, &span, 1) && filter_has(&b->profile.view->cpus, rec->cpu);
+
+	b->profile.lost_records += rec->records;
+	for (int off = 0; off < 2; off++) {
+		s->losses.told[off] += ns[off];
+		s->losses.in_view[off] += in_view ? ns[off] : 0;
+	}
+}
+
+static void add_loss(struct builder *b, uint32_t task, unsigned int state, uint32_t event,
+		     struct span span, uint64_t ns)
+{
+	struct profile_row row = blank_row(task, STACK_LOST);
+
+	if (!ns || (state == KPROF_STATE_RUNNING && event == PROFILE_NONE))
+		return;
+	row.flags = PROFILE_ROW_LOST;
+	row.state = state;
+	row.event = state == KPROF_STATE_RUNNING ? event : 0;
+	add_weight(b, &row, span, ns, false);
+}
+
+/* A THREAD says whose time was lost; only the LOST records say when, and on which CPU. */
+static void add_thread_losses(struct builder *b)
+{
+	const struct stream *s = &b->stream;
+	uint32_t event = s->clock == PROFILE_NONE ? PROFILE_NONE : s->events[s->clock];
+
+	for (size_t i = 0; i < s->thread_losses.n; i++) {
+		const struct thread_loss *loss = &s->thread_losses.v[i];
+		bool off = loss->state != KPROF_STATE_RUNNING;
+		uint64_t ns = loss->ns_in_view;
+
+		if (ns && s->losses.told[off])
+			ns = share_of(loss->ns, MIN(s->losses.in_view[off], s->losses.told[off]),
+				      s->losses.told[off]);
+		b->thread_losses.told[off] += loss->ns;
+		b->thread_losses.in_view[off] += ns;
+		if (loss->task != PROFILE_NONE)
+			add_loss(b, loss->task, loss->state, event, loss->span, ns);
+	}
+}
+
+void samples_end_stream(struct builder *b)
+{
+	const struct stream *s = &b->stream;
+
+	for (size_t i = 0; i < s->early_stalls.n; i++) {
+		struct wait_parts parts;
+		struct profile_row row;
+
+		if (split_wait(b, &s->early_stalls.v[i], &parts, &row))
+			add_wait(b, &s->early_stalls.v[i], &parts, &row);
+	}
+	add_thread_losses(b);
+	for (int off = 0; off < 2; off++) {
+		b->losses.told[off] += s->losses.told[off];
+		b->losses.in_view[off] += s->losses.in_view[off];
+	}
+}
+
+/* Over all streams, since rotation can part a LOST from the THREAD records that share it. */
+void samples_add_unowned_losses(struct builder *b)
+{
+	struct profile *p = &b->profile;
+	uint32_t clock = builder_clock(b);
+
+	for (int off = 0; off < 2; off++) {
+		uint64_t told = b->losses.in_view[off], owned = b->thread_losses.in_view[off];
+
+		p->lost_ns += MAX(b->losses.told[off], b->thread_losses.told[off]);
+		if (told > owned && !filter_picks_tasks(p->view))
+			add_loss(b, tasks_nobody(b),
+				 off ? PROFILE_STATE_WAITING : KPROF_STATE_RUNNING, clock,
+				 (struct span){ p->start, p->end }, told - owned);
+	}
+}

@@ -1,0 +1,102 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/* Whose time a record tells of: cgroups and tasks. */
+#include <stdio.h>
+
+#include "profile/builder.h"
+#include "profile/labels.h"
+
+#define UNKNOWN "[unknown]"
+
+uint32_t tasks_cgroup(struct builder *b, const char *path)
+{
+	struct profile_cgroup cgroup = { .path = builder_string(b, *path ? path : UNKNOWN) };
+	uint32_t index = table_add_keyed(&b->cgroups, cgroup, sizeof(cgroup.path));
+	struct profile_cgroup *entry = &b->cgroups.v[index];
+	struct cgroup_labels labels;
+
+	if (!entry->unit) {
+		cgroup_labels(path, &labels);
+		entry->container = builder_string(b, labels.container);
+		entry->pod = builder_string(b, labels.pod);
+		entry->unit = builder_string(b, labels.unit);
+	}
+	return index;
+}
+
+void tasks_add(struct builder *b, const struct kprof_task *rec)
+{
+	struct stream *s = &b->stream;
+
+	array_add(&s->tasks, ((struct stream_task){ .raw = *rec, .task = PROFILE_NONE }));
+	map_at(&s->task_ids, rec->id)->value = s->tasks.n;
+}
+
+static uint32_t find_tally(struct builder *b, const struct kprof_task *raw,
+			   const struct profile_task *task)
+{
+	struct tally tally = {
+		.born = raw->born,
+		.pid = task->pid,
+		.tid = task->tid,
+		.cgroup = task->cgroup,
+		.boot = b->stream.boot,
+		.thread = { .pid = task->pid,
+			    .tid = task->tid,
+			    .cgroup = task->cgroup,
+			    .kernel = raw->rec.flags & KPROF_TASK_KERNEL,
+			    .start = UINT64_MAX },
+	};
+
+	return table_add_keyed(&b->tallies, tally, offsetof(struct tally, thread));
+}
+
+static void resolve(struct builder *b, struct stream_task *entry, bool is_thread)
+{
+	const struct kprof_task *raw = &entry->raw;
+	uint32_t cgroup = map_get(&b->stream.cgroups, raw->cgroup);
+	struct profile_task task = {
+		.comm = builder_string(b, raw->tid ? raw->comm : "[interrupts]"),
+		.process = builder_string(b, raw->tid ? raw->process : "[interrupts]"),
+		.pid = raw->pid,
+		.tid = raw->tid == PROFILE_NONE ? 0 : raw->tid,
+		.cgroup = cgroup ? cgroup - 1 : tasks_cgroup(b, raw->tid ? UNKNOWN : "/"),
+		.thread = PROFILE_NONE,
+	};
+
+	entry->shown = filter_task(b->profile.view, &task, b->cgroups.v[task.cgroup].path);
+	if (entry->shown && is_thread)
+		task.thread = find_tally(b, raw, &task);
+	entry->task = table_add(&b->tasks, task);
+}
+
+const struct stream_task *tasks_find(struct builder *b, uint64_t id, uint32_t tid)
+{
+	struct stream *s = &b->stream;
+	size_t index = id ? map_get(&s->task_ids, id) : 0;
+	struct stream_task *entry;
+
+	if (index) {
+		entry = &s->tasks.v[index - 1];
+		if (entry->task == PROFILE_NONE)
+			resolve(b, entry, entry->raw.tid);
+		return entry;
+	}
+
+	/* Samples make no thread of it, for their time may be in the totals of a known one. */
+	b->undescribed += !!tid;
+	s->stranger.raw = (struct kprof_task){ .tid = tid, .comm = UNKNOWN, .process = UNKNOWN };
+	resolve(b, &s->stranger, tid == PROFILE_NONE);
+	return &s->stranger;
+}
+
+uint32_t tasks_nobody(struct builder *b)
+{
+	struct profile_task task = {
+		.comm = builder_string(b, "[lost]"),
+		.process = builder_string(b, "[lost]"),
+		.cgroup = tasks_cgroup(b, UNKNOWN),
+		.thread = PROFILE_NONE,
+	};
+
+	return table_add(&b->tasks, task);
+}
