@@ -1,0 +1,29 @@
+# SPDX-License-Identifier: GPL-2.0-only
+
+obj-m := kprof.o
+
+kprof-y := access.o buffer.o build_id.o capture.o cgroup.o checkpoint.o device.o event.o file.o \
+	   identity.o main.o maps.o mapset.o netlink.o page.o probes.o registry.o ring.o sample.o sched.o settings.o slot.o \
+	   stats.o stream.o symbol.o table.o target.o trace.o ustack.o worker.o
+kprof-$(CONFIG_X86_64) += arch_x86.o
+kprof-$(CONFIG_ARM64) += arch_arm64.o
+kprof-y := $(addprefix kmod/,$(kprof-y))
+
+ccflags-y := -I$(src)/uapi -I$(obj)
+# Self-checks that are too slow for production.
+ccflags-$(if $(KPROF_DEBUG),y) += -DKPROF_DEBUG
+
+# Without the dependency file and the names that are made for each object.
+probe-flags = $(NOSTDINC_FLAGS) $(LINUXINCLUDE) -include $(srctree)/include/linux/compiler_types.h \
+	      $(KBUILD_CPPFLAGS) $(KBUILD_CFLAGS) -DMODULE -DKBUILD_MODNAME='"kprof"'
+
+quiet_cmd_probe = PROBE   $@
+      cmd_probe = $(CONFIG_SHELL) $< $(CC) $(probe-flags) > $@
+
+$(obj)/kprof_probes.h: $(src)/scripts/probe-kernel.sh $(objtree)/include/config/auto.conf FORCE
+	$(call if_changed,probe)
+
+$(addprefix $(obj)/,$(kprof-y)): $(obj)/kprof_probes.h
+
+targets += kprof_probes.h
+clean-files := kprof_probes.h

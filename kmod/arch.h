@@ -1,0 +1,43 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+/* What each arch_*.c provides. Any context, unless said there. */
+#ifndef _KPROF_ARCH_H
+#define _KPROF_ARCH_H
+
+#include <linux/ptrace.h>
+#include <linux/types.h>
+
+#define KPROF_ARCH_MAX_REGS 33
+
+struct kprof_stack_cache;
+
+/* A kernel stack, leaf first. */
+struct kprof_kernel_stack {
+	unsigned int nr;
+	bool cut;
+	u64 *frames; /* room for KPROF_MAX_KERNEL_DEPTH */
+};
+
+/* Where a user stack starts. */
+struct kprof_user_frame {
+	unsigned long ip, sp, fp, lr;
+	unsigned long tls; /* threads keep it just above their stack */
+	unsigned long address_mask; /* strips pointer authentication from a return address */
+	bool compat;
+	bool chained; /* frame records are { caller's record, return address } */
+};
+
+extern const u16 kprof_arch_machine;
+extern const size_t kprof_arch_stack_cache_size;
+/* Whether a process's page tables also map the kernel. */
+extern const bool kprof_arch_shared_page_tables;
+
+u64 kprof_arch_pointer_auth_mask(void);
+void kprof_arch_walk_regs(struct kprof_kernel_stack *stack, struct pt_regs *regs,
+			  struct kprof_stack_cache *cache);
+void kprof_arch_walk_sleeper(struct kprof_kernel_stack *stack, struct task_struct *task,
+			     struct kprof_stack_cache *cache);
+void kprof_arch_user_frame(struct kprof_user_frame *frame, struct task_struct *task,
+			   struct pt_regs *regs);
+unsigned int kprof_arch_dwarf_regs(u64 *out, struct pt_regs *regs);
+
+#endif /* _KPROF_ARCH_H */

@@ -1,0 +1,75 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+/* Every difference between kernels. The KPROF_HAVE_* come from scripts/probe-kernel.sh. */
+#ifndef _KPROF_COMPAT_H
+#define _KPROF_COMPAT_H
+
+#include <linux/fs.h>
+#include <linux/mm.h>
+#include <linux/sched.h>
+
+#include "kprof_probes.h"
+
+#ifdef CONFIG_PREEMPT_RT
+#error "kprof takes spinlocks in hard interrupts, which PREEMPT_RT does not allow"
+#endif
+
+#if !defined(CONFIG_PERF_EVENTS) || !defined(CONFIG_TRACEPOINTS) || !defined(CONFIG_CGROUPS) || \
+	!defined(CONFIG_SMP) || !defined(CONFIG_STACKTRACE)
+#error "kprof needs CONFIG_PERF_EVENTS, TRACEPOINTS, CGROUPS, SMP and STACKTRACE"
+#endif
+
+#ifndef KPROF_HAVE_VM_FLAGS_MOD
+static inline void vm_flags_mod(struct vm_area_struct *vma, unsigned long set, unsigned long clear)
+{
+	vma->vm_flags = (vma->vm_flags | set) & ~clear;
+}
+#endif
+
+#ifndef KPROF_HAVE_FILE_USER_PATH
+static inline const struct path *file_user_path(const struct file *file)
+{
+	return &file->f_path;
+}
+#endif
+
+#ifndef KPROF_HAVE_INODE_GET_CTIME
+#define inode_get_ctime(inode) ((inode)->i_ctime)
+#endif
+
+#ifndef KPROF_HAVE_INODE_GET_MTIME
+#define inode_get_mtime(inode) ((inode)->i_mtime)
+#endif
+
+#ifdef KPROF_HAVE_GUP_VMAS
+#define kprof_get_remote_page(mm, addr, flags, page) \
+	get_user_pages_remote(mm, addr, 1, flags, page, NULL, NULL)
+#else
+#define kprof_get_remote_page(mm, addr, flags, page) \
+	get_user_pages_remote(mm, addr, 1, flags, page, NULL)
+#endif
+
+/* Whether a task that is on a run queue is there only until its lag has decayed. */
+#ifdef KPROF_HAVE_SCHED_DELAYED
+#define kprof_sched_delayed(task) READ_ONCE((task)->se.sched_delayed)
+#else
+#define kprof_sched_delayed(task) false
+#endif
+
+/* An even number that stays the same while mm's mappings do; or an odd one. */
+#ifdef KPROF_HAVE_MM_LOCK_SEQCOUNT
+#define kprof_mm_sequence(mm) raw_read_seqcount(&(mm)->mm_lock_seq)
+#else
+#define kprof_mm_sequence(mm) 1U
+#endif
+
+#ifdef KPROF_HAVE_U64_CLONE_FLAGS
+#define kprof_clone_flags u64
+#else
+#define kprof_clone_flags unsigned long
+#endif
+
+#ifndef PF_USER_WORKER
+#define PF_USER_WORKER 0
+#endif
+
+#endif /* _KPROF_COMPAT_H */

@@ -1,0 +1,119 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/*
+ * TASK descriptions. A thread outlives its leader and its PIDs by a little, and
+ * then keeps what its last description said of them.
+ */
+#include <linux/cgroup.h>
+#include <linux/cred.h>
+#include <linux/sched/signal.h>
+
+#include "capture.h"
+#include "identity.h"
+
+static void release(struct kprof_capture *cap, struct kprof_entry *entry)
+{
+	kprof_entry_put(cap, container_of(entry, struct kprof_identity, entry)->cgroup);
+}
+
+static const struct kprof_entry_ops ops = { .release = release };
+
+/* Under RCU. */
+static void describe_process(struct kprof_identity *identity, struct task_struct *task)
+{
+	struct task_struct *leader;
+	struct pid *pid;
+
+	if (!pid_alive(task))
+		return;
+
+	leader = READ_ONCE(task->group_leader);
+	memcpy(identity->process, leader->comm, TASK_COMM_LEN);
+	identity->rec.image = leader->start_time + task->self_exec_id;
+	pid = task_tgid(task);
+	if (pid)
+		identity->rec.ns_pid = pid->numbers[pid->level].nr;
+}
+
+static void publish(struct kprof_capture *cap, struct kprof_identity *identity,
+		    struct task_struct *task)
+{
+	struct kprof_task *rec = &identity->rec;
+
+	rcu_read_lock();
+	describe_process(identity, task);
+	rec->uid = from_kuid(&init_user_ns, __task_cred(task)->euid);
+	rcu_read_unlock();
+
+	memcpy(identity->comm, task->comm, TASK_COMM_LEN);
+	if (thread_group_leader(task))
+		memcpy(identity->process, identity->comm, TASK_COMM_LEN);
+	strscpy_pad(rec->comm, identity->comm, sizeof(rec->comm));
+	strscpy_pad(rec->process, identity->process, sizeof(rec->process));
+	rec->id = identity->entry.id;
+	rec->rec.flags = kprof_task_is_kernel(task) ? KPROF_TASK_KERNEL : 0;
+	kprof_entry_publish(cap, &identity->entry, rec, KPROF_RECORD_TASK, sizeof(*rec));
+}
+
+/* Not in NMI or under scheduler locks. Returns a reference, or NULL. */
+struct kprof_identity *kprof_identity_new(struct kprof_capture *cap, struct task_struct *task,
+					  gfp_t gfp)
+{
+	struct kprof_identity *identity = kprof_entry_alloc(cap, sizeof(*identity), &ops, gfp);
+	struct kprof_cgroup_entry *cgroup;
+
+	if (!identity)
+		return NULL;
+
+	rcu_read_lock();
+	cgroup = kprof_cgroup_get(cap, task_dfl_cgroup(task));
+	rcu_read_unlock();
+	if (!cgroup) {
+		kprof_entry_put(cap, &identity->entry);
+		return NULL;
+	}
+
+	identity->cgroup = &cgroup->entry;
+	identity->rec.cgroup = cgroup->entry.id;
+	identity->rec.cgroup_id = cgroup->rec.cgroup_id;
+	identity->rec.pid = task->tgid;
+	identity->rec.tid = task->pid;
+	identity->rec.born = task->start_time;
+	publish(cap, identity, task);
+	return identity;
+}
+
+/* The same thread in the same cgroup, by its present names. Contexts as above. */
+struct kprof_identity *kprof_identity_renew(struct kprof_capture *cap, struct kprof_identity *old,
+					    struct task_struct *task, gfp_t gfp)
+{
+	struct kprof_identity *identity = kprof_entry_alloc(cap, sizeof(*identity), &ops, gfp);
+
+	if (!identity)
+		return NULL;
+
+	refcount_inc(&old->cgroup->refs);
+	identity->cgroup = old->cgroup;
+	identity->rec = old->rec;
+	memcpy(identity->process, old->process, TASK_COMM_LEN);
+	publish(cap, identity, task);
+	return identity;
+}
+
+static bool differ(const char *a, const char *b)
+{
+	u64 x[2], y[2];
+
+	BUILD_BUG_ON(sizeof(x) != TASK_COMM_LEN);
+	memcpy(x, a, sizeof(x));
+	memcpy(y, b, sizeof(y));
+	return x[0] != y[0] || x[1] != y[1];
+}
+
+/* Under RCU, in any context. A name that exec has just set belongs to the next slot. */
+bool kprof_identity_renamed(const struct kprof_identity *identity, struct task_struct *task)
+{
+	if (differ(identity->comm, task->comm))
+		return !task->in_execve;
+	return !thread_group_leader(task) && pid_alive(task) &&
+	       differ(identity->process, READ_ONCE(task->group_leader)->comm);
+}

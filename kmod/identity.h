@@ -1,0 +1,29 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+#ifndef _KPROF_IDENTITY_H
+#define _KPROF_IDENTITY_H
+
+#include <linux/sched.h>
+
+#include "compat.h"
+#include "table.h"
+
+/* A TASK description. It never changes. */
+struct kprof_identity {
+	struct kprof_entry entry;
+	struct kprof_entry *cgroup;
+	char comm[TASK_COMM_LEN], process[TASK_COMM_LEN]; /* as found, to notice a change */
+	struct kprof_task rec;
+};
+
+struct kprof_identity *kprof_identity_new(struct kprof_capture *cap, struct task_struct *task,
+					  gfp_t gfp);
+struct kprof_identity *kprof_identity_renew(struct kprof_capture *cap, struct kprof_identity *old,
+					    struct task_struct *task, gfp_t gfp);
+bool kprof_identity_renamed(const struct kprof_identity *identity, struct task_struct *task);
+
+static inline bool kprof_task_is_kernel(const struct task_struct *task)
+{
+	return task->flags & (PF_KTHREAD | PF_IO_WORKER | PF_USER_WORKER);
+}
+
+#endif /* _KPROF_IDENTITY_H */

@@ -1,0 +1,66 @@
+// SPDX-License-Identifier: GPL-2.0-only
+#include <linux/module.h>
+#include <linux/tracepoint.h>
+
+#include "device.h"
+#include "netlink.h"
+#include "probes.h"
+#include "stats.h"
+#include "symbol.h"
+#include "worker.h"
+
+static int __init kprof_init(void)
+{
+	int err;
+
+	err = kprof_probes_init();
+	if (err)
+		return err;
+	kprof_stats_init();
+
+	kprof_workqueue = alloc_workqueue("kprof", WQ_UNBOUND, 0);
+	if (!kprof_workqueue)
+		return -ENOMEM;
+	err = kprof_symbol_init();
+	if (err)
+		goto err_workqueue;
+	err = kprof_events_init();
+	if (err)
+		goto err_symbol;
+	err = kprof_device_init();
+	if (err)
+		goto err_events;
+	err = kprof_netlink_init();
+	if (err)
+		goto err_device;
+	return 0;
+
+err_device:
+	kprof_device_exit();
+err_events:
+	kprof_events_exit();
+err_symbol:
+	kprof_symbol_exit();
+err_workqueue:
+	destroy_workqueue(kprof_workqueue);
+	return err;
+}
+
+/* Each capture and each open file holds the module, so there are none. */
+static void __exit kprof_exit(void)
+{
+	kprof_netlink_exit();
+	kprof_device_exit();
+	kprof_events_exit();
+	kprof_symbol_exit();
+	destroy_workqueue(kprof_workqueue);
+	/* For probes that were still running, and the callbacks that free targets. */
+	tracepoint_synchronize_unregister();
+	rcu_barrier();
+}
+
+module_init(kprof_init);
+module_exit(kprof_exit);
+
+MODULE_DESCRIPTION("On- and off-CPU profiler");
+MODULE_LICENSE("GPL");

@@ -1,0 +1,10 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+#ifndef _KPROF_PAGE_H
+#define _KPROF_PAGE_H
+
+#include <linux/mm_types.h>
+
+struct page *kprof_page_at(unsigned long addr);
+unsigned long kprof_page_size_at(unsigned long addr);
+
+#endif /* _KPROF_PAGE_H */

@@ -1,0 +1,11 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+#ifndef _KPROF_PROBES_H
+#define _KPROF_PROBES_H
+
+#include <linux/types.h>
+
+int kprof_probes_init(void);
+int kprof_probes_get(bool wakers);
+void kprof_probes_put(bool wakers);
+
+#endif /* _KPROF_PROBES_H */

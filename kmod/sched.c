@@ -1,0 +1,388 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/*
+ * Time off a CPU. A switch-out only notes the time and the state. The switch-in knows
+ * how long the wait was, adds it to the exact totals, and unwinds only if it is due:
+ *
+ * A wait of at least the threshold is recorded as it is. Shorter ones advance the
+ * thread's own clock of waiting, and one that crosses a mark on that clock is recorded
+ * with the weight of the mark's stratum. The chance is thus proportional to its length,
+ * whatever the pattern of waits, and the weights stay within a stratum of the total.
+ *
+ * The probes run under scheduler locks, with preemption off.
+ */
+#include <linux/stacktrace.h>
+
+#include "random.h"
+#include "sched.h"
+
+/* The threshold doubles when a CPU takes this many stacks within a second. */
+#define MAX_STACK_RATE 500
+/* It halves below this rate, which leaves room for twice as many. */
+#define LOW_STACK_RATE 200
+#define MAX_RISEN_THRESH NSEC_PER_SEC
+
+static __always_inline u8 blocked_state(const struct task_struct *task, unsigned int state)
+{
+	if (unlikely(state & (__TASK_STOPPED | __TASK_TRACED | TASK_FROZEN) || task->frozen))
+		return KPROF_STATE_STOPPED;
+	if (unlikely(task->in_iowait))
+		return KPROF_STATE_IO;
+	/* An idle kernel worker is uninterruptible only in name. */
+	if ((state & TASK_IDLE) == TASK_UNINTERRUPTIBLE)
+		return KPROF_STATE_UNINTERRUPTIBLE;
+	return KPROF_STATE_SLEEP;
+}
+
+/* Under slot->lock. Takes the time from slot->since to now that lies within the window. */
+static __always_inline bool advance(struct kprof_slot *slot, u64 now, u64 *from, u64 *to)
+{
+	const struct kprof_capture *cap = slot->cap;
+
+	*from = max(slot->since, READ_ONCE(cap->start));
+	*to = min3(now, slot->until, READ_ONCE(cap->end));
+	if (unlikely(*to <= *from))
+		return false;
+	slot->since = *to;
+	return kprof_capture_covers(cap, slot->cpu);
+}
+
+static __always_inline void account_run(struct kprof_slot *slot, u64 now, bool left)
+{
+	u64 from, to;
+
+	if (advance(slot, now, &from, &to)) {
+		slot->ns[KPROF_STATE_RUNNING] += to - from;
+		slot->switches += left;
+	}
+}
+
+static __always_inline bool account_wait(struct kprof_slot *slot, u64 now, struct kprof_span *span)
+{
+	if (!advance(slot, now, &span->start, &span->end))
+		return false;
+	span->woken = min(max(READ_ONCE(slot->woken), span->start), span->end);
+	slot->ns[slot->state] += span->woken - span->start;
+	slot->ns[KPROF_STATE_RUNNABLE] += span->end - span->woken;
+	return true;
+}
+
+/* Returns how far the new mark lies from the last. */
+static u64 next_mark(struct kprof_slot *slot, u64 width)
+{
+	u64 offset = kprof_random_below(&slot->random, width);
+	u64 gap = slot->past_mark + offset;
+
+	slot->stratum = width;
+	slot->past_mark = width - offset;
+	return gap;
+}
+
+/* Before the slot is in the hash. */
+void kprof_sched_prepare(struct kprof_slot *slot, u64 now)
+{
+	const struct kprof_settings *set = &slot->cap->set;
+
+	slot->place = KPROF_PLACE_UNSURE;
+	slot->state = KPROF_STATE_SLEEP;
+	slot->cpu = task_cpu(slot->task);
+	slot->since = now;
+	slot->reported = now;
+	slot->until = KPROF_NEVER;
+	slot->woken = KPROF_NEVER;
+	slot->to_mark = set->flags & KPROF_CAPTURE_NO_OFF_CPU ? KPROF_NEVER :
+								next_mark(slot, set->thresh_ns);
+}
+
+/*
+ * Once it is, with interrupts off. Whether the thread is on a CPU cannot be told yet,
+ * as a switch may be past its probe. Its first switch tells, or else kprof_sched_freeze().
+ */
+void kprof_sched_adopt(struct kprof_slot *slot)
+{
+	struct task_struct *task = slot->task;
+	unsigned int state;
+
+	raw_spin_lock(&slot->lock);
+	state = READ_ONCE(task->__state);
+	if (slot->place != KPROF_PLACE_UNSURE)
+		goto out;
+
+	if (state == TASK_DEAD)
+		kprof_slot_end(slot, slot->since);
+	else if (state == TASK_RUNNING || state == TASK_NEW ||
+		 (READ_ONCE(task->on_rq) && !kprof_sched_delayed(task)))
+		WRITE_ONCE(slot->woken, 0);
+	else
+		slot->state = blocked_state(task, state);
+out:
+	raw_spin_unlock(&slot->lock);
+}
+
+/*
+ * Under slot->lock, an RCU grace period or more after the slot was made. Brings the
+ * totals up to time, and returns whether that took in part of a wait.
+ */
+bool kprof_sched_freeze(struct kprof_slot *slot, u64 time, struct kprof_span *span)
+{
+	if (slot->place == KPROF_PLACE_UNSURE)
+		slot->place = READ_ONCE(slot->task->on_cpu) ? KPROF_PLACE_ON : KPROF_PLACE_OFF;
+
+	if (slot->place == KPROF_PLACE_OFF)
+		return account_wait(slot, time, span);
+	account_run(slot, time, false);
+	return false;
+}
+
+/* Under slot->lock, or in the thread's switch-in. */
+void kprof_sched_begin_wait(struct kprof_draft *draft, struct kprof_slot *slot,
+			    const struct kprof_span *span)
+{
+	struct kprof_wait *wait = &draft->wait;
+
+	kprof_draft_begin(draft, KPROF_RECORD_WAIT, sizeof(*wait), slot->task, span->end);
+	draft->slot = slot;
+	draft->subject = &slot->subject;
+	wait->trace.cpu = slot->cpu;
+	wait->trace.state = span->woken > span->start ? slot->state : KPROF_STATE_RUNNABLE;
+	wait->trace.stack_flags = KPROF_STACK_IN_KERNEL;
+	wait->start = span->start;
+	wait->woken = span->woken;
+	wait->blocked_ns = span->woken - span->start;
+	wait->runnable_ns = span->end - span->woken;
+	wait->waker = READ_ONCE(slot->waker);
+}
+
+static void adapt_threshold(struct kprof_cpu *cpu, u64 now)
+{
+	u64 elapsed = now - cpu->rate_since, thresh = cpu->thresh_ns;
+	u64 base = cpu->cap->set.thresh_ns;
+
+	if (++cpu->rate_stacks <= MAX_STACK_RATE && elapsed < NSEC_PER_SEC)
+		return;
+
+	if (elapsed < NSEC_PER_SEC) {
+		thresh = min_t(u64, thresh * 2, MAX_RISEN_THRESH);
+	} else {
+		u64 rate = div64_u64((u64)cpu->rate_stacks * NSEC_PER_SEC, elapsed);
+
+		for (; rate < LOW_STACK_RATE && thresh > base; rate *= 2)
+			thresh = max(thresh / 2, base);
+	}
+	WRITE_ONCE(cpu->thresh_ns, thresh);
+	WRITE_ONCE(cpu->thresh_max_ns, max(cpu->thresh_max_ns, thresh));
+	cpu->rate_since = now;
+	cpu->rate_stacks = 0;
+}
+
+/* Each mark that the wait crosses gives its weight to the part that it falls in. */
+static void weigh_by_marks(struct kprof_slot *slot, struct kprof_wait *wait, u64 thresh)
+{
+	u64 blocked = wait->blocked_ns, length = blocked + wait->runnable_ns;
+	u64 mark;
+
+	wait->trace.rec.flags = KPROF_WAIT_SAMPLED;
+	wait->blocked_ns = 0;
+	wait->runnable_ns = 0;
+	for (mark = slot->to_mark; mark < length; mark += next_mark(slot, thresh)) {
+		if (mark < blocked)
+			wait->blocked_ns += slot->stratum;
+		else
+			wait->runnable_ns += slot->stratum;
+	}
+	slot->to_mark = mark - length;
+}
+
+/* The draft that a wait is weighed in when it can only be counted as lost. */
+static DEFINE_PER_CPU(struct kprof_draft, spare_draft);
+
+static noinline void record_wait(struct kprof_slot *slot, u64 start, u64 woken, u64 end)
+{
+	struct kprof_capture *cap = slot->cap;
+	struct kprof_cpu *cpu = this_cpu_ptr(cap->cpus);
+	struct kprof_draft *claimed = kprof_draft_claim(cpu);
+	struct kprof_draft *draft = claimed ?: this_cpu_ptr(&spare_draft);
+
+	kprof_sched_begin_wait(draft, slot, &(struct kprof_span){ start, woken, end });
+	if (end - start < cpu->thresh_ns)
+		weigh_by_marks(slot, &draft->wait, cpu->thresh_ns);
+	if (!(cap->set.flags & KPROF_CAPTURE_FIXED_THRESH))
+		adapt_threshold(cpu, end);
+	if (unlikely(!claimed)) {
+		kprof_trace_lose_wait(cpu, slot, &draft->wait);
+		return;
+	}
+
+	if (unlikely(end == slot->until || end == READ_ONCE(cap->end)))
+		draft->trace.rec.flags |= KPROF_WAIT_OPEN;
+	/* Its stack is as it left it, and it is not yet marked as on a CPU. */
+	if (likely(!(cap->set.flags & KPROF_CAPTURE_NO_KERNEL)))
+		kprof_arch_walk_sleeper(&draft->kernel, slot->task, READ_ONCE(cpu->stack_cache));
+	kprof_draft_defer(cpu, draft, slot->task);
+}
+
+static __always_inline void switch_in(struct kprof_slot *slot, u64 now)
+{
+	struct kprof_span span;
+	bool counted;
+	u64 length;
+
+	raw_spin_lock(&slot->lock);
+	counted = account_wait(slot, now, &span);
+	slot->place = KPROF_PLACE_ON;
+	raw_spin_unlock(&slot->lock);
+
+	if (likely(counted)) {
+		length = span.end - span.start;
+		if (likely(length <= slot->to_mark &&
+			   length < this_cpu_read(slot->cap->cpus->thresh_ns)))
+			slot->to_mark -= length;
+		else
+			record_wait(slot, span.start, span.woken, span.end);
+	}
+	WRITE_ONCE(slot->cpu, smp_processor_id());
+}
+
+static __always_inline void switch_out(struct kprof_slot *slot, u64 now, unsigned int state)
+{
+	raw_spin_lock(&slot->lock);
+	slot->cpu = smp_processor_id();
+	account_run(slot, now, true);
+	slot->place = KPROF_PLACE_OFF;
+	WRITE_ONCE(slot->waker, 0);
+	WRITE_ONCE(slot->woken, state == TASK_RUNNING ? 0 : KPROF_NEVER);
+	if (unlikely(state == TASK_DEAD)) {
+		slot->exited = slot->until == KPROF_NEVER;
+		kprof_slot_end(slot, now);
+	} else {
+		slot->state = blocked_state(slot->task, state);
+	}
+	raw_spin_unlock(&slot->lock);
+}
+
+static noinline void switch_slots(bool preempt, struct task_struct *prev, struct task_struct *next)
+{
+	/* Not the probe's prev_state, which can miss a signal or a wake-up that ended the sleep. */
+	unsigned int state = preempt ? TASK_RUNNING : READ_ONCE(prev->__state);
+	struct kprof_slot *slot;
+	u64 now = kprof_now();
+
+	kprof_for_each_possible_slot(slot, prev) {
+		if (slot->task == prev)
+			switch_out(slot, now, state);
+	}
+	kprof_for_each_possible_slot(slot, next) {
+		if (slot->task == next)
+			switch_in(slot, now);
+	}
+}
+
+static __always_inline bool has_slot(const struct task_struct *task)
+{
+	struct kprof_slot *slot;
+
+	kprof_for_each_possible_slot(slot, task) {
+		if (slot->task == task)
+			return true;
+	}
+	return false;
+}
+
+void kprof_sched_switch(void *data, bool preempt, struct task_struct *prev,
+			struct task_struct *next, unsigned int prev_state)
+{
+	if (has_slot(prev) || has_slot(next))
+		switch_slots(preempt, prev, next);
+}
+
+/* The scheduler orders this with the thread's switches, so it takes no lock. */
+static noinline void wake_slots(struct task_struct *task)
+{
+	struct kprof_slot *slot;
+	u64 now = kprof_now();
+
+	kprof_for_each_possible_slot(slot, task) {
+		if (slot->task == task && READ_ONCE(slot->woken) == KPROF_NEVER)
+			WRITE_ONCE(slot->woken, now);
+	}
+}
+
+void kprof_sched_wakeup(void *data, struct task_struct *task)
+{
+	if (has_slot(task))
+		wake_slots(task);
+}
+
+/* Returns the WAKER's ID, or 0. */
+static u64 record_waker(struct kprof_cpu *cpu, u64 now)
+{
+	u64 id = in_task() ? kprof_draft_pending_waker(cpu) : 0;
+	struct kprof_draft *draft;
+
+	if (id)
+		return id;
+	draft = kprof_draft_claim(cpu);
+	if (!draft) {
+		kprof_trace_lose_sample(cpu, NULL, 0, 0);
+		return 0;
+	}
+
+	kprof_draft_begin(draft, KPROF_RECORD_WAKER, sizeof(draft->waker), current, now);
+	id = ++cpu->last_waker * nr_cpu_ids + cpu->id;
+	draft->waker.id = id;
+	draft->trace.cpu = cpu->id;
+	draft->trace.stack_flags = KPROF_STACK_IN_KERNEL;
+	draft->slot = NULL;
+	if (!(cpu->cap->set.flags & KPROF_CAPTURE_NO_KERNEL)) {
+		draft->kernel.nr = stack_trace_save((unsigned long *)draft->frames,
+						    KPROF_MAX_KERNEL_DEPTH, 0);
+		draft->kernel.cut = draft->kernel.nr == KPROF_MAX_KERNEL_DEPTH;
+	}
+
+	/* The idle task only ever wakes on behalf of an interrupt. */
+	if (in_task() && !is_idle_task(current)) {
+		draft->subject = &cpu->waker;
+		kprof_draft_defer(cpu, draft, current);
+	} else {
+		/* The current task is a bystander. */
+		draft->subject = NULL;
+		draft->trace.pid = 0;
+		draft->trace.tid = 0;
+		draft->trace.policy = 0;
+		draft->trace.stack_flags |= KPROF_STACK_IN_IRQ;
+		kprof_draft_commit(cpu, draft, NULL, 0);
+	}
+	return id;
+}
+
+/* Whether the wait so far is enough for a record. Racy, which costs at most a waker. */
+static bool waker_is_due(struct kprof_slot *slot, u64 now)
+{
+	struct kprof_capture *cap = slot->cap;
+	u64 from = max(READ_ONCE(slot->since), READ_ONCE(cap->start));
+	unsigned int left = READ_ONCE(slot->cpu);
+
+	if (READ_ONCE(slot->place) == KPROF_PLACE_ON || now <= from ||
+	    now > min(READ_ONCE(slot->until), READ_ONCE(cap->end)) ||
+	    !kprof_capture_covers(cap, left))
+		return false;
+	return now - from > READ_ONCE(slot->to_mark) ||
+	       now - from >= READ_ONCE(per_cpu_ptr(cap->cpus, left)->thresh_ns);
+}
+
+/* In the waker, under the sleeper's pi_lock unless it wakes itself. */
+void kprof_sched_waking(void *data, struct task_struct *task)
+{
+	struct kprof_slot *slot;
+	u64 now;
+
+	if (task == current)
+		return;
+
+	kprof_for_each_possible_slot(slot, task) {
+		if (slot->task != task || !(slot->cap->set.flags & KPROF_CAPTURE_WAKERS))
+			continue;
+		now = kprof_now();
+		if (waker_is_due(slot, now))
+			WRITE_ONCE(slot->waker, record_waker(this_cpu_ptr(slot->cap->cpus), now));
+	}
+}

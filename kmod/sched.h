@@ -1,0 +1,23 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+#ifndef _KPROF_SCHED_H
+#define _KPROF_SCHED_H
+
+#include "slot.h"
+
+/* The part of a wait that was just accounted for. */
+struct kprof_span {
+	u64 start, woken, end;
+};
+
+void kprof_sched_prepare(struct kprof_slot *slot, u64 now);
+void kprof_sched_adopt(struct kprof_slot *slot);
+bool kprof_sched_freeze(struct kprof_slot *slot, u64 time, struct kprof_span *span);
+void kprof_sched_begin_wait(struct kprof_draft *draft, struct kprof_slot *slot,
+			    const struct kprof_span *span);
+
+void kprof_sched_switch(void *data, bool preempt, struct task_struct *prev,
+			struct task_struct *next, unsigned int prev_state);
+void kprof_sched_wakeup(void *data, struct task_struct *task);
+void kprof_sched_waking(void *data, struct task_struct *task);
+
+#endif /* _KPROF_SCHED_H */

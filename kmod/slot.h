@@ -1,0 +1,88 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+#ifndef _KPROF_SLOT_H
+#define _KPROF_SLOT_H
+
+#include <linux/hash.h>
+#include <linux/rculist.h>
+
+#include "capture.h"
+
+#define KPROF_SLOT_HASH_BITS 16
+
+enum kprof_place {
+	KPROF_PLACE_OFF,
+	KPROF_PLACE_ON,
+	KPROF_PLACE_UNSURE, /* no switch was seen yet */
+};
+
+/* One thread's time in one capture, for as long as it stays in one cgroup and program. */
+struct kprof_slot {
+	struct hlist_node hash_node;
+	struct task_struct *task; /* a reference */
+	struct kprof_capture *cap;
+
+	/*
+	 * Guards down to lost_ns, but for woken and waker. Both switch probes take it,
+	 * so its holder also keeps a thread that is off all CPUs from running.
+	 */
+	raw_spinlock_t lock;
+	u8 place;
+	u8 state; /* of the blocked part of this wait */
+	bool exited;
+	bool replaced; /* by exec: the task's names are no longer this slot's */
+	u32 cpu; /* that it left */
+	u64 since; /* all before is accounted for */
+	u64 until; /* KPROF_NEVER while it is live */
+	u64 woken; /* KPROF_NEVER while blocked; 0 if preempted */
+	u64 waker;
+	u64 switches;
+	u64 ns[KPROF_NR_STATES];
+
+	/* The clock of short waits is cut into strata, with a mark at random in each. */
+	u64 to_mark;
+	u64 stratum; /* the width of the next mark's */
+	u64 past_mark; /* how much of it lies beyond the mark */
+	u64 random;
+
+	u64 reported; /* where its next THREAD record starts */
+	atomic64_t lost_ns[KPROF_NR_STATES];
+
+	struct kprof_subject subject;
+	u32 lineage; /* the PID target that it descends from, or 0 */
+	struct list_head node;
+	struct llist_node ended;
+};
+
+extern struct hlist_head kprof_slot_hash[1 << KPROF_SLOT_HASH_BITS];
+
+static inline struct hlist_head *kprof_slot_bucket(const struct task_struct *task)
+{
+	return &kprof_slot_hash[hash_ptr(task, KPROF_SLOT_HASH_BITS)];
+}
+
+/* Under RCU, or with interrupts off. The caller checks slot->task. */
+#define kprof_for_each_possible_slot(slot, of) \
+	hlist_for_each_entry_rcu(slot, kprof_slot_bucket(of), hash_node, true)
+
+/* Likewise. The thread's live slot in this capture, or NULL. */
+static inline struct kprof_slot *kprof_slot_find(const struct kprof_capture *cap,
+						 const struct task_struct *task)
+{
+	struct kprof_slot *slot;
+
+	kprof_for_each_possible_slot(slot, task) {
+		if (slot->task == task && slot->cap == cap && READ_ONCE(slot->until) == KPROF_NEVER)
+			break;
+	}
+	return slot;
+}
+
+void kprof_slot_sync(struct kprof_capture *cap, struct task_struct *task, u32 lineage, gfp_t gfp);
+void kprof_slot_fork(struct kprof_capture *cap, struct task_struct *child);
+void kprof_slot_exec(struct kprof_capture *cap);
+void kprof_slot_end(struct kprof_slot *slot, u64 now);
+void kprof_slots_scan(struct kprof_capture *cap);
+void kprof_slots_reap(struct kprof_capture *cap);
+void kprof_slots_destroy(struct kprof_capture *cap);
+
+#endif /* _KPROF_SLOT_H */

@@ -1,0 +1,368 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/*
+ * From a sample, wait or wake-up to a record in the ring.
+ *
+ * Each starts as a draft with a kernel stack. The user stack needs the right address
+ * space and the freedom to lock and allocate, so in NMI and under scheduler locks the
+ * draft is deferred to a hard irq_work, which runs as soon as interrupts are on.
+ * Every function here runs on the CPU that it is given, with preemption off.
+ */
+#include <linux/cgroup.h>
+#include <linux/sched/task_stack.h>
+
+#include "capture.h"
+#include "slot.h"
+#include "ustack.h"
+
+enum { DRAFT_FREE, DRAFT_CLAIMED, DRAFT_DEFERRED };
+
+size_t kprof_trace_max_size(const struct kprof_settings *set)
+{
+	return sizeof(struct kprof_wait) + KPROF_MAX_KERNEL_DEPTH * sizeof(u64) +
+	       kprof_ustack_max_size(set);
+}
+
+void kprof_subject_release(struct kprof_capture *cap, struct kprof_subject *subject)
+{
+	if (subject->identity)
+		kprof_entry_put(cap, &subject->identity->entry);
+	subject->identity = NULL;
+	kprof_proof_adopt(cap, &subject->proof, NULL);
+}
+
+static void add_loss(struct kprof_loss *loss, u64 cpu_ns, u64 wait_ns)
+{
+	atomic64_add(cpu_ns, &loss->cpu_ns);
+	atomic64_add(wait_ns, &loss->wait_ns);
+	/* Ordered after the above, for kprof_trace_take_loss(), which takes it first. */
+	atomic64_inc_return(&loss->records);
+}
+
+static void lose(struct kprof_cpu *cpu, u64 cpu_ns, u64 wait_ns)
+{
+	add_loss(&cpu->lost, cpu_ns, wait_ns);
+	add_loss(&cpu->untold, cpu_ns, wait_ns);
+}
+
+/* These three may be called in any context, from any CPU. */
+void kprof_trace_lose_sample(struct kprof_cpu *cpu, struct kprof_slot *slot, unsigned int event,
+			     u64 period)
+{
+	u64 ns = event == cpu->cap->clock_event ? period : 0;
+
+	if (slot)
+		atomic64_add(ns, &slot->lost_ns[KPROF_STATE_RUNNING]);
+	lose(cpu, ns, 0);
+}
+
+void kprof_trace_lose_wait(struct kprof_cpu *cpu, struct kprof_slot *slot,
+			   const struct kprof_wait *wait)
+{
+	atomic64_add(wait->blocked_ns, &slot->lost_ns[wait->trace.state]);
+	atomic64_add(wait->runnable_ns, &slot->lost_ns[KPROF_STATE_RUNNABLE]);
+	lose(cpu, 0, wait->blocked_ns + wait->runnable_ns);
+}
+
+void kprof_trace_take_loss(struct kprof_cpu *cpu, struct kprof_lost *rec)
+{
+	*rec = (struct kprof_lost){
+		.rec = { .type = KPROF_RECORD_LOST, .size = sizeof(*rec) },
+		.time = min(kprof_now(), READ_ONCE(cpu->cap->end)),
+		.cpu = cpu->id,
+	};
+	rec->records = atomic64_xchg(&cpu->untold.records, 0);
+	rec->cpu_ns = atomic64_xchg(&cpu->untold.cpu_ns, 0);
+	rec->wait_ns = atomic64_xchg(&cpu->untold.wait_ns, 0);
+}
+
+/* Any context. Returns NULL if all are in use. */
+struct kprof_draft *kprof_draft_claim(struct kprof_cpu *cpu)
+{
+	struct kprof_draft *draft;
+
+	for (draft = cpu->drafts; draft < cpu->drafts + KPROF_NR_DRAFTS; draft++) {
+		if (cmpxchg_local(&draft->stage, DRAFT_FREE, DRAFT_CLAIMED) == DRAFT_FREE)
+			return draft;
+	}
+	return NULL;
+}
+
+/* Any context. Sets all of draft->trace; the caller sets the rest of a record of this size. */
+void kprof_draft_begin(struct kprof_draft *draft, u16 type, u16 size, struct task_struct *task,
+		       u64 time)
+{
+	unsigned int i;
+
+#pragma GCC unroll 9
+	for (i = 0; i < sizeof(draft->trace) / sizeof(u64); i++)
+		draft->words[i] = 0;
+	draft->trace.rec.type = type;
+	draft->trace.data_offset = size;
+	draft->trace.time = time;
+	draft->trace.pid = task->tgid;
+	draft->trace.tid = task->pid;
+	draft->trace.policy = task->policy;
+	draft->kernel = (struct kprof_kernel_stack){ .frames = draft->frames };
+}
+
+/* Any context. Returns where the user stack goes. */
+u64 *kprof_draft_write_kernel(struct kprof_draft *draft, void *rec)
+{
+	u64 *out = rec + draft->trace.data_offset;
+	unsigned long i, nr = draft->kernel.nr;
+
+	for (i = 0; i < nr; i++)
+		out[i] = READ_ONCE(draft->frames[i]);
+	draft->trace.nr_kernel = nr;
+	if (unlikely(draft->kernel.cut))
+		draft->trace.stack_flags |= KPROF_STACK_KERNEL_CUT;
+	return out + nr;
+}
+
+/* Any context. Completes a record that ends at end, and returns its size. */
+size_t kprof_draft_write_head(struct kprof_draft *draft, void *rec, const u64 *end)
+{
+	const struct kprof_identity *identity = draft->subject ? draft->subject->identity : NULL;
+	struct kprof_trace *trace = &draft->trace;
+	size_t i, size = (void *)end - rec;
+	u64 *out = rec;
+
+	trace->rec.size = size;
+	if (likely(identity)) {
+		trace->task = identity->entry.id;
+		trace->cgroup_id = identity->rec.cgroup_id;
+	}
+
+#pragma GCC unroll 9
+	for (i = 0; i < sizeof(*trace) / sizeof(u64); i++)
+		out[i] = draft->words[i];
+	for (; i < trace->data_offset / sizeof(u64); i++)
+		out[i] = READ_ONCE(draft->words[i]);
+	return size;
+}
+
+static void publish(struct kprof_cpu *cpu, const struct kprof_ring_claim *claim, size_t size)
+{
+	unsigned long watermark = cpu->ring.size / 4;
+
+	kprof_ring_commit(&cpu->ring, claim, size);
+	/* On the crossing alone: a reader sleeps only when it has found every ring empty. */
+	if (unlikely(claim->used < watermark && claim->used + size >= watermark) &&
+	    cpu_online(cpu->id)) {
+		WRITE_ONCE(cpu->wake_reader, true);
+		irq_work_queue(&cpu->work);
+	}
+}
+
+/* Only with room for the trace behind it, or a full ring would fill up with these. */
+static noinline void tell_loss(struct kprof_cpu *cpu, size_t room)
+{
+	struct kprof_ring_claim claim;
+	struct kprof_lost *rec = kprof_ring_reserve(&cpu->ring, &claim, sizeof(*rec) + room);
+
+	if (!rec)
+		return;
+	kprof_trace_take_loss(cpu, rec);
+	publish(cpu, &claim, sizeof(*rec));
+}
+
+static noinline void lose_draft(struct kprof_cpu *cpu, const struct kprof_draft *draft)
+{
+	if (draft->trace.rec.type == KPROF_RECORD_SAMPLE)
+		kprof_trace_lose_sample(cpu, draft->slot, draft->trace.event, draft->sample.period);
+	else if (draft->trace.rec.type == KPROF_RECORD_WAIT)
+		kprof_trace_lose_wait(cpu, draft->slot, &draft->wait);
+	else
+		lose(cpu, 0, 0);
+}
+
+static void count(struct kprof_cpu *cpu, const struct kprof_trace *trace)
+{
+	if (trace->rec.type == KPROF_RECORD_SAMPLE)
+		local_inc(&cpu->samples);
+	else if (trace->rec.type == KPROF_RECORD_WAIT)
+		local_inc(&cpu->waits);
+	if (unlikely(trace->stack_flags & KPROF_STACK_USER_MISSING))
+		local_inc(&cpu->stacks_missed);
+	if (unlikely(trace->stack_flags & KPROF_STACK_CONTENDED))
+		local_inc(&cpu->stacks_contended);
+}
+
+/* A nearly full ring keeps its room for time, and gives up the large copies. */
+static bool room_for_copy(struct kprof_cpu *cpu)
+{
+	if (likely(kprof_ring_unread(&cpu->ring) < cpu->ring.size / 4 * 3))
+		return true;
+	local_inc(&cpu->copies_skipped);
+	return false;
+}
+
+static noinline void rename_subject(struct kprof_capture *cap, struct kprof_subject *subject)
+{
+	struct kprof_identity *old = subject->identity;
+	struct kprof_identity *new = kprof_identity_renew(cap, old, current, KPROF_GFP_ATOMIC);
+
+	if (!new)
+		return;
+	/* Pairs with the acquire in a checkpoint. */
+	smp_store_release(&subject->identity, new);
+	kprof_entry_put(cap, &old->entry);
+}
+
+/*
+ * Writes a claimed draft to the ring and frees it. regs are the current task's user
+ * registers, with interrupts off; or NULL, in any context, for no user stack. A gfp
+ * other than 0 says that this is a hard interrupt of the draft's own task.
+ */
+void kprof_draft_commit(struct kprof_cpu *cpu, struct kprof_draft *draft, struct pt_regs *regs,
+			gfp_t gfp)
+{
+	size_t size = draft->trace.data_offset + draft->kernel.nr * sizeof(u64);
+	struct kprof_subject *subject = draft->subject;
+	struct kprof_capture *cap = cpu->cap;
+	struct kprof_ring_claim claim;
+	struct kprof_ustack user;
+	void *rec;
+	u64 *end;
+
+	if (gfp && draft->slot && unlikely(kprof_identity_renamed(subject->identity, current)))
+		rename_subject(cap, subject);
+
+	if (regs) {
+		user.view.cap = cap;
+		user.view.proof = &subject->proof;
+		user.view.mm = current->mm;
+		user.view.gfp = gfp;
+		user.view.lock = KPROF_MM_UNTRIED;
+		user.task = current;
+		user.regs = regs;
+		user.full = READ_ONCE(cap->copy_stacks) && room_for_copy(cpu);
+		size += kprof_ustack_plan(&user);
+	}
+
+	if (unlikely(atomic64_read(&cpu->untold.records)))
+		tell_loss(cpu, size);
+	rec = kprof_ring_reserve(&cpu->ring, &claim, size);
+	if (likely(rec)) {
+		end = kprof_draft_write_kernel(draft, rec);
+		if (regs)
+			end = kprof_ustack_write(&user, &draft->trace, end);
+		publish(cpu, &claim, kprof_draft_write_head(draft, rec, end));
+		count(cpu, &draft->trace);
+	} else {
+		lose_draft(cpu, draft);
+	}
+
+	barrier();
+	WRITE_ONCE(draft->stage, DRAFT_FREE);
+}
+
+static void commit_without_user(struct kprof_cpu *cpu, struct kprof_draft *draft, bool missing)
+{
+	if (missing)
+		draft->trace.stack_flags |= KPROF_STACK_USER_MISSING;
+	/* The waker's subject still describes an earlier one. */
+	if (draft->subject == &cpu->waker)
+		draft->subject = NULL;
+	kprof_draft_commit(cpu, draft, NULL, 0);
+}
+
+/* Any context. task is current, or about to be. */
+void kprof_draft_defer(struct kprof_cpu *cpu, struct kprof_draft *draft, struct task_struct *task)
+{
+	struct pt_regs *regs = task_pt_regs(task);
+
+	/* A CPU on its way down would never run the irq_work. */
+	if (unlikely(!cpu_online(cpu->id))) {
+		commit_without_user(cpu, draft, !kprof_task_is_kernel(task));
+		return;
+	}
+
+	draft->task = task;
+	draft->switches = kprof_switches(task);
+	/* After an NMI in user code, the caller has set these, and the irq_work saves its own. */
+	if (draft->trace.stack_flags & KPROF_STACK_IN_KERNEL) {
+		draft->ip = instruction_pointer(regs);
+		draft->sp = user_stack_pointer(regs);
+	}
+	barrier();
+	WRITE_ONCE(draft->stage, DRAFT_DEFERRED);
+	irq_work_queue(&cpu->work);
+}
+
+/* Interrupts off. One call may wake many threads, which then share its WAKER; else 0. */
+u64 kprof_draft_pending_waker(struct kprof_cpu *cpu)
+{
+	struct kprof_draft *draft;
+
+	for (draft = cpu->drafts; draft < cpu->drafts + KPROF_NR_DRAFTS; draft++) {
+		if (READ_ONCE(draft->stage) == DRAFT_DEFERRED && draft->task == current &&
+		    draft->trace.rec.type == KPROF_RECORD_WAKER)
+			return draft->waker.id;
+	}
+	return 0;
+}
+
+/* A waker need not be a target, so each CPU keeps a subject for its latest. */
+static noinline void describe_waker(struct kprof_cpu *cpu)
+{
+	struct kprof_subject *subject = &cpu->waker;
+	const struct kprof_identity *last = subject->identity;
+	bool same;
+
+	rcu_read_lock();
+	same = last && last->rec.tid == current->pid && last->rec.born == current->start_time &&
+	       last->rec.cgroup_id == cgroup_id(task_dfl_cgroup(current)) &&
+	       !kprof_identity_renamed(last, current);
+	rcu_read_unlock();
+
+	/* It may have run exec unseen, and got an mm at the old one's address. */
+	subject->proof.mm = NULL;
+	if (same)
+		return;
+	kprof_subject_release(cpu->cap, subject);
+	subject->identity = kprof_identity_new(cpu->cap, current, KPROF_GFP_ATOMIC);
+}
+
+static void finish(struct kprof_cpu *cpu, struct kprof_draft *draft)
+{
+	struct pt_regs *regs = task_pt_regs(current);
+
+	if (unlikely(draft->task != current || draft->switches != kprof_switches(current))) {
+		commit_without_user(cpu, draft, true);
+		return;
+	}
+
+	if (unlikely(draft->subject == &cpu->waker))
+		describe_waker(cpu);
+	if (unlikely(!kprof_user_stack_readable(current) || draft->ip != instruction_pointer(regs) ||
+		     draft->sp != user_stack_pointer(regs))) {
+		if (!kprof_task_is_kernel(current))
+			draft->trace.stack_flags |= KPROF_STACK_USER_MISSING;
+		regs = NULL;
+	}
+	kprof_draft_commit(cpu, draft, regs, KPROF_GFP_ATOMIC);
+}
+
+static void run_deferred(struct irq_work *work)
+{
+	struct kprof_cpu *cpu = container_of(work, struct kprof_cpu, work);
+	unsigned int i;
+
+#pragma GCC unroll 6
+	for (i = 0; i < KPROF_NR_DRAFTS; i++) {
+		if (READ_ONCE(cpu->drafts[i].stage) == DRAFT_DEFERRED)
+			finish(cpu, &cpu->drafts[i]);
+	}
+
+	if (unlikely(READ_ONCE(cpu->wake_reader))) {
+		WRITE_ONCE(cpu->wake_reader, false);
+		wake_up_interruptible(&cpu->cap->wait);
+	}
+}
+
+/* Process context, from any CPU. */
+void kprof_trace_init_cpu(struct kprof_cpu *cpu)
+{
+	cpu->work = IRQ_WORK_INIT_HARD(run_deferred);
+}

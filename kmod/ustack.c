@@ -1,0 +1,287 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/*
+ * User stacks: the frame-pointer chain, and a copy for unwinding elsewhere.
+ *
+ * The current task's is read with interrupts off, but never in NMI or after
+ * switch_mm() has begun, so its own address space is the one that is loaded.
+ * Another task's is read in process context. Neither takes a page fault.
+ */
+#include <linux/highmem.h>
+#include <linux/nospec.h>
+#include <linux/sizes.h>
+#include <linux/uaccess.h>
+
+#include "capture.h"
+#include "ustack.h"
+
+#define FP_HINT_SIZE 256
+#define AUTO_HINT_SIZE 1024
+/* How far above the stack pointer an address still counts as part of the stack. */
+#define STACK_REACH SZ_8M
+#define MAX_REGS (KPROF_REG_DWARF + KPROF_ARCH_MAX_REGS)
+
+/* A walk goes one frame past the limit, to tell a stack that ends there from one that is cut. */
+static size_t room_for(u32 max_depth, u32 copy_size)
+{
+	return (max_depth + 1 + MAX_REGS) * sizeof(u64) + copy_size;
+}
+
+size_t kprof_ustack_max_size(const struct kprof_settings *set)
+{
+	return room_for(set->max_depth, max_t(u32, set->stack_copy, AUTO_HINT_SIZE));
+}
+
+/* Within one page. */
+static bool read_remote(struct mm_struct *mm, void *to, unsigned long addr, size_t len)
+{
+	struct page *page;
+
+	/* Without a VMA, GUP might grow the stack. */
+	if (!vma_lookup(mm, addr) || kprof_get_remote_page(mm, addr, FOLL_NOFAULT, &page) != 1)
+		return false;
+	memcpy_from_page(to, page, offset_in_page(addr), len);
+	put_page(page);
+	return true;
+}
+
+/* By words: these are short, and hardened usercopy may take locks. len is a multiple of 4. */
+static bool read_local(void *to, unsigned long addr, size_t len)
+{
+	const void __user *from = (const void __user *)addr;
+	size_t done;
+
+	if (!user_access_begin(from, len))
+		return false;
+	for (done = 0; done + sizeof(u64) <= len; done += sizeof(u64))
+		unsafe_get_user(*(u64 *)(to + done), (const u64 __user *)(from + done), fault);
+	if (done < len)
+		unsafe_get_user(*(u32 *)(to + done), (const u32 __user *)(from + done), fault);
+	user_access_end();
+	return true;
+fault:
+	user_access_end();
+	return false;
+}
+
+static bool read_piece(struct kprof_ustack *stack, void *to, unsigned long addr, size_t len)
+{
+	if (likely(stack->task == current))
+		return read_local(to, addr, len);
+	return read_remote(stack->view.mm, to, addr, len);
+}
+
+struct chain {
+	u64 *next, *end;
+	unsigned long fp;
+	unsigned long floor; /* records only ever lie higher */
+};
+
+/* The common case, in a single window of user access. */
+static void follow_local(struct chain *chain, unsigned long mask)
+{
+	unsigned long limit = TASK_SIZE_MAX - 2 * sizeof(u64);
+	unsigned long fp = chain->fp, floor = chain->floor;
+	u64 *next = chain->next, *end = chain->end;
+
+	if (floor > limit || !user_access_begin((void __user *)floor, TASK_SIZE_MAX - floor))
+		return;
+	while (next < end && fp > floor && fp < limit && !(fp % sizeof(u64))) {
+		const u64 __user *record = (const u64 __user *)array_index_nospec(fp, limit);
+		u64 caller, addr;
+
+		unsafe_get_user(addr, record + 1, out);
+		unsafe_get_user(caller, record, out);
+		*next++ = addr & mask;
+		floor = fp;
+		fp = caller;
+	}
+out:
+	user_access_end();
+	chain->next = next;
+	chain->fp = fp;
+}
+
+static void follow_slowly(struct kprof_ustack *stack, struct chain *chain)
+{
+	size_t word = stack->frame.compat ? sizeof(u32) : sizeof(u64);
+
+	while (chain->next < chain->end && chain->fp > chain->floor && !(chain->fp % word)) {
+		/* Both supported architectures are little-endian. */
+		u64 caller = 0, addr = 0;
+
+		if (!read_piece(stack, &caller, chain->fp, word) ||
+		    !read_piece(stack, &addr, chain->fp + word, word))
+			return;
+		*chain->next++ = addr & stack->frame.address_mask;
+		chain->floor = chain->fp;
+		chain->fp = caller;
+	}
+}
+
+static void follow(struct kprof_ustack *stack, struct chain *chain)
+{
+	if (likely(stack->task == current && !stack->frame.compat))
+		follow_local(chain, stack->frame.address_mask);
+	else if (stack->frame.chained)
+		follow_slowly(stack, chain);
+}
+
+static unsigned int walk(struct kprof_ustack *stack, struct kprof_trace *trace, u64 *frames)
+{
+	unsigned int nr, good, max_depth = stack->view.cap->set.max_depth;
+	const struct task_struct *task = stack->task;
+	struct chain chain = {
+		.next = frames + 1,
+		.end = frames + max_depth + 1,
+		.fp = stack->frame.fp,
+		.floor = stack->frame.sp - 1,
+	};
+
+	frames[0] = stack->frame.ip;
+	follow(stack, &chain);
+	/* From a signal stack the chain leads back to the thread's own, which may lie lower. */
+	if (unlikely(stack->frame.sp - task->sas_ss_sp < task->sas_ss_size) &&
+	    chain.fp < task->sas_ss_sp) {
+		chain.floor = 0;
+		follow(stack, &chain);
+	}
+	nr = chain.next - frames;
+
+	good = kprof_view_prove(&stack->view, frames, nr, stack->full);
+	if (unlikely(good < nr))
+		/* Past a break in the chain the words are the program's data. */
+		memset(frames + max(good, 1U), 0, (nr - max(good, 1U)) * sizeof(*frames));
+	else if (!chain.fp && good <= max_depth)
+		trace->stack_flags |= KPROF_STACK_USER_ROOT;
+
+	if (unlikely(good > max_depth)) {
+		trace->stack_flags |= KPROF_STACK_USER_CUT;
+		return max_depth;
+	}
+	return good;
+}
+
+/* Returns the bytes copied. A page that was never touched is zeros, if the stack goes on. */
+static size_t copy(struct kprof_ustack *stack, void *to)
+{
+	size_t done = 0;
+
+	while (done < stack->copy_size) {
+		unsigned long addr = stack->frame.sp + done;
+		size_t len = min_t(size_t, stack->copy_size - done, PAGE_SIZE - offset_in_page(addr));
+
+		if (!read_piece(stack, to + done, addr, len)) {
+			if (!stack->bounded)
+				return round_down(done, sizeof(u64));
+			memset(to + done, 0, len);
+		}
+		done += len;
+	}
+	return done;
+}
+
+/* Whether a word may stay: in a full copy all but unproved code, else only what unwinds. */
+static bool may_keep(struct kprof_ustack *stack, unsigned long word)
+{
+	if (word - stack->frame.sp < STACK_REACH && !stack->full)
+		return true;
+	return kprof_view_judge(&stack->view, word & stack->frame.address_mask) + stack->full > 0;
+}
+
+static void scrub(struct kprof_ustack *stack, void *data, size_t size)
+{
+	u64 *word = data;
+	u32 *half = data;
+
+	if (unlikely(stack->frame.compat)) {
+		for (; (void *)half < data + size; half++) {
+			if (*half && !may_keep(stack, *half))
+				*half = 0;
+		}
+		return;
+	}
+	for (; (void *)word < data + size; word++) {
+		if (*word < PAGE_SIZE ? !stack->full : !may_keep(stack, *word))
+			*word = 0;
+	}
+}
+
+static u64 *write_copy(struct kprof_ustack *stack, struct kprof_trace *trace, u64 *out)
+{
+	const struct kprof_user_frame *frame = &stack->frame;
+
+	out[KPROF_REG_SP] = frame->sp;
+	out[KPROF_REG_FP] = stack->full || frame->fp - frame->sp < STACK_REACH ? frame->fp : 0;
+	out[KPROF_REG_LR] = frame->lr && may_keep(stack, frame->lr) ? frame->lr : 0;
+	trace->nr_regs = KPROF_REG_DWARF;
+	if (stack->full)
+		trace->nr_regs += kprof_arch_dwarf_regs(out + KPROF_REG_DWARF, stack->regs);
+	else
+		trace->stack_flags |= KPROF_STACK_SCRUBBED;
+	out += trace->nr_regs;
+
+	trace->copy_size = copy(stack, out);
+	if (stack->copy_cut && trace->copy_size == stack->copy_size)
+		trace->stack_flags |= KPROF_STACK_COPY_CUT;
+	if (!stack->full || !stack->view.proof->all)
+		scrub(stack, out, trace->copy_size);
+	return out + trace->copy_size / sizeof(*out);
+}
+
+/* Fills in the rest of stack, and returns the most bytes that writing it takes. */
+size_t kprof_ustack_plan(struct kprof_ustack *stack)
+{
+	const struct kprof_settings *set = &stack->view.cap->set;
+	struct kprof_user_frame *frame = &stack->frame;
+	unsigned long live, most;
+
+	kprof_arch_user_frame(frame, stack->task, stack->regs);
+
+	if (likely(!stack->full && set->call_graph == KPROF_CALL_GRAPH_FP)) {
+		/* The chain takes over at the first frame record. */
+		stack->copy_size = min_t(unsigned long, frame->fp - frame->sp, FP_HINT_SIZE);
+		stack->bounded = false;
+		stack->copy_cut = true;
+	} else {
+		most = stack->full ? set->stack_copy : AUTO_HINT_SIZE;
+		/* A stack ends at the arguments, or a thread's at its TLS: whichever comes first. */
+		live = min(stack->view.mm->start_stack - frame->sp, frame->tls - frame->sp);
+		stack->bounded = live < STACK_REACH;
+		stack->copy_cut = live > most;
+		stack->copy_size = min(live, most);
+	}
+
+	stack->copy_size = frame->sp % sizeof(u32) ? 0 : round_up(stack->copy_size, sizeof(u64));
+	return room_for(set->max_depth, stack->copy_size);
+}
+
+/* Writes the user frames, registers and copy, closes the view, and returns their end. */
+u64 *kprof_ustack_write(struct kprof_ustack *stack, struct kprof_trace *trace, u64 *out)
+{
+	bool local = stack->task == current;
+	unsigned int good;
+
+	if (local)
+		pagefault_disable();
+	kprof_view_open(&stack->view);
+
+	good = walk(stack, trace, out);
+	if (likely(good)) {
+		trace->maps = stack->view.proof->set->entry.id;
+		trace->nr_user = good;
+		out = write_copy(stack, trace, out + good);
+	} else {
+		/* The instruction pointer is no secret, but has no name. */
+		trace->nr_user = 1;
+		out++;
+	}
+	if (unlikely(stack->view.stale))
+		trace->stack_flags |= KPROF_STACK_CONTENDED;
+	if (unlikely(stack->frame.compat))
+		trace->stack_flags |= KPROF_STACK_USER_32;
+
+	kprof_view_close(&stack->view);
+	if (local)
+		pagefault_enable();
+	return out;
+}

@@ -1,0 +1,28 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+#ifndef _KPROF_USTACK_H
+#define _KPROF_USTACK_H
+
+#include "arch.h"
+#include "kprof.h"
+#include "maps.h"
+
+struct kprof_settings;
+
+/* The user half of one trace. */
+struct kprof_ustack {
+	struct kprof_view view;
+	struct task_struct *task; /* if it is not current, the view holds mmap_lock */
+	struct pt_regs *regs;
+	bool full; /* copy the stack as it is */
+
+	struct kprof_user_frame frame;
+	u32 copy_size;
+	bool bounded; /* the top of the stack is known */
+	bool copy_cut;
+};
+
+size_t kprof_ustack_max_size(const struct kprof_settings *set);
+size_t kprof_ustack_plan(struct kprof_ustack *stack);
+u64 *kprof_ustack_write(struct kprof_ustack *stack, struct kprof_trace *trace, u64 *out);
+
+#endif /* _KPROF_USTACK_H */
