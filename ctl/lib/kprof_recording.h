@@ -61,7 +61,7 @@ struct kprof_object {
 	__u16 build_id_size;
 	__u8 build_id[KPROF_BUILD_ID_SIZE];
 	__u32 path_offset;
-	__u32 reserved;
+	__u32 bias_offset; /* of an __s64 to add to a frame's offset for its address in debug files */
 };
 
 enum kprof_frame_kind {

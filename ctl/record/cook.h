@@ -20,6 +20,7 @@ struct cook_options {
 	const char *const *debug_dirs; /* ends with NULL; may be NULL */
 	cook_sink sink;
 	void *ctx;
+	bool lines; /* source lines are wanted, even where they are slow to find */
 };
 
 struct cook;

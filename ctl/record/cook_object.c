@@ -1,0 +1,364 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/*
+ * The cache of mapped files: their tables, and what is known of each instruction seen.
+ * Anyone can copy a build ID into a file, so the key is the inode as well.
+ */
+#include <fcntl.h>
+#include <stdio.h>
+#include <sys/auxv.h>
+#include <sys/stat.h>
+#include <sys/uio.h>
+#include <unistd.h>
+#define XXH_INLINE_ALL
+#include <xxhash.h>
+
+#include "record/cook_internal.h"
+
+/* Over the first, idle objects are unloaded. Over the second, those in use are too. */
+#define SOFT_BYTES	(12 << 20)
+#define HARD_BYTES	(160 << 20)
+#define MAX_SITE_BYTES	(16 << 20)
+#define UNLOAD_AFTER_NS (5 * NSEC_PER_SEC)
+#define RETRY_NS	NSEC_PER_SEC
+#define MAX_VDSO	(1 << 20)
+/* The map's entry, and the allocator's share. */
+#define SITE_OVERHEAD 64
+
+static struct object *get_object(struct cook *cook, const struct kprof_file *file, const char *path)
+{
+	struct kprof_file identity = *file;
+	struct map_entry *entry;
+	struct object *object;
+
+	identity.rec = (struct kprof_record){ 0 };
+	identity.id = 0;
+	identity.path_offset = 0;
+	if (file->build_id_size)
+		identity.ctime_ns = 0;
+	entry = map_at(&cook->objects, XXH3_64bits_withSeed(&identity, sizeof(identity),
+							    XXH3_64bits(path, strlen(path))));
+	if (!entry->ptr) {
+		object = xcalloc(1, sizeof(*object));
+		object->file = *file;
+		object->path = xstrdup(path);
+		object->key = entry->key;
+		object->debug_fd = -1;
+		entry->ptr = object;
+	}
+	object = entry->ptr;
+	object->users++;
+	return object;
+}
+
+void object_put(struct object *object)
+{
+	if (object)
+		object->users--;
+}
+
+static struct object *object_of_file(struct cook *cook, uint64_t id)
+{
+	struct description *description = cook_description(cook, id, KPROF_RECORD_FILE);
+	const struct kprof_file *file;
+
+	if (!description)
+		return NULL;
+	file = (const struct kprof_file *)description->record;
+	if (!description->object) {
+		description->object =
+			get_object(cook, file,
+				   file->path_offset ? (char *)file + file->path_offset : "");
+		description->object->file.id = id;
+		description->object->retry = 0;
+	}
+	return description->object;
+}
+
+struct object *object_of_region(struct cook *cook, struct region *region)
+{
+	if (region->mapping.kind == KPROF_MAPPING_VDSO) {
+		/* There is one for each size of word. */
+		struct kprof_file file = { .ino = region->mapping.end <= UINT32_MAX ? 4 : 8 };
+
+		region->object = get_object(cook, &file, "vdso");
+		region->object->is_vdso = true;
+	} else if (region->mapping.kind == KPROF_MAPPING_FILE) {
+		region->object = object_of_file(cook, region->mapping.file);
+		if (!region->object)
+			return NULL;
+		region->object->users++;
+		region->object->retry = 0;
+	}
+	return region->object;
+}
+
+/* This process has the same vDSO as any other of its kind. A 32-bit one is asked for its own. */
+static int open_vdso(struct cook *cook, const struct object *object, const struct region *region)
+{
+	bool native = object->file.ino == sizeof(long);
+	struct iovec ours, theirs;
+	ssize_t size;
+	int fd;
+
+	if (!cook->same_boot || !region || region->mapping.offset)
+		return -1;
+	theirs.iov_base = (void *)(native ? getauxval(AT_SYSINFO_EHDR) : region->mapping.start);
+	theirs.iov_len = MIN(region->mapping.end - region->mapping.start, MAX_VDSO);
+	ours = (struct iovec){ xmalloc(theirs.iov_len), theirs.iov_len };
+	size = process_vm_readv(native ? getpid() : (pid_t)cook->trace->pid, &ours, 1, &theirs, 1,
+				0);
+	fd = size > 0 ? elf_memory_fd(ours.iov_base, size) : -1;
+	free(ours.iov_base);
+	return fd;
+}
+
+static struct wanted_file wanted_of(const struct cook *cook, const struct object *object)
+{
+	return (struct wanted_file){
+		.file = &object->file,
+		.path = object->path,
+		.same_boot = cook->same_boot,
+	};
+}
+
+int object_open(struct cook *cook, struct object *object, const struct region *region)
+{
+	struct wanted_file wanted = wanted_of(cook, object);
+	int fd;
+
+	if (object->retry > cook->now)
+		return -1;
+	if (object->is_vdso) {
+		fd = open_vdso(cook, object, region);
+		goto out;
+	}
+	fd = held_open(&cook->held, region ? region->mapping.file : object->file.id);
+	if (fd >= 0 && locate_matches(&wanted, fd, true))
+		return fd;
+	if (fd >= 0)
+		close(fd);
+	if (region) {
+		wanted.pid = cook->trace->pid;
+		wanted.start = region->mapping.start;
+		wanted.end = region->mapping.end;
+	}
+	fd = locate_binary(&cook->locator, &wanted);
+out:
+	if (fd < 0)
+		object->retry = cook->now + RETRY_NS;
+	return fd;
+}
+
+static void load(struct cook *cook, struct object *object, const struct region *region)
+{
+	struct wanted_file wanted = wanted_of(cook, object);
+	int fd = object_open(cook, object, region);
+	struct elf_file elf;
+
+	if (fd < 0)
+		return;
+	if (elf_file_open(&elf, fd)) {
+		binary_load(&object->binary, &elf, object->is_vdso);
+		elf_file_close(&elf);
+		cook->loaded_bytes += binary_bytes(&object->binary);
+		/* It may have been written over while it was read. */
+		if (!object->is_vdso && !locate_matches(&wanted, fd, true))
+			binary_free(&object->binary);
+	}
+	if (!object->binary.loaded)
+		object->retry = cook->now + RETRY_NS;
+	close(fd);
+}
+
+/* Some JITs map their code from shared memory, to write it through a second mapping. */
+static bool is_shared_memory(const char *path)
+{
+	static const char *const prefixes[] = { "/memfd:",	  "memfd:", "/dev/zero",
+						"/anon_hugepage", "/SYSV",  "/dev/shm/" };
+
+	for (size_t i = 0; i < ARRAY_SIZE(prefixes); i++)
+		if (!strncmp(path, prefixes[i], strlen(prefixes[i])))
+			return true;
+	return false;
+}
+
+static size_t name_bytes(const struct kprof_name *name)
+{
+	return name ? name->rec.size : 0;
+}
+
+void site_rename(struct site *site, struct kprof_name *name)
+{
+	site->object->site_bytes += name_bytes(name) - name_bytes(site->name);
+	free(site->name);
+	site->name = name;
+}
+
+/* NULL for code that a JIT made. */
+struct site *object_site(struct cook *cook, struct region *region, uint64_t offset)
+{
+	struct object *object = region->object;
+	struct site *site = map_get_ptr(&object->sites, offset);
+
+	object->used = cook->now;
+	if (site && site->described)
+		return site;
+	if (!object->binary.loaded)
+		load(cook, object, region);
+	if (!object->binary.nr_segments && !object->file.build_id_size &&
+	    is_shared_memory(object->path))
+		return NULL;
+	if (!site) {
+		site = xcalloc(1, sizeof(*site));
+		site->object = object;
+		site->offset = offset;
+		map_insert(&object->sites, offset)->ptr = site;
+		object->site_bytes += sizeof(*site) + SITE_OVERHEAD;
+	}
+	if (!object->binary.loaded)
+		return site;
+	site->described = true;
+	site_rename(site, binary_describe(&object->binary, offset, &site->rule));
+	object->site_bytes += site->rule.nr_ops * sizeof(struct rule_op);
+	cook_emit_name(cook, number_get(cook, site->frame), site->name);
+	debug_ask(cook, site, region);
+	return site;
+}
+
+static uint32_t object_number(struct cook *cook, struct object *object)
+{
+	uint16_t kind = object->is_vdso ? KPROF_OBJECT_VDSO : KPROF_OBJECT_FILE;
+	struct build_id id = object->binary.build_id;
+	int64_t bias;
+
+	if (number_get(cook, object->number))
+		return number_get(cook, object->number);
+	if (!id.size)
+		build_id_set(&id, object->file.build_id, object->file.build_id_size);
+	return number_set(cook, &object->number,
+			  cook_emit_object(cook, kind, object->path, &id,
+					   binary_bias(&object->binary, &bias) ? &bias : NULL));
+}
+
+uint32_t site_frame(struct cook *cook, struct site *site)
+{
+	uint32_t object = object_number(cook, site->object);
+	uint32_t frame = cook_emit_frame(cook, KPROF_FRAME_CODE, object, site->offset);
+
+	cook_emit_name(cook, frame, site->name);
+	return number_set(cook, &site->frame, frame);
+}
+
+static void free_sites(struct object *object)
+{
+	for (struct map_entry *e = NULL; (e = map_next(&object->sites, e));) {
+		struct site *site = e->ptr;
+
+		free(site->rule.program);
+		free(site->name);
+	}
+	map_free_all(&object->sites);
+	object->site_bytes = 0;
+}
+
+static void free_object(struct object *object)
+{
+	free_sites(object);
+	binary_free(&object->binary);
+	if (object->debug_fd >= 0)
+		close(object->debug_fd);
+	array_free(&object->unasked);
+	free(object->debug_path);
+	free(object->path);
+	free(object);
+}
+
+void objects_clear(struct cook *cook)
+{
+	for (struct map_entry *e = NULL; (e = map_next(&cook->objects, e));)
+		free_object(e->ptr);
+	map_free(&cook->objects);
+}
+
+static size_t object_bytes(const struct object *object)
+{
+	return sizeof(*object) + strlen(object->path) + binary_bytes(&object->binary) +
+	       object->site_bytes;
+}
+
+static bool awaits_names(const struct object *object)
+{
+	return object->jobs || object->unasked.n;
+}
+
+/* Those that nothing maps come first, then the longest unused. */
+static int compare_worth(const void *a, const void *b)
+{
+	const struct object *x = *(struct object *const *)a, *y = *(struct object *const *)b;
+
+	return !!x->users - !!y->users ?: (x->used > y->used) - (x->used < y->used);
+}
+
+/* Returns the bytes that are left. */
+static size_t shrink(struct cook *cook)
+{
+	ARRAY(struct object *) all = { 0 };
+	size_t total = 0;
+
+	for (struct map_entry *e = NULL; (e = map_next(&cook->objects, e));) {
+		struct object *object = e->ptr;
+
+		if (object->site_bytes > MAX_SITE_BYTES && !awaits_names(object))
+			free_sites(object);
+		total += object_bytes(object);
+		array_add(&all, object);
+	}
+	if (all.n && total > SOFT_BYTES)
+		qsort(all.v, all.n, sizeof(*all.v), compare_worth);
+	for (size_t i = 0; i < all.n && total > SOFT_BYTES; i++) {
+		struct object *object = all.v[i];
+
+		if (object->users && object->used + UNLOAD_AFTER_NS > cook->now &&
+		    total < HARD_BYTES)
+			break;
+		total -= object_bytes(object);
+		if (!object->users && !awaits_names(object)) {
+			map_remove(&cook->objects, object->key);
+			free_object(object);
+			continue;
+		}
+		binary_unload(&object->binary);
+		if (!awaits_names(object))
+			free_sites(object);
+		total += object_bytes(object);
+	}
+	array_free(&all);
+	return total;
+}
+
+static bool is_at_its_path(const struct object *object)
+{
+	struct stat st;
+
+	return !stat(object->path, &st) && (uint64_t)st.st_size == object->file.size &&
+	       st.st_mtim.tv_sec == object->file.mtime_ns / (int64_t)NSEC_PER_SEC;
+}
+
+void objects_tidy(struct cook *cook)
+{
+	size_t total = shrink(cook), count;
+	uint64_t *ids;
+
+	cook->loaded_bytes = 0;
+	count = held_overdue(&cook->held, cook->now, &ids);
+	for (size_t i = 0; i < count; i++) {
+		struct object *object = object_of_file(cook, ids[i]);
+
+		/* A container may be gone by the time that this library's first sample is read. */
+		if (object && !object->binary.nr_segments &&
+		    total + cook->loaded_bytes < SOFT_BYTES && !is_at_its_path(object))
+			load(cook, object, NULL);
+		held_close(&cook->held, ids[i]);
+	}
+	free(ids);
+}

@@ -1,0 +1,206 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/* Gives the frames of a cooked recording better names, from debug files found afterwards. */
+#include <unistd.h>
+
+#include "record/cook_internal.h"
+
+struct old_frame {
+	uint64_t offset, start;
+	uint32_t next; /* of the same object */
+	bool named, has_lines;
+};
+
+struct old_object {
+	struct build_id build_id; /* empty if nothing can be done for it */
+	char *path;
+	bool has_bias;
+	int64_t bias;
+	uint32_t first_frame;
+};
+
+/* Both are indexed by ID - 1. */
+struct renamer {
+	ARRAY(struct old_object) objects;
+	ARRAY(struct old_frame) frames;
+};
+
+static void see_object(struct renamer *renamer, const struct kprof_object *rec)
+{
+	struct old_object *object;
+
+	if (rec->id != renamer->objects.n + 1)
+		return;
+	object = array_push(&renamer->objects);
+	if (rec->kind != KPROF_OBJECT_FILE && rec->kind != KPROF_OBJECT_VDSO)
+		return;
+	build_id_set(&object->build_id, rec->build_id, rec->build_id_size);
+	object->path = xstrdup(rec->path_offset ? (const char *)rec + rec->path_offset : "");
+	object->has_bias = rec->bias_offset && rec->bias_offset <= rec->rec.size - sizeof(int64_t);
+	if (object->has_bias)
+		object->bias = load_le((const char *)rec + rec->bias_offset, sizeof(int64_t));
+}
+
+static void see_frame(struct renamer *renamer, const struct kprof_frame *rec)
+{
+	struct old_frame *frame;
+
+	if (rec->id != renamer->frames.n + 1)
+		return;
+	frame = array_push(&renamer->frames);
+	frame->offset = rec->offset;
+	frame->start = rec->offset;
+	if (rec->kind != KPROF_FRAME_CODE || !rec->object || rec->object > renamer->objects.n)
+		return;
+	frame->next = renamer->objects.v[rec->object - 1].first_frame;
+	renamer->objects.v[rec->object - 1].first_frame = rec->id;
+}
+
+static void see_name(struct renamer *renamer, const struct kprof_name *rec)
+{
+	struct old_frame *frame;
+
+	if (!rec->frame || rec->frame > renamer->frames.n)
+		return;
+	frame = &renamer->frames.v[rec->frame - 1];
+	frame->start = rec->start;
+	frame->named = rec->nr_functions;
+	frame->has_lines = name_has_lines(rec);
+}
+
+void renamer_see(struct cook *cook, const struct kprof_record *rec)
+{
+	if (!cook->renamer)
+		cook->renamer = xcalloc(1, sizeof(*cook->renamer));
+	if (rec->type == KPROF_RECORD_OBJECT)
+		see_object(cook->renamer, (const struct kprof_object *)rec);
+	else if (rec->type == KPROF_RECORD_FRAME)
+		see_frame(cook->renamer, (const struct kprof_frame *)rec);
+	else
+		see_name(cook->renamer, (const struct kprof_name *)rec);
+}
+
+/* The binary itself tells where offsets load, if the recorder never had it. */
+static int open_binary(struct cook *cook, const struct old_object *object, struct binary *binary)
+{
+	struct kprof_file file = { .build_id_size = object->build_id.size };
+	struct wanted_file wanted = { .file = &file, .path = object->path };
+	struct elf_file elf;
+	int fd;
+
+	memcpy(file.build_id, object->build_id.bytes, object->build_id.size);
+	fd = locate_binary(&cook->locator, &wanted);
+	if (fd >= 0 && elf_file_open(&elf, fd)) {
+		binary_load(binary, &elf, false);
+		elf_file_close(&elf);
+	}
+	return fd;
+}
+
+/* Returns whether any frame has no name at all. */
+static bool add_queries(struct cook *cook, struct name_job *job, const struct old_object *object,
+			const struct binary *binary)
+{
+	struct old_frame *frame;
+	bool nameless = false;
+
+	for (uint32_t id = object->first_frame; id; id = frame->next) {
+		struct name_query query = { .frame = id };
+		struct kprof_name *name = NULL;
+		struct rule rule = { 0 };
+
+		frame = &cook->renamer->frames.v[id - 1];
+		if (!frame->named && binary->loaded)
+			name = binary_describe(binary, frame->offset, &rule);
+		cook_emit_name(cook, id, name);
+		if (name)
+			see_name(cook->renamer, name);
+		free(name);
+		free(rule.program);
+
+		query.offset = frame->offset;
+		query.addr = frame->offset + object->bias;
+		if (frame->has_lines ||
+		    (!object->has_bias && !elf_code_address(binary->segments, binary->nr_segments,
+							    frame->offset, &query.addr)))
+			continue;
+		query.function_start = query.addr - (frame->offset - frame->start);
+		array_add(&job->queries, query);
+		nameless |= !frame->named;
+	}
+	return nameless;
+}
+
+static void submit(struct cook *cook, struct old_object *object)
+{
+	struct binary binary = { 0 };
+	struct name_job *job;
+	char *found = NULL;
+	int own = open_binary(cook, object, &binary), fd = -1;
+	bool nameless;
+
+	binary.build_id = object->build_id;
+	if (!binary.has_dwarf)
+		fd = locate_debug(&cook->locator, &binary, object->path, 0, &found);
+	if (fd < 0 && (binary.has_dwarf || binary.has_more_symbols))
+		fd = own;
+	else if (own >= 0)
+		close(own);
+
+	job = debug_job(cook, &object->build_id, fd, found);
+	job->owner = object;
+	nameless = add_queries(cook, job, object, &binary);
+	if (job->queries.n &&
+	    (fd >= 0 || ((nameless || cook->opts.lines) && namer_has_server(cook->namer))))
+		namer_submit(cook->namer, job);
+	else
+		name_job_free(job);
+	object->first_frame = 0;
+	binary_free(&binary);
+	free(found);
+}
+
+static void finish(struct cook *cook, struct name_job *job)
+{
+	struct kprof_name *name;
+
+	for (size_t at = 0; (name = name_job_next(job, &at));)
+		cook_emit_name(cook, job->queries.v[name->frame].frame, name);
+	debug_tell_timeout(cook, job, ((struct old_object *)job->owner)->path);
+	name_job_free(job);
+}
+
+void renamer_flush(struct cook *cook)
+{
+	struct renamer *renamer = cook->renamer;
+	struct namer *shared = cook->namer;
+	struct name_job *job;
+
+	if (!renamer)
+		return;
+	/* A namer of its own, so that every job that comes back is one of these. */
+	cook->namer = namer_new(cook->opts.debug_dirs, cook->patience_ns);
+	for (size_t i = 0; i < renamer->objects.n; i++) {
+		if (!renamer->objects.v[i].build_id.size || !renamer->objects.v[i].first_frame)
+			continue;
+		submit(cook, &renamer->objects.v[i]);
+		job = namer_collect(cook->namer, now_ns() + 2 * cook->patience_ns);
+		if (job)
+			finish(cook, job);
+	}
+	namer_free(cook->namer);
+	cook->namer = shared;
+}
+
+void renamer_clear(struct cook *cook)
+{
+	struct renamer *renamer = cook->renamer;
+
+	if (!renamer)
+		return;
+	for (size_t i = 0; i < renamer->objects.n; i++)
+		free(renamer->objects.v[i].path);
+	array_free(&renamer->objects);
+	array_free(&renamer->frames);
+	free(renamer);
+	cook->renamer = NULL;
+}

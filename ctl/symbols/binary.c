@@ -1,0 +1,210 @@
+// SPDX-License-Identifier: GPL-2.0-only
+#include <limits.h>
+
+#include "symbols/binary.h"
+
+/* A larger table is left to the namer, which need not keep it. */
+#define MAX_SYMTAB (16 << 20)
+
+static const char *const stub_sections[] = { ".plt", ".plt.sec", ".plt.got", ".iplt" };
+
+static bool covers(const struct range *range, uint64_t addr)
+{
+	return addr - range->start < range->size;
+}
+
+bool elf_file_is_go(const struct elf_file *elf)
+{
+	return elf_file_section(elf, ".gopclntab") || elf_file_section(elf, ".go.buildinfo");
+}
+
+static void read_debug_link(struct binary *binary, const struct elf_file *elf)
+{
+	struct blob link;
+
+	if (!elf_file_read_section(elf, elf_file_section(elf, ".gnu_debuglink"), NAME_MAX, &link))
+		return;
+	if (link.size >= 8 && !strchr((char *)link.data, '/')) {
+		binary->debug_link = xstrdup((char *)link.data);
+		binary->debug_link_crc = load_le(link.data + link.size - 4, 4);
+	}
+	blob_free(&link);
+}
+
+/* Where a function that is nothing but a jump leads, or 0. */
+static uint64_t jump_target(const struct elf_file *elf, const struct symbol *symbol)
+{
+	uint64_t end = symbol->start + symbol->size, target = 0;
+	struct blob code;
+
+	if (symbol->size < 2 || symbol->size > 12 ||
+	    !elf_file_read_memory(elf, symbol->start, symbol->size, &code))
+		return 0;
+	if (elf->machine == EM_AARCH64) {
+		uint32_t last = code.size >= 4 ? load_le(code.data + code.size - 4, 4) : 0;
+
+		if (last >> 26 == 5)
+			target = end - 4 + ((int32_t)(last << 6) >> 4);
+	} else if ((code.size == 5 || code.size == 9) && code.data[code.size - 5] == 0xe9) {
+		target = end + (int32_t)load_le(code.data + code.size - 4, 4);
+	} else if ((code.size == 2 || code.size == 6) && code.data[code.size - 2] == 0xeb) {
+		target = end + (int8_t)code.data[code.size - 1];
+	}
+	blob_free(&code);
+	return target;
+}
+
+/* The vDSO is stripped, and some of what it exports only jumps to the function's body. */
+static void name_vdso(struct binary *binary, const struct elf_file *elf)
+{
+	struct symtab *table = &binary->symtab;
+	const struct symbol *sigreturn;
+	size_t kept = 0;
+	struct fde fde;
+
+	/* Its weak aliases would pass for libc's functions. */
+	for (size_t i = 0; i < table->symbols.n; i++)
+		if (table->symbols.v[i].binding != STB_WEAK)
+			table->symbols.v[kept++] = table->symbols.v[i];
+	table->symbols.n = kept;
+	for (size_t i = 0; i < kept; i++) {
+		struct symbol body = table->symbols.v[i];
+
+		body.start = jump_target(elf, &body);
+		if (!cfi_find(&binary->eh_frame, body.start, &fde) || fde.start != body.start)
+			continue;
+		body.size = fde.size;
+		body.binding = STB_LOCAL;
+		array_add(&table->symbols, body);
+	}
+	symtab_sort(table);
+
+	/* Two instructions, and the nop before them that a return address - 1 falls in. */
+	sigreturn = symtab_named(table, "__kernel_rt_sigreturn");
+	if (sigreturn && elf->machine == EM_AARCH64)
+		binary->sigreturn = (struct range){ sigreturn->start - 4, 12 };
+}
+
+void binary_load(struct binary *binary, const struct elf_file *elf, bool is_vdso)
+{
+	binary_free(binary);
+	binary->arch = arch_find(elf->machine);
+	if (binary->arch && elf->is32 != (binary->arch->word == 4))
+		binary->arch = NULL;
+	if (elf->nr_segments)
+		binary->segments = xmemdup(elf->segments, elf->nr_segments * sizeof(Elf64_Phdr));
+	binary->nr_segments = elf->nr_segments;
+	binary->build_id = elf->build_id;
+	binary->is_go = elf_file_is_go(elf);
+	binary->has_dwarf = elf_file_debug_section(elf, "info");
+	read_debug_link(binary, elf);
+
+	binary->loaded = true;
+	binary->has_more_symbols = !symtab_load(&binary->symtab, elf, MAX_SYMTAB) ||
+				   elf_file_section(elf, ".gnu_debugdata");
+	cfi_load_eh_frame(&binary->eh_frame, elf);
+	cfi_load_debug_frame(&binary->debug_frame, elf);
+	if (!binary->arch)
+		return;
+	if (is_vdso) {
+		name_vdso(binary, elf);
+		return;
+	}
+	symtab_load_plt(&binary->symtab, elf);
+	binary_find_runtime(binary, elf);
+	for (size_t i = 0; i < ARRAY_SIZE(stub_sections); i++) {
+		const Elf64_Shdr *section = elf_file_section(elf, stub_sections[i]);
+
+		if (section)
+			binary->stubs[i] = (struct range){ section->sh_addr, section->sh_size };
+	}
+}
+
+void binary_unload(struct binary *binary)
+{
+	symtab_free(&binary->symtab);
+	cfi_free(&binary->eh_frame);
+	cfi_free(&binary->debug_frame);
+	array_free(&binary->runtime);
+	binary->loaded = false;
+}
+
+void binary_free(struct binary *binary)
+{
+	binary_unload(binary);
+	free(binary->segments);
+	free(binary->debug_link);
+	*binary = (struct binary){ 0 };
+}
+
+size_t binary_bytes(const struct binary *binary)
+{
+	return binary->symtab.bytes + cfi_bytes(&binary->eh_frame) +
+	       cfi_bytes(&binary->debug_frame) + binary->nr_segments * sizeof(Elf64_Phdr);
+}
+
+bool binary_bias(const struct binary *binary, int64_t *bias)
+{
+	bool found = false;
+
+	for (size_t i = 0; i < binary->nr_segments; i++) {
+		const Elf64_Phdr *p = &binary->segments[i];
+
+		if (p->p_type != PT_LOAD || !(p->p_flags & PF_X))
+			continue;
+		if (found && *bias != (int64_t)(p->p_vaddr - p->p_offset))
+			return false;
+		*bias = p->p_vaddr - p->p_offset;
+		found = true;
+	}
+	return found;
+}
+
+static bool is_stub(const struct binary *binary, uint64_t addr)
+{
+	for (size_t i = 0; i < ARRAY_SIZE(binary->stubs); i++)
+		if (covers(&binary->stubs[i], addr))
+			return true;
+	return false;
+}
+
+/* Returns where the table says that the function starts, or the address if it does not. */
+static uint64_t find_rule(const struct binary *binary, uint64_t addr, struct rule *rule)
+{
+	struct fde fde;
+	bool is_c = cfi_find(&binary->eh_frame, addr, &fde);
+	bool found = is_c || cfi_find(&binary->debug_frame, addr, &fde);
+
+	if (found && binary->arch)
+		rule_compile(rule, binary->arch, &fde, addr);
+	else if (is_stub(binary, addr))
+		rule_at_entry(rule, binary->arch);
+	if (binary->is_go && !is_c && !is_stub(binary, addr))
+		rule->flags = (rule->flags & RULE_KNOWN) | RULE_GO | RULE_KEEPS_FP;
+	if (covers(&binary->sigreturn, addr))
+		rule->flags = RULE_SIGFRAME;
+	for (size_t i = 0; i < binary->runtime.n; i++)
+		if (covers(&binary->runtime.v[i], addr))
+			rule->flags |= RULE_RUNTIME;
+	/* A trampoline's description starts a byte early, for the sake of unwinders. */
+	return found ? MIN(fde.start + fde.is_signal, addr) : addr;
+}
+
+struct kprof_name *binary_describe(const struct binary *binary, uint64_t offset, struct rule *rule)
+{
+	const struct symbol *symbol;
+	char text[NAME_MAX_TEXT];
+	uint64_t addr, start;
+
+	*rule = (struct rule){ 0 };
+	if (!elf_code_address(binary->segments, binary->nr_segments, offset, &addr))
+		return NULL;
+	start = find_rule(binary, addr, rule);
+	symbol = symtab_find(&binary->symtab, addr, start);
+	if (symbol) {
+		struct function function = { .name = name_of_symbol(text, symbol, binary->is_go) };
+
+		return name_new(offset - (addr - symbol->start), &function, 1);
+	}
+	return start == addr ? NULL : name_new(offset - (addr - start), NULL, 0);
+}

@@ -1,0 +1,50 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+/* What a program or library says of its own code. Once loaded, it needs its file no more. */
+#ifndef SYMBOLS_BINARY_H
+#define SYMBOLS_BINARY_H
+
+#include "symbols/name.h"
+#include "symbols/rule.h"
+
+struct range {
+	uint64_t start, size;
+};
+
+/* All zeros is one that was never loaded. */
+struct binary {
+	/* These outlive binary_unload(). */
+	const struct arch *arch; /* NULL for a machine that cannot be unwound */
+	Elf64_Phdr *segments;
+	size_t nr_segments;
+	struct build_id build_id;
+	char *debug_link; /* the name of its debug file, or NULL */
+	uint32_t debug_link_crc;
+	bool is_go;
+	bool has_dwarf;
+	bool has_more_symbols; /* MiniDebugInfo, or a table too large to keep */
+
+	bool loaded;
+	struct symtab symtab;
+	struct cfi eh_frame, debug_frame;
+	ARRAY(struct range) runtime; /* the functions that start a program or a thread */
+	struct range stubs[4]; /* PLT sections */
+	struct range sigreturn;
+};
+
+void binary_load(struct binary *binary, const struct elf_file *elf, bool is_vdso);
+void binary_unload(struct binary *binary);
+void binary_free(struct binary *binary);
+size_t binary_bytes(const struct binary *binary);
+
+/* Takes an offset in the file. The name is allocated, or NULL if it would tell nothing. */
+struct kprof_name *binary_describe(const struct binary *binary, uint64_t offset, struct rule *rule);
+
+/* Sets what turns an offset into an address, if that is the same for all of the code. */
+bool binary_bias(const struct binary *binary, int64_t *bias);
+
+bool elf_file_is_go(const struct elf_file *elf);
+
+/* In runtime.c, for binary_load(). */
+void binary_find_runtime(struct binary *binary, const struct elf_file *elf);
+
+#endif /* SYMBOLS_BINARY_H */

@@ -1,0 +1,294 @@
+// SPDX-License-Identifier: GPL-2.0-only
+#include <endian.h>
+#include <stdio.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <unistd.h>
+#include <zlib.h>
+
+#include "symbols/elf_file.h"
+#include "util/alloc.h"
+
+#define MAX_SEGMENTS	   256
+#define MAX_SECTIONS	   4096
+#define MAX_SECTION_NAMES  (1 << 20)
+#define MAX_NOTES	   (1 << 16)
+#define ZDEBUG_HEADER_SIZE 12
+
+void blob_free(struct blob *blob)
+{
+	free(blob->data);
+	*blob = (struct blob){ 0 };
+}
+
+static void blob_alloc(struct blob *blob, size_t size)
+{
+	*blob = (struct blob){ .data = xmalloc(size + 1), .size = size };
+	blob->data[size] = 0;
+}
+
+static bool read_range(const struct elf_file *elf, uint64_t offset, uint64_t size, size_t limit,
+		       struct blob *blob)
+{
+	*blob = (struct blob){ 0 };
+	if (size > limit || offset > elf->size || size > elf->size - offset)
+		return false;
+	blob_alloc(blob, size);
+	if (pread(elf->fd, blob->data, size, offset) == (ssize_t)size)
+		return true;
+	blob_free(blob);
+	return false;
+}
+
+static Elf64_Phdr widen_segment(const Elf32_Phdr *p)
+{
+	return (Elf64_Phdr){ p->p_type,	 p->p_flags,  p->p_offset, p->p_vaddr,
+			     p->p_paddr, p->p_filesz, p->p_memsz,  p->p_align };
+}
+
+static Elf64_Shdr widen_section(const Elf32_Shdr *s)
+{
+	return (Elf64_Shdr){ s->sh_name, s->sh_type, s->sh_flags, s->sh_addr,	   s->sh_offset,
+			     s->sh_size, s->sh_link, s->sh_info,  s->sh_addralign, s->sh_entsize };
+}
+
+static void read_segments(struct elf_file *elf, uint64_t offset, size_t count)
+{
+	size_t size = elf->is32 ? sizeof(Elf32_Phdr) : sizeof(Elf64_Phdr);
+	struct blob raw;
+
+	if (!read_range(elf, offset, count * size, MAX_SEGMENTS * size, &raw))
+		return;
+	elf->segments = xcalloc(count, sizeof(*elf->segments));
+	elf->nr_segments = count;
+	for (size_t i = 0; i < count; i++)
+		elf->segments[i] = elf->is32 ? widen_segment((Elf32_Phdr *)raw.data + i) :
+					       ((Elf64_Phdr *)raw.data)[i];
+	blob_free(&raw);
+}
+
+static void read_sections(struct elf_file *elf, uint64_t offset, size_t count, size_t names)
+{
+	size_t size = elf->is32 ? sizeof(Elf32_Shdr) : sizeof(Elf64_Shdr);
+	struct blob raw;
+
+	if (!read_range(elf, offset, count * size, MAX_SECTIONS * size, &raw))
+		return;
+	elf->sections = xcalloc(count, sizeof(*elf->sections));
+	elf->nr_sections = count;
+	for (size_t i = 0; i < count; i++)
+		elf->sections[i] = elf->is32 ? widen_section((Elf32_Shdr *)raw.data + i) :
+					       ((Elf64_Shdr *)raw.data)[i];
+	blob_free(&raw);
+	if (names < count)
+		read_range(elf, elf->sections[names].sh_offset, elf->sections[names].sh_size,
+			   MAX_SECTION_NAMES, &elf->names);
+}
+
+static void read_notes(struct elf_file *elf, uint64_t offset, uint64_t size, uint64_t align)
+{
+	struct blob notes;
+	Elf64_Nhdr note;
+
+	if (elf->build_id.size || !read_range(elf, offset, size, MAX_NOTES, &notes))
+		return;
+	align = align == 8 ? 8 : 4;
+	for (uint64_t at = 0; at + sizeof(note) <= notes.size;) {
+		uint64_t name = at + sizeof(note), desc;
+
+		memcpy(&note, notes.data + at, sizeof(note));
+		desc = roundup(name + note.n_namesz, align);
+		if (desc + note.n_descsz > notes.size)
+			break;
+		if (note.n_type == NT_GNU_BUILD_ID && note.n_namesz == sizeof(ELF_NOTE_GNU) &&
+		    !memcmp(notes.data + name, ELF_NOTE_GNU, sizeof(ELF_NOTE_GNU))) {
+			build_id_set(&elf->build_id, notes.data + desc, note.n_descsz);
+			break;
+		}
+		at = roundup(desc + note.n_descsz, align);
+	}
+	blob_free(&notes);
+}
+
+static void read_build_id(struct elf_file *elf)
+{
+	const Elf64_Shdr *section = elf_file_section(elf, ".note.gnu.build-id");
+
+	if (section)
+		read_notes(elf, section->sh_offset, section->sh_size, section->sh_addralign);
+	for (size_t i = 0; i < elf->nr_segments; i++) {
+		const Elf64_Phdr *segment = &elf->segments[i];
+
+		if (segment->p_type == PT_NOTE)
+			read_notes(elf, segment->p_offset, segment->p_filesz, segment->p_align);
+	}
+}
+
+bool elf_file_open(struct elf_file *elf, int fd)
+{
+	union {
+		Elf32_Ehdr narrow;
+		Elf64_Ehdr wide;
+	} h;
+	struct stat st;
+
+	*elf = (struct elf_file){ .fd = fd };
+	if (fstat(fd, &st) || pread(fd, &h, sizeof(h), 0) != sizeof(h) ||
+	    memcmp(h.wide.e_ident, ELFMAG, SELFMAG) || h.wide.e_ident[EI_DATA] != ELFDATA2LSB)
+		return false;
+	elf->size = st.st_size;
+	elf->is32 = h.wide.e_ident[EI_CLASS] == ELFCLASS32;
+	elf->machine = h.wide.e_machine;
+	if (elf->is32) {
+		elf->entry = h.narrow.e_entry;
+		read_segments(elf, h.narrow.e_phoff, h.narrow.e_phnum);
+		read_sections(elf, h.narrow.e_shoff, h.narrow.e_shnum, h.narrow.e_shstrndx);
+	} else {
+		elf->entry = h.wide.e_entry;
+		read_segments(elf, h.wide.e_phoff, h.wide.e_phnum);
+		read_sections(elf, h.wide.e_shoff, h.wide.e_shnum, h.wide.e_shstrndx);
+	}
+	read_build_id(elf);
+	return true;
+}
+
+void elf_file_close(struct elf_file *elf)
+{
+	free(elf->segments);
+	free(elf->sections);
+	blob_free(&elf->names);
+}
+
+const Elf64_Shdr *elf_file_section_at(const struct elf_file *elf, size_t index)
+{
+	if (index >= elf->nr_sections || elf->sections[index].sh_type == SHT_NOBITS ||
+	    !elf->sections[index].sh_size)
+		return NULL;
+	return &elf->sections[index];
+}
+
+static const char *section_name(const struct elf_file *elf, const Elf64_Shdr *section)
+{
+	return section->sh_name < elf->names.size ? (char *)elf->names.data + section->sh_name : "";
+}
+
+const Elf64_Shdr *elf_file_section(const struct elf_file *elf, const char *name)
+{
+	for (size_t i = 0; i < elf->nr_sections; i++)
+		if (!strcmp(section_name(elf, &elf->sections[i]), name))
+			return elf_file_section_at(elf, i);
+	return NULL;
+}
+
+const Elf64_Shdr *elf_file_debug_section(const struct elf_file *elf, const char *kind)
+{
+	char plain[32], packed[32];
+
+	snprintf(plain, sizeof(plain), ".debug_%s", kind);
+	snprintf(packed, sizeof(packed), ".zdebug_%s", kind);
+	return elf_file_section(elf, plain) ?: elf_file_section(elf, packed);
+}
+
+/* Replaces the blob with what the stream after its header holds. */
+static bool inflate_blob(struct blob *blob, size_t header, uLongf size, size_t limit)
+{
+	struct blob packed = *blob;
+
+	*blob = (struct blob){ 0 };
+	if (size <= limit) {
+		blob_alloc(blob, size);
+		if (uncompress(blob->data, &size, packed.data + header, packed.size - header) ||
+		    size != blob->size)
+			blob_free(blob);
+	}
+	blob_free(&packed);
+	return blob->data;
+}
+
+bool elf_file_read_section(const struct elf_file *elf, const Elf64_Shdr *section, size_t limit,
+			   struct blob *blob)
+{
+	size_t word = elf->is32 ? 4 : 8;
+
+	*blob = (struct blob){ 0 };
+	if (!section || !read_range(elf, section->sh_offset, section->sh_size, limit, blob))
+		return false;
+	blob->addr = section->sh_addr;
+	/* A compression header is three words, with the size in the second. */
+	if ((section->sh_flags & SHF_COMPRESSED) && blob->size > 3 * word)
+		return inflate_blob(blob, 3 * word, load_le(blob->data + word, word), limit);
+	if (!strncmp(section_name(elf, section), ".zdebug", 7) && blob->size > ZDEBUG_HEADER_SIZE)
+		return inflate_blob(blob, ZDEBUG_HEADER_SIZE, be64toh(load_le(blob->data + 4, 8)),
+				    limit);
+	return true;
+}
+
+const Elf64_Phdr *elf_file_segment(const struct elf_file *elf, uint64_t addr)
+{
+	for (size_t i = 0; i < elf->nr_segments; i++) {
+		const Elf64_Phdr *segment = &elf->segments[i];
+
+		if (segment->p_type == PT_LOAD && addr - segment->p_vaddr < segment->p_filesz)
+			return segment;
+	}
+	return NULL;
+}
+
+bool elf_file_read_memory(const struct elf_file *elf, uint64_t addr, size_t size, struct blob *blob)
+{
+	const Elf64_Phdr *segment = elf_file_segment(elf, addr);
+
+	*blob = (struct blob){ 0 };
+	if (!segment ||
+	    !read_range(elf, addr - segment->p_vaddr + segment->p_offset, size, size, blob))
+		return false;
+	blob->addr = addr;
+	return true;
+}
+
+bool elf_file_has_code(const struct elf_file *elf)
+{
+	for (size_t i = 0; i < elf->nr_sections; i++)
+		if (elf->sections[i].sh_flags & SHF_EXECINSTR)
+			return elf->sections[i].sh_type != SHT_NOBITS;
+	return elf->nr_segments;
+}
+
+bool elf_code_address(const Elf64_Phdr *segments, size_t count, uint64_t offset, uint64_t *addr)
+{
+	for (const Elf64_Phdr *p = segments; count--; p++) {
+		if (p->p_type == PT_LOAD && (p->p_flags & PF_X) &&
+		    offset - p->p_offset < p->p_filesz) {
+			*addr = offset - p->p_offset + p->p_vaddr;
+			return true;
+		}
+	}
+	return false;
+}
+
+int elf_memory_fd(const void *data, size_t size)
+{
+	int fd = memfd_create("elf", MFD_CLOEXEC);
+
+	if (fd < 0 || write(fd, data, size) == (ssize_t)size)
+		return fd;
+	close(fd);
+	return -1;
+}
+
+void build_id_set(struct build_id *id, const void *bytes, size_t size)
+{
+	*id = (struct build_id){ 0 };
+	if (size > sizeof(id->bytes))
+		return;
+	id->size = size;
+	memcpy(id->bytes, bytes, size);
+}
+
+char *build_id_text(const struct build_id *id, char text[BUILD_ID_TEXT_SIZE])
+{
+	text[0] = 0;
+	for (size_t i = 0; i < id->size; i++)
+		snprintf(text + 2 * i, 3, "%02x", id->bytes[i]);
+	return text;
+}

@@ -1,0 +1,42 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+/* How to get from one instruction to its caller, in a form that is cheap to keep and apply. */
+#ifndef SYMBOLS_RULE_H
+#define SYMBOLS_RULE_H
+
+#include "symbols/arch.h"
+#include "symbols/cfi.h"
+
+#define RULE_KNOWN     0x01 /* the fields below are set */
+#define RULE_OUTERMOST 0x02 /* there is no caller */
+#define RULE_SIGNAL    0x04 /* the caller was interrupted, and made no call */
+#define RULE_KEEPS_FP  0x08 /* the frame pointer points at this frame's record */
+#define RULE_SPOILS_FP 0x10 /* it was saved, to be used for something else */
+#define RULE_RUNTIME   0x20 /* a function that starts a program or a thread */
+#define RULE_GO	       0x40 /* the table does not say where the frame pointer is saved */
+#define RULE_SIGFRAME  0x80 /* arm64's signal trampoline, which has no table */
+
+/* A rule's program is DWARF expressions, each followed by one of these. */
+#define RULE_OP_SET_CFA 0
+#define RULE_OP_SET_REG 1 /* the caller's register "number" */
+
+struct rule_op {
+	uint8_t atom;
+	uint32_t reg; /* of DW_OP_bregx */
+	uint64_t number;
+};
+
+struct rule {
+	uint8_t flags;
+	uint8_t cfa_reg; /* with cfa_offset, unless the program sets the CFA */
+	uint16_t nr_ops;
+	int32_t cfa_offset;
+	int16_t saved[ARCH_MAX_SAVED]; /* where from the CFA arch.saved[] are; 0 if unchanged */
+	struct rule_op *program; /* allocated; for what the above cannot say */
+};
+
+/* Leaves the rule all zeros if the description is bad. */
+void rule_compile(struct rule *rule, const struct arch *arch, const struct fde *fde, uint64_t addr);
+/* The rule at the first instruction of any function. */
+void rule_at_entry(struct rule *rule, const struct arch *arch);
+
+#endif /* SYMBOLS_RULE_H */

@@ -1,0 +1,229 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/*
+ * Within the copy, each step goes by the frame's rule, or by the frame pointer where it
+ * has none. When no step can be made the module's chain takes over, at the link whose
+ * record the frame pointer points to.
+ */
+#include "symbols/step.h"
+#include "symbols/unwind.h"
+
+struct walk {
+	struct unwinder *u;
+	const struct kprof_trace *trace;
+	const __u64 *chain;
+	const __u64 *regs;
+	struct stack_copy stack;
+	struct unwind_frame *frames;
+	size_t n;
+};
+
+/* Fills the place after the last frame, which the caller may then count. */
+static bool find_frame(struct walk *w, uint64_t pc, bool is_return)
+{
+	struct unwind_frame *frame = &w->frames[w->n];
+	bool found;
+
+	frame->pc = pc - is_return;
+	found = w->u->find(w->u->ctx, frame);
+	/* No call precedes a signal trampoline, so the byte before it is a neighbour's. */
+	if (is_return && (frame->rule->flags & (RULE_SIGNAL | RULE_SIGFRAME))) {
+		frame->pc = pc;
+		found = w->u->find(w->u->ctx, frame);
+	}
+	return found;
+}
+
+static uint8_t last_flags(const struct walk *w)
+{
+	return w->frames[w->n - 1].rule->flags;
+}
+
+/* Whether the stack is whole, if it goes no further. */
+static bool at_root(const struct walk *w, bool null_fp)
+{
+	uint8_t flags = last_flags(w);
+
+	return (flags & (RULE_OUTERMOST | RULE_RUNTIME)) || ((flags & RULE_GO) && null_fp);
+}
+
+/* Adds the chain's frames from this link on. */
+static enum unwind_end follow_chain(struct walk *w, size_t link)
+{
+	uint16_t flags = w->trace->stack_flags;
+	size_t trusted = SIZE_MAX;
+
+	for (size_t first = link; link < w->trace->nr_user; link++) {
+		if (link > first && (last_flags(w) & RULE_SPOILS_FP))
+			trusted = MIN(trusted, w->n);
+		if (w->n >= w->u->max_depth)
+			return UNWIND_TRUNCATED;
+		find_frame(w, w->chain[link], link);
+		w->n++;
+		/* What the runtime's caller left in the frame pointer is anything. */
+		if (at_root(w, false) && (link || (last_flags(w) & RULE_OUTERMOST)) &&
+		    !(last_flags(w) & RULE_KEEPS_FP))
+			return UNWIND_WHOLE;
+	}
+	if (flags & KPROF_STACK_USER_CUT)
+		return UNWIND_TRUNCATED;
+	if (at_root(w, flags & KPROF_STACK_USER_ROOT))
+		return UNWIND_WHOLE;
+	/* Past a function that put other things in the register, only a root proves the chain. */
+	w->n = MIN(w->n, trusted);
+	return UNWIND_BROKEN;
+}
+
+/* The link that was read from the record at this address, or 0. */
+static size_t find_link(struct walk *w, uint64_t record)
+{
+	uint64_t at = w->regs[KPROF_REG_FP];
+
+	for (size_t link = 1; link <= w->trace->nr_user; link++) {
+		if (at == record)
+			return link;
+		if (!stack_read(&w->stack, at, &at))
+			break;
+	}
+	return 0;
+}
+
+static void load_registers(const struct walk *w, struct registers *regs)
+{
+	/* Where i386's registers are among x86-64's. */
+	static const uint8_t wide_number[] = { 0, 2, 1, 3, 7, 6, 4, 5, 16 };
+	const struct arch *arch = w->stack.arch;
+	uint64_t mask = arch->word == 4 ? UINT32_MAX : UINT64_MAX;
+
+	*regs = (struct registers){ .pc = w->chain[0] };
+	for (int reg = 0; reg < arch->nr_regs; reg++) {
+		int index = KPROF_REG_DWARF + (arch->word == 4 ? wide_number[reg] : reg);
+
+		if (index < w->trace->nr_regs)
+			register_set(regs, reg, w->regs[index] & mask);
+	}
+	register_set(regs, arch->sp, w->regs[KPROF_REG_SP]);
+	register_set(regs, arch->saved[SAVED_FP], w->regs[KPROF_REG_FP]);
+	register_set(regs, arch->saved[SAVED_RA],
+		     arch->link_register ? w->regs[KPROF_REG_LR] : regs->pc);
+}
+
+/* Go keeps frame pointers. Its table only helps in a leaf that has not set one up. */
+static bool go_needs_rule(const struct walk *w, const struct rule *rule,
+			  const struct registers *regs)
+{
+	const struct arch *arch = w->stack.arch;
+
+	return w->n == 1 &&
+	       regs->value[arch->saved[SAVED_FP]] + arch->word >=
+		       regs->value[arch->sp] + rule->cfa_offset &&
+	       rule->cfa_offset <= (arch->link_register ? 0 : arch->word);
+}
+
+static bool step(struct walk *w, const struct registers *regs, struct registers *caller)
+{
+	const struct rule *rule = w->frames[w->n - 1].rule;
+	bool by_rule = rule->flags & RULE_KNOWN, ok;
+
+	if (rule->flags & RULE_GO)
+		by_rule = by_rule && go_needs_rule(w, rule, regs);
+	w->stack.overrun = false;
+	if (rule->flags & RULE_SIGFRAME)
+		ok = step_by_sigframe(&w->stack, regs, caller);
+	else if (by_rule)
+		ok = step_by_rule(&w->stack, rule, regs, caller);
+	else
+		ok = !(rule->flags & RULE_RUNTIME) &&
+		     step_by_frame_pointer(&w->stack, regs, caller);
+	if (!ok)
+		return false;
+	caller->pc &= ~w->u->pointer_auth_mask;
+	return find_frame(w, caller->pc, !(rule->flags & (RULE_SIGNAL | RULE_SIGFRAME)));
+}
+
+/* Goes on from where no step could be made. */
+static enum unwind_end leave_copy(struct walk *w, const struct registers *regs)
+{
+	const struct arch *arch = w->stack.arch;
+	uint16_t flags = w->trace->stack_flags;
+	unsigned int fp = arch->saved[SAVED_FP];
+	bool known = register_known(regs, fp);
+	bool cut = w->stack.overrun && (flags & KPROF_STACK_COPY_CUT) &&
+		   !(flags & KPROF_STACK_SCRUBBED);
+	enum unwind_end end = UNWIND_BROKEN;
+	size_t link = 0;
+
+	if (known && (regs->value[fp] >= regs->value[arch->sp] || w->n == 1))
+		link = find_link(w, regs->value[fp]);
+	if (at_root(w, known && !regs->value[fp] && !(flags & KPROF_STACK_SCRUBBED)) &&
+	    !(link && (last_flags(w) & RULE_KEEPS_FP)))
+		return UNWIND_WHOLE;
+	if (link) {
+		bool spoilt = last_flags(w) & RULE_SPOILS_FP;
+		size_t before = w->n;
+
+		end = follow_chain(w, link);
+		if (spoilt && end == UNWIND_BROKEN)
+			w->n = before;
+	}
+	return end == UNWIND_BROKEN && cut ? UNWIND_TRUNCATED : end;
+}
+
+static enum unwind_end walk_copy(struct walk *w)
+{
+	struct registers both[2], *regs = &both[0], *caller = &both[1];
+
+	load_registers(w, regs);
+	find_frame(w, regs->pc, false);
+	for (w->n = 1; !(last_flags(w) & RULE_OUTERMOST); w->n++) {
+		struct registers *spare = regs;
+
+		if (!step(w, regs, caller))
+			return leave_copy(w, regs);
+		if (w->n >= w->u->max_depth)
+			return UNWIND_TRUNCATED;
+		regs = caller;
+		caller = spare;
+		/* On x86 the return address column is also the instruction pointer. */
+		if (!w->stack.arch->link_register)
+			register_set(regs, w->stack.arch->saved[SAVED_RA], regs->pc);
+	}
+	return UNWIND_WHOLE;
+}
+
+enum unwind_end unwind(struct unwinder *u, const struct kprof_trace *trace)
+{
+	bool narrow = trace->stack_flags & KPROF_STACK_USER_32;
+	struct walk w = {
+		.u = u,
+		.trace = trace,
+		.chain = trace_kernel(trace) + trace->nr_kernel,
+		.stack.arch = arch_find(!narrow			? u->machine :
+					u->machine == EM_X86_64 ? EM_386 :
+								  0),
+		.frames = u->room[0],
+	};
+	enum unwind_end end = UNWIND_BROKEN, plain_end;
+
+	u->frames = w.frames;
+	u->nr_frames = 0;
+	if (w.stack.arch && trace->nr_regs > KPROF_REG_LR) {
+		w.regs = w.chain + trace->nr_user;
+		w.stack.data = (const uint8_t *)(w.regs + trace->nr_regs);
+		w.stack.start = w.regs[KPROF_REG_SP];
+		w.stack.size = trace->copy_size;
+		end = walk_copy(&w);
+		u->nr_frames = w.n;
+		if (end == UNWIND_WHOLE || w.n >= u->max_depth)
+			return end;
+	}
+
+	/* A wrong table may have led astray, so the plain chain has its say. */
+	w.frames = u->room[1];
+	w.n = 0;
+	plain_end = follow_chain(&w, 0);
+	if (plain_end != UNWIND_WHOLE && w.n <= u->nr_frames)
+		return end;
+	u->frames = w.frames;
+	u->nr_frames = w.n;
+	return plain_end;
+}

@@ -1,0 +1,46 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+/* Finds a trace's user frames, from its stack copy and the module's frame-pointer chain. */
+#ifndef SYMBOLS_UNWIND_H
+#define SYMBOLS_UNWIND_H
+
+#include "kprof.h"
+#include "symbols/rule.h"
+
+struct unwind_frame {
+	uint64_t pc; /* for a caller, the return address - 1 */
+	const struct rule *rule; /* never NULL */
+	void *code; /* for the finder's own use */
+};
+
+/* Sets the rule and the code from the pc. False, with both set, outside executable memory. */
+typedef bool (*unwind_finder)(void *ctx, struct unwind_frame *frame);
+
+enum unwind_end {
+	UNWIND_WHOLE,
+	UNWIND_TRUNCATED,
+	UNWIND_BROKEN,
+};
+
+struct unwinder {
+	uint16_t machine;
+	uint32_t max_depth; /* at most KPROF_MAX_DEPTH */
+	uint64_t pointer_auth_mask;
+	unwind_finder find;
+	void *ctx;
+
+	/* The result, leaf first. */
+	struct unwind_frame *frames;
+	size_t nr_frames;
+
+	struct unwind_frame room[2][KPROF_MAX_DEPTH + 1];
+};
+
+/* The trace has a user frame at least. */
+enum unwind_end unwind(struct unwinder *u, const struct kprof_trace *trace);
+
+static inline const __u64 *trace_kernel(const struct kprof_trace *trace)
+{
+	return (const __u64 *)((const char *)trace + trace->data_offset);
+}
+
+#endif /* SYMBOLS_UNWIND_H */
