@@ -55,12 +55,22 @@ build()
 
 run()
 {
-	local kernel
+	local kernel program first=() last=()
+
+	# Lockdown cannot be undone, and it shuts off the scan for leaks.
+	for program in "${guest[@]}"; do
+		if [ "$program" = selftests/lockdown_test ]; then
+			last+=("$program")
+		else
+			first+=("$program")
+		fi
+	done
+	export KPROF_LOCKDOWN=1
 
 	PROFCTL=$top/ctl/profctl scripts/run-tests.sh host "${unit[@]}"
 	for kernel in "${kernels[@]}"; do
-		scripts/guest.sh --kernel "$kernel" --mem 4G --timeout 7200 -- scripts/run-tests.sh \
-			"$prefix$kernel" "${guest[@]}" scripts/guest/unload.sh ||
+		scripts/guest.sh --kernel "$kernel" --mem 3G --timeout 7200 -- scripts/run-tests.sh \
+			"$prefix$kernel" "${first[@]}" scripts/guest/unload.sh "${last[@]}" ||
 			printf '\n#### fail %s: the guest failed; see build/%s/console.log\n' \
 				"$prefix$kernel" "$prefix$kernel"
 	done

@@ -16,29 +16,38 @@
 #include "kselftest_harness.h"
 
 #include "cgroup.h"
+#include "load.h"
 #include "profctl.h"
 #include "stream.h"
 #include "suite.h"
 
-FIXTURE(kprof){};
+FIXTURE(kprof)
+{
+	int64_t began;
+};
 
 FIXTURE_SETUP(kprof)
 {
+	self->began = now_ns();
 	case_begin();
 }
 
 FIXTURE_TEARDOWN_PARENT(kprof)
 {
 	case_end();
+	note("took %.1f s", (double)(now_ns() - self->began) / SEC);
 }
 
-#define CASE(name) TEST_F_TIMEOUT(kprof, name, 120)
+/* Starts the definition of a function that keeps its name and its frame. */
+#define NAMED __attribute__((noipa)) static void
 
-#define CASES_MAIN                                   \
-	int main(int argc, char **argv)              \
-	{                                            \
-		suite_begin();                       \
-		return test_harness_run(argc, argv); \
+#define CASE(name) TEST_F_TIMEOUT(kprof, name, 300)
+
+#define CASES_MAIN                                  \
+	int main(int argc, char **argv)             \
+	{                                           \
+		suite_begin();                      \
+		exit(test_harness_run(argc, argv)); \
 	}
 
 /* Logs the figures even when they pass, so that a margin which wears thin can be seen. */

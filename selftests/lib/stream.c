@@ -245,6 +245,16 @@ void stream_finish(struct stream *s)
 		die("the stream ended without a final checkpoint");
 }
 
+void stream_save(const struct stream *s, const char *path)
+{
+	FILE *file = fopen(path, "we");
+
+	for (size_t i = 0; file && i < s->nr_records; i++)
+		fwrite(s->records[i], ((const struct kprof_record *)s->records[i])->size, 1, file);
+	if (!file || fclose(file))
+		die("%s: %m", path);
+}
+
 const struct kprof_task *stream_task(const struct stream *s, uint64_t id)
 {
 	return stream_find(s, KPROF_RECORD_TASK, id);

@@ -48,6 +48,9 @@ void stream_checkpoint(struct stream *s);
 /* Stops the capture and reads to the end. */
 void stream_finish(struct stream *s);
 
+/* Writes the records to a file, as "cat" would have. */
+void stream_save(const struct stream *s, const char *path);
+
 /* The description of that type and ID; dies if there is none. */
 const void *stream_find(const struct stream *s, int type, uint64_t id);
 /* Whether it has been given, and not forgotten. */

@@ -16,7 +16,15 @@
 
 static const char *scratch;
 
-static void require(bool met, const char *reason)
+/* Shared, because a case ends in another process than the one that it ran in. */
+static struct {
+	size_t count;
+	struct {
+		char path[128], value[64];
+	} old[32];
+} * changed;
+
+void require(bool met, const char *reason)
 {
 	if (met)
 		return;
@@ -40,6 +48,7 @@ void suite_begin(void)
 	nl_close();
 
 	cgroups_init();
+	changed = shared_zalloc(sizeof(*changed));
 	scratch = format("/tmp/kprof-selftest-%d", getpid());
 }
 
@@ -48,11 +57,30 @@ static int remove_entry(const char *path, const struct stat *st, int type, struc
 	return remove(path);
 }
 
+void set_for_case(const char *path, const char *value)
+{
+	__auto_type old = &changed->old[changed->count];
+
+	if (changed->count == ARRAY_SIZE(changed->old))
+		die("too many settings");
+	snprintf(old->path, sizeof(old->path), "%s", path);
+	snprintf(old->value, sizeof(old->value), "%s", read_file(path));
+	changed->count++;
+	write_file(path, value);
+}
+
 void case_end(void)
 {
+	while (changed->count) {
+		changed->count--;
+		write_file(changed->old[changed->count].path, changed->old[changed->count].value);
+	}
 	cgroups_remove();
-	captures_discard(CAPTURE);
-	captures_discard(KPROF_DEFAULT_NAME);
+	if (!access(KPROF_DEVICE, F_OK)) {
+		captures_discard(CAPTURE);
+		captures_discard(KPROF_DEFAULT_NAME);
+		nl_close();
+	}
 	nftw(scratch, remove_entry, 16, FTW_DEPTH | FTW_PHYS | FTW_MOUNT);
 }
 

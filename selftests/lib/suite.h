@@ -5,10 +5,14 @@
 
 #include "base.h"
 
+/* Unless @met, exits with the status of a skip. For use before the first case. */
+void require(bool met, const char *reason);
 /* Exits with the status of a skip unless this is root, on a machine that can run the tests. */
 void suite_begin(void);
 void case_begin(void);
 void case_end(void);
+/* Writes to a file in /proc or /sys. Its old value is put back when the case ends. */
+void set_for_case(const char *path, const char *value);
 
 bool is_near(const char *what, double want, double got, double within);
 bool contains(const char *text, const char *part);

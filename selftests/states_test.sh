@@ -1,0 +1,105 @@
+#!/bin/bash
+# SPDX-License-Identifier: GPL-2.0-only
+#
+# Each kind of waiting is reported as itself. Every actor has a cgroup, and one capture sees all.
+
+# shellcheck source=lib/ktap.sh
+. "$(dirname "$0")/lib/ktap.sh"
+
+spin=(sh -c 'while :; do :; done')
+
+# is_in STATE PID: by the letter in /proc/PID/stat.
+is_in()
+{
+	[[ $(</proc/"$2"/stat) == *") $1 "* ]]
+}
+
+# blocked_in FUNCTION PID
+blocked_in()
+{
+	is_in D "$2" && [[ $(</proc/"$2"/stack) == *"$1"* ]]
+}
+
+# A frozen file system stops a writer, and the I/O of a loop device whose file is on it.
+start_frozen_actors()
+{
+	local loop
+
+	mkdir mnt
+	truncate -s 8M image
+	mkfs.ext4 -q -O ^has_journal image
+	mount -o loop image mnt || skip "cannot mount ext4 from a loop device"
+	defer umount -l mnt
+	truncate -s 1M mnt/disk
+	loop=$(losetup --find --show mnt/disk)
+	defer losetup -d "$loop"
+	fsfreeze --freeze mnt
+	defer fsfreeze --unfreeze mnt
+
+	in_cgroup "$(cgroup_new writer)" touch mnt/file &
+	wait_until is_in D $!
+	in_cgroup "$(cgroup_new fsync)" dd if=/dev/zero of="$loop" bs=4k count=1 conv=fsync status=none &
+	wait_until is_in D $!
+}
+
+start_actors()
+{
+	local pair limited
+
+	pair=$(cgroup_new pair)
+	echo +cpu >"$cgroup_mount$cgroup_top/cgroup.subtree_control" || skip "needs the cpu controller"
+	start_frozen_actors
+	in_cgroup "$(cgroup_new sleeper)" sleep 1000 &
+	in_cgroup "$(cgroup_new stopped)" sh -c 'kill -STOP $$' &
+	wait_until is_in T $!
+
+	limited=$(cgroup_new limited)
+	in_cgroup "$pair" taskset -c 1 "${spin[@]}" &
+	in_cgroup "$pair" taskset -c 1 "${spin[@]}" &
+	in_cgroup "$limited" taskset -c 0 "${spin[@]}" &
+	wait_until grep -qx sh /proc/$!/comm
+	echo 10000 50000 >"$cgroup_mount$limited/cpu.max"
+}
+
+# spent CGROUP STATE: in microseconds.
+spent()
+{
+	folded_sum folded "^$cgroup_top/$1;.*;\\[$2\\]\$"
+}
+
+throttled_us()
+{
+	sed -n 's/^throttled_usec //p' "$cgroup_mount$cgroup_top/limited/cpu.stat"
+}
+
+each_in_its_own_state()
+{
+	local all before throttled
+
+	need mkfs.ext4 fsfreeze losetup jq
+	start_actors
+	before=$(throttled_us)
+	"$PROFCTL" record --all --call-graph fp -d 2 -o f
+	throttled=$(($(throttled_us) - before))
+	echo 1 >"$cgroup_mount$cgroup_top/pair/cgroup.kill"
+	"$PROFCTL" report f --format folded --mode offcpu --by cgroup,thread -o folded
+	"$PROFCTL" report f --format json -o json
+	all=$(($(jq .duration_ns json) / 1000))
+
+	near 'the writer, uninterruptible' $all "$(spent writer uninterruptible)" 10
+	near 'fsync, in I/O' $all "$(spent fsync io)" 10
+	near 'the sleeper, asleep' $all "$(spent sleeper sleep)" 10
+	near 'the stopped process' $all "$(spent stopped stopped)" 10
+	# Whatever else ran on their CPU, one of the two was always waiting for it.
+	(($(spent pair runnable) > all * 98 / 100)) || fail "the pair waited $(spent pair runnable) us"
+	(($(spent limited runnable) > all / 2)) || fail "the limited one waited too little"
+	equal 'time that spinners were blocked' 0 "$(spent '(pair|limited)' '(sleep|io|unint.*|stopped)')"
+	has folded ';kworker/.*;worker_thread;schedule;.*\[sleep\]'
+	lacks folded ';worker_thread;schedule;.*\[uninterruptible\]'
+	"$PROFCTL" report f -o text
+	cat text
+	cat json | head -c 3000
+}
+
+require_module
+run_cases each_in_its_own_state
