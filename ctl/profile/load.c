@@ -60,6 +60,7 @@ int profile_load(struct profile *p, int fd, const char *name, struct kprof_error
 	struct cook_options options = {
 		.device = -1,
 		.debug_dirs = p->view->debug_dirs,
+		.lines = p->view->lines,
 		.sink = profile_feed,
 		.ctx = p,
 	};
