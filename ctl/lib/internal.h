@@ -3,12 +3,21 @@
 #ifndef LIB_INTERNAL_H
 #define LIB_INTERNAL_H
 
-#include "kprof_recording.h"
+#include "libkprof.h"
 
 #define kprof_printf(text, first) __attribute__((format(printf, text, first)))
 
+#define KPROF_NEEDS_PRIVILEGE \
+	"permission denied: kprof needs root, or CAP_PERFMON outside any user namespace; use sudo"
+#define KPROF_NO_CAPTURE "there is no capture named '%s': see 'profctl status', or start one"
+
 /* Fills in err, which may be NULL, sets errno and returns -1. %m is the text for code. */
 kprof_printf(3, 4) int kprof_fail(struct kprof_error *err, int code, const char *format, ...);
+/* The same, with why the module does not answer. */
+int kprof_fail_absent(struct kprof_error *err);
+
+/* Copies an option structure of the caller's version into one of ours. */
+int kprof_copy_options(void *ours, size_t size, const void *theirs, struct kprof_error *err);
 
 /*
  * What is wrong with a record whose rec->size bytes are all there, or NULL: the
@@ -20,5 +29,8 @@ static inline int kprof_record_size_valid(__u32 size)
 {
 	return size >= sizeof(struct kprof_record) && size <= KPROF_MAX_RECORD && !(size % 8);
 }
+
+/* KPROF_ATTACH_* */
+__u32 kprof_reader_flags(const struct kprof_reader *reader);
 
 #endif /* LIB_INTERNAL_H */

@@ -60,6 +60,9 @@ void capture_set_name(struct capture *capture, const char *name);
 /* After the last option: what is contradictory is a usage error. */
 void capture_check(struct capture *capture);
 
+/* Why a namespace of this process keeps it from the module, or NULL. */
+const char *capture_namespace_fault(void);
+
 /* The rest return 0, or -1 after printing an error. */
 
 /* Reaches the module, and so loads it. The others call this when they need to. */
@@ -79,6 +82,8 @@ struct capture_status {
 	uint32_t nr_targets, reader_pid;
 };
 
+/* A kprof_status_fn that fills one in. */
+void capture_copy_status(void *copy, const struct kprof_status *status);
 /* Prints nothing, and needs a connected capture. */
 int capture_status(struct capture *capture, struct capture_status *status, struct kprof_error *err);
 

@@ -54,6 +54,8 @@ bool targets_empty(const struct targets *targets);
 
 /* Finds the words' cgroups in tree. Returns 0, or -1 after printing an error. */
 int targets_resolve(struct targets *targets, struct cgroup_tree *tree);
+/* Likewise, sees that the processes and threads exist. */
+int targets_check_tasks(const struct targets *targets);
 
 /* "cgroup /web", "process 7 and 3 more". The caller frees it. */
 char *targets_describe(const struct targets *targets);
