@@ -85,13 +85,15 @@ static const char *label_value(const struct label *labels, size_t nr, const char
 	return NULL;
 }
 
-/* Fills in labels[nr], even if it fails. */
+/* What it puts in labels[nr] is the caller's to free, even if it fails. */
 static int parse_label(struct label *labels, size_t nr, const char *text)
 {
 	const char *equals = strchr(text, '='), *fault;
 
-	if (!equals)
-		return log_error("--label %.80s: expected NAME=VALUE, such as env=prod", text);
+	if (!equals) {
+		log_error("--label %.80s: expected NAME=VALUE, such as env=prod", text);
+		return -1;
+	}
 	labels[nr].name = trimmed_copy(text, equals - text);
 	labels[nr].value = trimmed_copy(equals + 1, strlen(equals + 1));
 	fault = label_fault(&labels[nr]);

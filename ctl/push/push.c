@@ -20,23 +20,23 @@
 #define MAX_BACKOFF    (60 * NSEC_PER_SEC)
 #define WARNING_PERIOD (60 * NSEC_PER_SEC)
 /* At the end, the server has this long to take the next request, and this long for them all. */
-#define CLOSE_PATIENCE (3 * NSEC_PER_SEC)
+#define CLOSE_PATIENCE (5 * NSEC_PER_SEC)
 #define CLOSE_LIMIT    (10 * NSEC_PER_SEC)
 
 /* Shared by the requests that were made of it. */
 struct window {
+	STAILQ_ENTRY(window) link;
 	struct push *push;
 	int fd;
 	unsigned int refs;
 	uint64_t length; /* 0 until it is converted */
 	bool lost;
-	STAILQ_ENTRY(window) link;
 };
 
 struct spooled {
+	STAILQ_ENTRY(spooled) link;
 	struct server_request request;
 	struct window *window;
-	STAILQ_ENTRY(spooled) link;
 	char body[];
 };
 
@@ -53,6 +53,7 @@ struct push {
 
 	pthread_mutex_t lock; /* for all below, and for each window */
 	pthread_cond_t changed;
+
 	STAILQ_HEAD(, window) windows;
 	STAILQ_HEAD(, spooled) spool;
 	size_t nr_windows, spool_bytes;

@@ -7,7 +7,6 @@
 
 #include <curl/curl.h>
 #include <dlfcn.h>
-#include <inttypes.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -18,23 +17,25 @@
 #define REQUEST_TIMEOUT_S 30L
 #define MAX_RETRY_AFTER_S 600
 
-#define CURL_FUNCTIONS(X)                                                                        \
-	X(easy_cleanup)                                                                          \
-	X(easy_getinfo)                                                                          \
-	X(easy_init)                                                                             \
-	X(easy_perform)                                                                          \
-	X(easy_setopt) X(easy_strerror) X(free) X(global_init) X(slist_append) X(slist_free_all) \
-		X(url) X(url_cleanup) X(url_dup) X(url_get) X(url_set)
-
-/* NOLINTNEXTLINE(bugprone-macro-parentheses): it declares the name. */
-#define DECLARE(name) __typeof__(curl_##name) *name;
-#define RESOLVE(name)                              \
-	curl.name = dlsym(library, "curl_" #name); \
-	whole = whole && curl.name;
-
 static struct {
-	CURL_FUNCTIONS(DECLARE)
+	__typeof__(&curl_easy_cleanup) easy_cleanup;
+	__typeof__(&curl_easy_getinfo) easy_getinfo;
+	__typeof__(&curl_easy_init) easy_init;
+	__typeof__(&curl_easy_perform) easy_perform;
+	__typeof__(&curl_easy_setopt) easy_setopt;
+	__typeof__(&curl_easy_strerror) easy_strerror;
+	__typeof__(&curl_free) free;
+	__typeof__(&curl_global_init) global_init;
+	__typeof__(&curl_slist_append) slist_append;
+	__typeof__(&curl_slist_free_all) slist_free_all;
+	__typeof__(&curl_url) url;
+	__typeof__(&curl_url_cleanup) url_cleanup;
+	__typeof__(&curl_url_dup) url_dup;
+	__typeof__(&curl_url_get) url_get;
+	__typeof__(&curl_url_set) url_set;
 } curl;
+
+#define RESOLVE(library, name) (curl.name = dlsym(library, "curl_" #name))
 
 struct server {
 	const struct push_options *opts;
@@ -49,16 +50,24 @@ struct server {
 	char reply[1024]; /* the start of the answer's body */
 };
 
+static bool resolve_curl(void *lib)
+{
+	return RESOLVE(lib, easy_cleanup) && RESOLVE(lib, easy_getinfo) &&
+	       RESOLVE(lib, easy_init) && RESOLVE(lib, easy_perform) && RESOLVE(lib, easy_setopt) &&
+	       RESOLVE(lib, easy_strerror) && RESOLVE(lib, free) && RESOLVE(lib, global_init) &&
+	       RESOLVE(lib, slist_append) && RESOLVE(lib, slist_free_all) && RESOLVE(lib, url) &&
+	       RESOLVE(lib, url_cleanup) && RESOLVE(lib, url_dup) && RESOLVE(lib, url_get) &&
+	       RESOLVE(lib, url_set);
+}
+
 /* Loaded here because linking it, and all that it needs, would slow the start of every command. */
 static int load_curl(void)
 {
-	void *library = dlopen("libcurl-gnutls.so.4", RTLD_NOW) ?: dlopen("libcurl.so.4", RTLD_NOW);
-	bool whole = true;
+	void *lib = dlopen("libcurl-gnutls.so.4", RTLD_NOW) ?: dlopen("libcurl.so.4", RTLD_NOW);
 
-	if (!library)
+	if (!lib)
 		return log_error("--push needs libcurl: %s; install it", dlerror());
-	CURL_FUNCTIONS(RESOLVE)
-	if (!whole || curl.global_init(CURL_GLOBAL_DEFAULT))
+	if (!resolve_curl(lib) || curl.global_init(CURL_GLOBAL_DEFAULT))
 		return log_error("--push cannot use this libcurl; install version 7.66 or later");
 	return 0;
 }
@@ -307,8 +316,8 @@ void server_post(struct server *server, const struct server_request *request,
 	CURLU *url = curl.url_dup(server->url);
 	CURLcode result;
 
-	url_add_query(url, xasprintf("from=%" PRIu64, request->from / NSEC_PER_SEC));
-	url_add_query(url, xasprintf("until=%" PRIu64, request->until / NSEC_PER_SEC + 1));
+	url_add_query(url, xasprintf("from=%llu", request->from / NSEC_PER_SEC));
+	url_add_query(url, xasprintf("until=%llu", request->until / NSEC_PER_SEC + 1));
 	reload_token(server);
 	curl.easy_setopt(server->easy, CURLOPT_CURLU, url);
 	curl.easy_setopt(server->easy, CURLOPT_POSTFIELDS, request->body);

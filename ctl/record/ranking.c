@@ -15,12 +15,12 @@
 #define INCUMBENT_BONUS 1.1
 
 struct node {
+	ARRAY(struct node) children; /* by ID */
 	uint64_t id;
 	uint64_t usage; /* microseconds, with its descendants', at the last reading */
 	uint64_t gain; /* since the one before, without theirs */
 	double rate; /* of its own gains, smoothed */
 	bool hollow; /* it only holds other cgroups, or is gone */
-	ARRAY(struct node) children; /* by ID */
 	char *name;
 };
 

@@ -75,7 +75,7 @@ void top_cgroups_keep(struct top_cgroups *top, uint64_t id)
 }
 
 /* Returns whether the target is now as it was asked to be. */
-static bool change(struct top_cgroups *top, uint64_t id, bool add)
+static bool set_target(struct top_cgroups *top, uint64_t id, bool add)
 {
 	const struct kprof_target target = { .kind = KPROF_TARGET_CGROUP, .id = id };
 	struct kprof_error err;
@@ -99,10 +99,10 @@ static void retarget(struct top_cgroups *top)
 	struct map next = { 0 };
 
 	for (size_t i = 0; i < top->nr_best; i++)
-		if (map_remove(&top->targets, top->best[i]) || change(top, top->best[i], true))
+		if (map_remove(&top->targets, top->best[i]) || set_target(top, top->best[i], true))
 			map_at(&next, top->best[i]);
 	for (struct map_entry *e = NULL; (e = map_next(&top->targets, e));)
-		if (!change(top, e->key, false))
+		if (!set_target(top, e->key, false))
 			map_at(&next, e->key);
 	map_free(&top->targets);
 	top->targets = next;

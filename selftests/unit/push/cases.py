@@ -220,9 +220,13 @@ def tls_is_verified():
                    "-subj /CN=test -addext subjectAltName=IP:127.0.0.1 -keyout key -out ca && "
                    "cat key ca >both", shell=True, check=True, capture_output=True)
     server, window = Pyroscope(certificate="both"), Window()
-    Pusher(server.url).give(window).ends(1, "1 of 1 windows.*--push-ca-file")
+    pusher = Pusher(server.url).give(window)
+    wait_until(lambda: pusher.said("will try again"))
+    pusher.ends(1, "1 of 1 windows.*--push-ca-file")
     equal(server.requests, [])
-    Pusher(server.url, "--push-ca-file", "ca").give(window).ends(0)
+    pusher = Pusher(server.url, "--push-ca-file", "ca").give(window)
+    wait_until(lambda: server.stored)
+    pusher.ends(0)
     has_all_of(server, window)
 
 
