@@ -320,11 +320,11 @@ void push_window(struct push *push, int fd)
 	struct window *window = xmalloc(sizeof(*window));
 
 	*window = (struct window){ .push = push, .fd = fd, .refs = 1 };
-	if (!push->started &&
-	    (thread_start(&push->converter, "kprof-convert", run_converter, push) ||
-	     thread_start(&push->sender, "kprof-push", run_sender, push)))
-		exit(EXIT_FAILURE);
-	push->started = true;
+	if (!push->started) {
+		push->converter = thread_spawn(run_converter, push);
+		push->sender = thread_spawn(run_sender, push);
+		push->started = true;
+	}
 
 	pthread_mutex_lock(&push->lock);
 	STAILQ_INSERT_TAIL(&push->windows, window, link);

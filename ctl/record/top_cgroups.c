@@ -142,8 +142,9 @@ int top_cgroups_follow(struct top_cgroups *top, const char *capture)
 	if (!top->control)
 		return log_error("%s", err.text);
 	top->capture = xstrdup(capture);
-	top->following = !thread_start(&top->thread, "kprof-rank", follow, top);
-	return top->following ? 0 : -1;
+	top->thread = thread_spawn(follow, top);
+	top->following = true;
+	return 0;
 }
 
 void top_cgroups_free(struct top_cgroups *top)
