@@ -4,14 +4,15 @@
 # Usage: deps.sh GROUP...
 #
 # Installs those Debian packages of the groups in packages.txt that are missing, by sudo if need be.
-# Groups: build guest test lint bench fuzz debug arm64 arm64-guest deb
 
 # shellcheck source=scripts/common.sh
 . "$(dirname "$0")/common.sh"
 
 [ $# -gt 0 ] || usage
 
-wanted=$(packages "$@")
+wanted=$(packages "$@" | while IFS='=' read -r package program; do
+	[ -n "$program" ] && command -v "$program" >/dev/null || echo "$package"
+done)
 
 if ! command -v dpkg-query >/dev/null; then
 	say "this is not Debian; assuming that it has the equivalents of: ${wanted//$'\n'/ }"
