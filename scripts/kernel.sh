@@ -106,7 +106,8 @@ build_debug()
 	if grep ^CONFIG_ "$config" | grep -vxFf "$dir/build/.config"; then
 		die "Kconfig dropped the options above: add what they depend on to $config"
 	fi
-	"${make[@]}" -j"$(nproc)" bzImage modules
+	# The checks unwind the stack at every allocation, which is slow if that is checked too.
+	"${make[@]}" -j"$(nproc)" {KASAN,UBSAN}_SANITIZE_{unwind_orc,extable}.o=n bzImage modules
 	"${make[@]}" INSTALL_MOD_PATH="$dir" modules_install
 	cp "$dir/build/arch/x86/boot/bzImage" "$dir/vmlinuz"
 	cp "$config" "$dir/config"
