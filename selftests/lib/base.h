@@ -21,10 +21,10 @@ void note(const char *fmt, ...) __attribute__((format(printf, 1, 2)));
 #define MUST(call) must((call), #call, __FILE__, __LINE__)
 long must(long result, const char *call, const char *file, int line);
 
-/* Dies if @cond stays false for a minute. */
+/* Dies if @cond stays false for 30 s. */
 #define WAIT_UNTIL(cond)                                                                  \
 	do {                                                                              \
-		for (int64_t end__ = now_ns() + 60 * SEC; !(cond); sleep_ns(5 * MS))      \
+		for (int64_t end__ = now_ns() + 30 * SEC; !(cond); sleep_ns(5 * MS))      \
 			if (now_ns() > end__)                                             \
 				die("%s:%d: still false: %s", __FILE__, __LINE__, #cond); \
 	} while (0)
