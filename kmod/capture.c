@@ -208,9 +208,6 @@ static int start(struct kprof_capture *cap, struct kprof_reader *reader, u32 rea
 	err = kprof_registry_check(cap->set.name, ack) ?: alloc_rings(cap, ack);
 	if (err)
 		return err;
-	cap->idle.identity = kprof_identity_new(cap, &init_task, KPROF_GFP_SLEEP);
-	if (!cap->idle.identity)
-		return -ENOMEM;
 	err = kprof_probes_get(wants_wakers(cap));
 	if (err)
 		return err;

@@ -41,7 +41,7 @@ static void publish(struct kprof_capture *cap, struct kprof_identity *identity,
 
 	rcu_read_lock();
 	describe_process(identity, task);
-	rec->uid = from_kuid(&init_user_ns, __task_cred(task)->euid);
+	rec->uid = __kuid_val(__task_cred(task)->euid);
 	rcu_read_unlock();
 
 	memcpy(identity->comm, task->comm, TASK_COMM_LEN);
@@ -109,10 +109,11 @@ static bool differ(const char *a, const char *b)
 	return x[0] != y[0] || x[1] != y[1];
 }
 
-/* Under RCU, in any context. A name that exec has just set belongs to the next slot. */
+/* Under RCU, in any context. What exec has just changed belongs to the next slot. */
 bool kprof_identity_renamed(const struct kprof_identity *identity, struct task_struct *task)
 {
-	if (differ(identity->comm, task->comm))
+	if (differ(identity->comm, task->comm) ||
+	    identity->rec.uid != __kuid_val(rcu_dereference_raw(task->real_cred)->euid))
 		return !task->in_execve;
 	return !thread_group_leader(task) && pid_alive(task) &&
 	       differ(identity->process, READ_ONCE(task->group_leader)->comm);

@@ -205,12 +205,18 @@ void kprof_slot_exec(struct kprof_capture *cap)
 	local_irq_restore(flags);
 }
 
-/* Process context. Syncs every thread; those born meanwhile are seen by the probes. */
+/* Under kprof_control_mutex. Syncs every thread; those born meanwhile are seen by the probes. */
 void kprof_slots_scan(struct kprof_capture *cap)
 {
 	struct task_struct *task;
 	struct pid *pid;
 	int nr = 1;
+
+	/* The idle tasks share one description, and need no slot. */
+	if (cap->targets.all && !cap->idle.identity)
+		/* Pairs with the dependent loads of a sample. */
+		smp_store_release(&cap->idle.identity,
+				  kprof_identity_new(cap, &init_task, KPROF_GFP_SLEEP));
 
 	for (;;) {
 		rcu_read_lock();

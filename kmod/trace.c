@@ -122,7 +122,8 @@ u64 *kprof_draft_write_kernel(struct kprof_draft *draft, void *rec)
 /* Any context. Completes a record that ends at end, and returns its size. */
 size_t kprof_draft_write_head(struct kprof_draft *draft, void *rec, const u64 *end)
 {
-	const struct kprof_identity *identity = draft->subject ? draft->subject->identity : NULL;
+	const struct kprof_subject *subject = draft->subject;
+	const struct kprof_identity *identity = subject ? READ_ONCE(subject->identity) : NULL;
 	struct kprof_trace *trace = &draft->trace;
 	size_t i, size = (void *)end - rec;
 	u64 *out = rec;

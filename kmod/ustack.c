@@ -14,8 +14,10 @@
 #include "capture.h"
 #include "ustack.h"
 
-#define FP_HINT_SIZE 256
-#define AUTO_HINT_SIZE 1024
+#define FP_HINT_SIZE 512U
+#define AUTO_HINT_SIZE 1024U
+/* Room for a frameless wrapper above a leaf that has a record, as libc's is above the vDSO. */
+#define FP_HINT_SLACK 48
 /* How far above the stack pointer an address still counts as part of the stack. */
 #define STACK_REACH SZ_8M
 #define MAX_REGS (KPROF_REG_DWARF + KPROF_ARCH_MAX_REGS)
@@ -28,7 +30,7 @@ static size_t room_for(u32 max_depth, u32 copy_size)
 
 size_t kprof_ustack_max_size(const struct kprof_settings *set)
 {
-	return room_for(set->max_depth, max_t(u32, set->stack_copy, AUTO_HINT_SIZE));
+	return room_for(set->max_depth, max(set->stack_copy, AUTO_HINT_SIZE));
 }
 
 /* Within one page. */
@@ -126,6 +128,29 @@ static void follow(struct kprof_ustack *stack, struct chain *chain)
 		follow_slowly(stack, chain);
 }
 
+/* Code without frame pointers saves its caller's before it takes the register for itself. */
+static noinline unsigned long guess_record(struct kprof_ustack *stack)
+{
+	unsigned long addr = stack->frame.sp, end = addr + min(stack->copy_size, AUTO_HINT_SIZE);
+	u64 words[16], ret;
+	unsigned int i, nr;
+
+	for (; addr < end && !(addr % sizeof(u64)); addr += nr * sizeof(u64)) {
+		nr = min3(sizeof(words), end - addr, PAGE_SIZE - offset_in_page(addr)) / sizeof(u64);
+		if (!read_piece(stack, words, addr, nr * sizeof(u64)))
+			break;
+		for (i = 0; i < nr; i++) {
+			u64 word = words[i], slot = addr + i * sizeof(u64);
+
+			if (word > slot && word - slot < STACK_REACH && !(word % (2 * sizeof(u64))) &&
+			    read_piece(stack, &ret, word + sizeof(u64), sizeof(ret)) &&
+			    kprof_view_judge(&stack->view, ret & stack->frame.address_mask) > 0)
+				return word;
+		}
+	}
+	return 0;
+}
+
 static unsigned int walk(struct kprof_ustack *stack, struct kprof_trace *trace, u64 *frames)
 {
 	unsigned int nr, good, max_depth = stack->view.cap->set.max_depth;
@@ -159,6 +184,19 @@ static unsigned int walk(struct kprof_ustack *stack, struct kprof_trace *trace, 
 		return max_depth;
 	}
 	return good;
+}
+
+static unsigned int walk_from_guess(struct kprof_ustack *stack, struct kprof_trace *trace,
+				    u64 *frames)
+{
+	unsigned long fp = guess_record(stack);
+
+	if (!fp)
+		return 1;
+	stack->frame.fp = fp;
+	trace->stack_flags &= ~KPROF_STACK_USER_ROOT;
+	trace->stack_flags |= KPROF_STACK_FP_GUESSED;
+	return walk(stack, trace, frames);
 }
 
 /* Returns the bytes copied. A page that was never touched is zeros, if the stack goes on. */
@@ -239,7 +277,8 @@ size_t kprof_ustack_plan(struct kprof_ustack *stack)
 
 	if (likely(!stack->full && set->call_graph == KPROF_CALL_GRAPH_FP)) {
 		/* The chain takes over at the first frame record. */
-		stack->copy_size = min_t(unsigned long, frame->fp - frame->sp, FP_HINT_SIZE);
+		live = min_t(unsigned long, frame->fp - frame->sp, FP_HINT_SIZE - FP_HINT_SLACK);
+		stack->copy_size = live + FP_HINT_SLACK;
 		stack->bounded = false;
 		stack->copy_cut = true;
 	} else {
@@ -266,6 +305,9 @@ u64 *kprof_ustack_write(struct kprof_ustack *stack, struct kprof_trace *trace, u
 	kprof_view_open(&stack->view);
 
 	good = walk(stack, trace, out);
+	if (unlikely(good == 1 && stack->copy_cut && !stack->frame.compat &&
+		     !(trace->stack_flags & KPROF_STACK_USER_CUT)))
+		good = walk_from_guess(stack, trace, out);
 	if (likely(good)) {
 		trace->maps = stack->view.proof->set->entry.id;
 		trace->nr_user = good;

@@ -196,6 +196,11 @@ struct kprof_header {
 #define KPROF_STACK_CONTENDED 0x0080 /* mmap_lock was busy: unproved frames were left out */
 #define KPROF_STACK_IN_KERNEL 0x0100 /* the thread was in the kernel, with or without frames */
 #define KPROF_STACK_IN_IRQ 0x0200 /* and there in an interrupt or a softirq */
+/*
+ * The frame pointer held something else, so the chain starts at what looked like a frame
+ * record in the copy. Use user[1] and on only where unwinding the copy bears them out.
+ */
+#define KPROF_STACK_FP_GUESSED 0x0400
 
 /* Indices into a trace's registers. */
 enum kprof_reg {
