@@ -31,5 +31,5 @@ cp "$dir/src/kprof.ko" "$dir/"
 
 if [ -e "$top/selftests/kmod/Kbuild" ]; then
 	"${kbuild[@]}" M="$dir/src/selftests/kmod" KBUILD_EXTRA_SYMBOLS="$dir/src/Module.symvers" modules
-	cp "$dir"/src/selftests/kmod/*.ko "$dir/"
+	find "$dir/src/selftests/kmod" -name '*.ko' -exec cp -t "$dir" {} +
 fi
