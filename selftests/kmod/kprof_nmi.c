@@ -97,7 +97,7 @@ static void stop(void)
 	module_put(kprof);
 }
 
-static int __init nmi_init(void)
+static int __init kprof_nmi_init(void)
 {
 	struct perf_event_attr attr = {
 		.type = PERF_TYPE_SOFTWARE,
@@ -130,12 +130,12 @@ static int __init nmi_init(void)
 	return 0;
 }
 
-static void __exit nmi_exit(void)
+static void __exit kprof_nmi_exit(void)
 {
 	stop();
 }
 
-module_init(nmi_init);
-module_exit(nmi_exit);
+module_init(kprof_nmi_init);
+module_exit(kprof_nmi_exit);
 MODULE_DESCRIPTION("Raises NMIs over kprof, for its tests");
 MODULE_LICENSE("GPL");
