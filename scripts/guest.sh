@@ -6,9 +6,9 @@
 # Runs COMMAND as root in a QEMU guest that sees the host's files and cannot change them.
 #
 #   --kernel NAME  6.1 (default), 6.12 or debug
-#   --cpus N       default 2
+#   --cpus N       default 2, or 1 with --icount
 #   --mem SIZE     in MiB or with a unit; default 2G
-#   --icount       one CPU, on which a nanosecond is an instruction; no kernel checks
+#   --icount       a nanosecond is an instruction; no kernel checks
 #   --timeout S    default 600
 #   --append ARGS  more kernel parameters
 #   --no-load      do not load build/NAME/kprof.ko
@@ -19,7 +19,7 @@
 # shellcheck source=scripts/common.sh
 . "$(dirname "$0")/common.sh"
 
-kernel=6.1 cpus=2 mem=2G icount='' timeout=600 append='' load=1 out=$top/build/out
+kernel=6.1 cpus='' mem=2G icount='' timeout=600 append='' load=1 out=$top/build/out
 
 while [ $# -gt 0 ]; do
 	case $1 in
@@ -120,8 +120,9 @@ params='loglevel=5 printk.time=1 panic=-1 oops=panic cryptomgr.notests'
 accel=(-accel 'tcg,thread=multi')
 if [ -n "$icount" ]; then
 	accel=(-accel 'tcg,thread=single' -icount 'shift=0,sleep=off')
-	cpus=1
+	cpus=${cpus:-1}
 else
+	cpus=${cpus:-2}
 	params+=' panic_on_warn=1'
 	# KASAN does the same job better.
 	[ "$kernel" = debug ] || params+=' slub_debug=FZP'
