@@ -6,17 +6,7 @@
 #include "cmd/cmd.h"
 #include "util/log.h"
 
-#pragma weak cmd_record
-#pragma weak cmd_start
-#pragma weak cmd_target
-#pragma weak cmd_drain
-#pragma weak cmd_stop
-#pragma weak cmd_status
-#pragma weak cmd_report
-#pragma weak cmd_diff
 #pragma weak cmd_top
-#pragma weak cmd_list
-#pragma weak cmd_doctor
 
 static const struct command {
 	const char *name;

@@ -13,7 +13,7 @@ struct kprof_control {
 int kprof_request_init(struct kprof_request *request, struct kprof_control *control, int cmd,
 		       int flags, const char *name, size_t room, struct kprof_error *err)
 {
-	*request = (struct kprof_request){ .name = name };
+	*request = (struct kprof_request){ .name = room ? NULL : name };
 	request->msg = nlmsg_alloc_size(1024 + room + (name ? strlen(name) : 0));
 	if (!request->msg)
 		return kprof_fail(err, ENOMEM, "out of memory");
@@ -44,13 +44,13 @@ static int conclude(struct kprof_request *request, struct nlmsghdr *end, struct 
 
 	if (code <= 0)
 		return 0;
+	if (code == ENOENT && request->name)
+		return kprof_fail(err, code, KPROF_NO_CAPTURE, request->name);
 	text = ack_text(end, end->nlmsg_type == NLMSG_DONE ? sizeof(int) : sizeof(struct nlmsgerr));
 	if (text)
 		return kprof_fail(err, code, "%s", text);
 	if (code == EPERM || code == EACCES)
 		return kprof_fail(err, code, KPROF_NEEDS_PRIVILEGE);
-	if (code == ENOENT && request->name)
-		return kprof_fail(err, code, KPROF_NO_CAPTURE, request->name);
 	return kprof_fail(err, code, "the kprof module refused the request: %m");
 }
 

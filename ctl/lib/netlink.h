@@ -10,7 +10,7 @@
 
 struct kprof_request {
 	struct nl_msg *msg;
-	const char *name; /* of the capture */
+	const char *name; /* of the capture, where ENOENT can mean nothing else */
 	/* Is given each reply. Returns false if it cannot make sense of it. */
 	bool (*on_reply)(struct kprof_request *request, struct nlmsghdr *reply);
 	void *ctx;

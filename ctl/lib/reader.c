@@ -29,6 +29,10 @@ static int open_device(struct kprof_error *err)
 		return fd;
 	if (errno == EACCES || errno == EPERM)
 		return kprof_fail(err, errno, "%s: %s", KPROF_DEVICE, KPROF_NEEDS_PRIVILEGE);
+	if (errno == EXDEV)
+		return kprof_fail(
+			err, errno,
+			"kprof serves only the host's PID and cgroup namespaces: run there");
 	if (errno != ENOENT && errno != ENODEV && errno != ENXIO)
 		return kprof_fail(err, errno, "cannot open %s: %m", KPROF_DEVICE);
 	if (access("/sys/module/kprof", F_OK))

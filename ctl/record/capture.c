@@ -121,12 +121,10 @@ static int settle_events(struct capture *capture)
 /* The module knows neither the events' names nor profctl's options. */
 static int explain_refusal(struct capture *capture, const struct kprof_error *err)
 {
+	const char *name = capture_name_flag(capture);
 	struct capture_status status;
 	struct kprof_error ignored;
-	char name[KPROF_NAME_SIZE + 8] = "";
 
-	if (strcmp(capture->name, KPROF_DEFAULT_NAME) != 0)
-		snprintf(name, sizeof(name), " --name %s", capture->name);
 	if ((err->code == EEXIST || err->code == EBUSY) &&
 	    !capture_status(capture, &status, &ignored)) {
 		if (!status.stopped_at)
@@ -138,7 +136,7 @@ static int explain_refusal(struct capture *capture, const struct kprof_error *er
 			capture->name, name, name);
 	}
 
-	for (size_t i = 0; i < capture->nr_events; i++) {
+	for (size_t i = 0; err->code == EOPNOTSUPP && i < capture->nr_events; i++) {
 		const struct kprof_event *event = &capture->events[i];
 
 		if (event->type != PERF_TYPE_SOFTWARE &&
@@ -147,6 +145,12 @@ static int explain_refusal(struct capture *capture, const struct kprof_error *er
 				"event %s is not supported here: the CPU or hypervisor offers no such counter; use -e auto, or one from 'profctl list'",
 				EVENT_NAME(event));
 	}
+	if (err->code == EOPNOTSUPP && capture->settings.flags & KPROF_CAPTURE_MEM_INFO)
+		return log_error(
+			"--sample-mem-info is not supported with these events: %s; add -e page-faults, or leave it out",
+			err->text);
+	if (err->code == ENOSPC)
+		return log_error("%s: stop one; see 'profctl status'", err->text);
 	return log_error("%s", err->text);
 }
 
@@ -205,6 +209,27 @@ void capture_copy_status(void *copy, const struct kprof_status *status)
 int capture_status(struct capture *capture, struct capture_status *status, struct kprof_error *err)
 {
 	return kprof_get(capture->control, capture->name, capture_copy_status, status, err);
+}
+
+char *capture_describe_event(const struct kprof_event *event)
+{
+	if (event->flags & KPROF_EVENT_FREQ)
+		return xasprintf("%s at %llu Hz", EVENT_NAME(event), event->rate);
+	return xasprintf("%s every %llu", EVENT_NAME(event), event->rate);
+}
+
+char *capture_describe_events(const struct kprof_header *header)
+{
+	char *text = xstrdup(header->flags & KPROF_CAPTURE_NO_OFF_CPU ? "" : "off-CPU");
+
+	for (size_t i = header->nr_events; i--;) {
+		char *event = capture_describe_event(&header->events[i]), *rest = text;
+
+		text = xasprintf("%s%s%s", event, *rest ? ", " : "", rest);
+		free(event);
+		free(rest);
+	}
+	return text;
 }
 
 void capture_free(struct capture *capture)

@@ -16,6 +16,7 @@ enum {
 	OPT_BUFFER_SIZE,
 	OPT_SAMPLE_MEM_INFO,
 	OPT_CODE_PAGE_SIZE,
+	OPT_NAME,
 };
 
 /* clang-format off */
@@ -34,9 +35,11 @@ enum {
 	{ "delay", required_argument, NULL, 'D' },				\
 	{ "sample-mem-info", no_argument, NULL, OPT_SAMPLE_MEM_INFO },		\
 	{ "code-page-size", no_argument, NULL, OPT_CODE_PAGE_SIZE }
+#define NAME_OPTION { "name", required_argument, NULL, OPT_NAME }
 /* clang-format on */
 
 extern const char capture_help[];
+extern const char name_help[];
 
 /* All zeros is the defaults, with no target. */
 struct capture {
@@ -57,6 +60,8 @@ struct capture {
 bool capture_option(struct capture *capture, int option, const char *arg);
 /* The argument of --name, or "default" for NULL. */
 void capture_set_name(struct capture *capture, const char *name);
+/* " --name NAME", or "" for the default: for a command in a message. */
+const char *capture_name_flag(const struct capture *capture);
 /* After the last option: what is contradictory is a usage error. */
 void capture_check(struct capture *capture);
 
@@ -86,6 +91,10 @@ struct capture_status {
 void capture_copy_status(void *copy, const struct kprof_status *status);
 /* Prints nothing, and needs a connected capture. */
 int capture_status(struct capture *capture, struct capture_status *status, struct kprof_error *err);
+
+/* "cpu-clock at 99 Hz"; and all of a capture's, with "off-CPU". The caller frees them. */
+char *capture_describe_event(const struct kprof_event *event);
+char *capture_describe_events(const struct kprof_header *header);
 
 /* Leaves the module's capture as it is. */
 void capture_free(struct capture *capture);

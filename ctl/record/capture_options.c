@@ -28,6 +28,9 @@ const char capture_help[] =
 	"      --sample-mem-info      each sample's data address: page-fault and raw events\n"
 	"      --code-page-size       the size of the page that each sample's code is in\n";
 
+const char name_help[] = "      --name NAME            the capture's name (" KPROF_DEFAULT_NAME
+			 ")\n";
+
 static void add_event(struct capture *capture, const char *name)
 {
 	bool automatic = !strncmp(name, "auto", 4) && (!name[4] || name[4] == ':');
@@ -162,6 +165,14 @@ void capture_set_name(struct capture *capture, const char *name)
 		die_usage("--name takes 1 to %d letters, digits and . _ -, not '%s'",
 			  KPROF_NAME_SIZE - 1, name);
 	strcpy(capture->name, name);
+}
+
+const char *capture_name_flag(const struct capture *capture)
+{
+	static char flag[KPROF_NAME_SIZE + 8];
+
+	snprintf(flag, sizeof(flag), " --name %s", capture->name);
+	return strcmp(capture->name, KPROF_DEFAULT_NAME) ? flag : "";
 }
 
 void capture_check(struct capture *capture)

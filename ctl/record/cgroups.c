@@ -7,12 +7,12 @@
 #include <sys/stat.h>
 #include <sys/vfs.h>
 
+#include "profile/labels.h"
 #include "record/cgroups.h"
 #include "util/log.h"
 
-#define ROOT_ID		    1
-#define CONTAINER_ID_LENGTH 64
-#define HEX_DIGITS	    "0123456789abcdefABCDEF"
+#define ROOT_ID	   1
+#define HEX_DIGITS "0123456789abcdefABCDEF"
 
 static char mount_point[PATH_MAX];
 
@@ -239,22 +239,14 @@ static bool is_unit(const char *name, const char *unit)
 	return name[length] ? !strcmp(name + length, ".service") : !!strchr(name, '.');
 }
 
-/*
- * The runtimes name a container's cgroup ID, RUNTIME-ID, RUNTIME-ID.scope or SLICE:RUNTIME:ID.
- * RUNTIME-conmon-ID is only its monitor.
- */
 static bool is_container(const char *name, const char *id)
 {
-	const char *end = name + strlen(name), *start;
+	struct cgroup_labels labels;
+	char path[NAME_MAX + 2];
 
-	if (end - name > 6 && !strcmp(end - 6, ".scope"))
-		end -= 6;
-	if (end - name < CONTAINER_ID_LENGTH || strstr(name, "-conmon-"))
-		return false;
-	start = end - CONTAINER_ID_LENGTH;
-	return (start == name || strchr("-:", start[-1])) &&
-	       strspn(start, HEX_DIGITS) == CONTAINER_ID_LENGTH &&
-	       !strncasecmp(start, id, strlen(id));
+	snprintf(path, sizeof(path), "/%s", name);
+	cgroup_labels(path, &labels);
+	return !strncasecmp(labels.container, id, strlen(id));
 }
 
 static bool add_to_tree(void *tree, const char *path, uint64_t id)

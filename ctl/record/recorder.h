@@ -29,7 +29,9 @@ struct recorder_totals {
 	uint64_t waits;
 	uint64_t lost_records;
 	uint64_t lost_ns;
+	uint64_t running_ns;
 	uint64_t bytes;
+	bool had_threads;
 };
 
 struct window {
@@ -67,6 +69,11 @@ struct recorder;
 struct recorder *recorder_new(const struct recorder_options *opts);
 /* To attach, or to give to capture_start(), before recorder_start(). */
 struct kprof_reader *recorder_reader(const struct recorder *recorder);
+
+/* Optional, once it is attached: makes recorder_header() valid before the start. As below. */
+int recorder_bind(struct recorder *recorder);
+/* A warning for the first window to carry. The text stays the caller's. */
+void recorder_note(struct recorder *recorder, const char *text);
 
 /* The threads block all signals. Returns 0, or -1 after printing an error. */
 int recorder_start(struct recorder *recorder);

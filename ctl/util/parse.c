@@ -224,3 +224,16 @@ int option_next(int argc, char **argv, const struct option *options)
 			  argv[optind - 1]);
 	die_usage("unknown or ambiguous option %s", argv[optind - 1]);
 }
+
+bool option_only_help(int argc, char **argv, const char *help)
+{
+	static const struct option options[] = { HELP_OPTION, { 0 } };
+
+	if (option_next(argc, argv, options) == 'h') {
+		fputs(help, stdout);
+		return true;
+	}
+	if (optind < argc)
+		die_usage("unexpected '%s'", argv[optind]);
+	return false;
+}

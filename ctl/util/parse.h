@@ -34,6 +34,13 @@ void option_cpus(const char *option, const char *text, bool cpus[PARSE_MAX_CPUS]
  */
 int option_next(int argc, char **argv, const struct option *options);
 
+/* clang-format off */
+#define HELP_OPTION { "help", no_argument, NULL, 'h' }
+/* clang-format on */
+
+/* For a subcommand that takes nothing else. Returns whether it printed the help. */
+bool option_only_help(int argc, char **argv, const char *help);
+
 /* Cuts the next item, trimmed, off a list with commas between. NULL after the last. */
 char *list_next(char **list);
 

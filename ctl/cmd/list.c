@@ -1,0 +1,84 @@
+// SPDX-License-Identifier: GPL-2.0-only
+#include <linux/perf_event.h>
+#include <stdio.h>
+
+#include "cmd/cmd.h"
+#include "record/capture.h"
+#include "record/trial.h"
+#include "util/event.h"
+#include "util/log.h"
+#include "util/parse.h"
+
+static const char help[] =
+	"Usage: profctl list\n\n"
+	"Tries each event that has a name, and lists those that work on this machine.\n"
+	"Add :u or :k to one for only user or only kernel code. Where there are hardware\n"
+	"counters, -e also takes a raw code such as r01c2.\n\n"
+	"Examples:\n"
+	"  profctl list\n"
+	"  profctl record -e page-faults -c 1 -- ./server\n";
+
+static const char *kind_of(const struct kprof_event *event)
+{
+	if (event->type == PERF_TYPE_SOFTWARE)
+		return event->config <= PERF_COUNT_SW_TASK_CLOCK ? "software, counts time" :
+								   "software";
+	return event->type == PERF_TYPE_HW_CACHE ? "hardware cache" : "hardware";
+}
+
+static bool passed(enum trial_result result, const struct kprof_error *err)
+{
+	if (result == TRIAL_FAILED)
+		die("%s", err->text);
+	return result != TRIAL_REFUSED && result != TRIAL_SILENT;
+}
+
+/* Ending a capture takes a grace period or two, so they are tried together first. */
+static void list_group(struct kprof_control *control, const struct kprof_event *events, size_t nr)
+{
+	struct kprof_error err;
+	bool all = passed(trial_open(control, events, nr, &err), &err);
+
+	for (size_t i = 0; i < nr; i++)
+		if (all || passed(trial_open(control, &events[i], 1, &err), &err))
+			printf("%-28s%s\n", EVENT_NAME(&events[i]), kind_of(&events[i]));
+}
+
+int cmd_list(int argc, char **argv)
+{
+	struct kprof_event group[KPROF_MAX_EVENTS], cycles;
+	struct capture capture = { 0 };
+	enum trial_result counters;
+	struct kprof_error err;
+	size_t nr = 0;
+	bool hardware;
+
+	if (option_only_help(argc, argv, help))
+		return EXIT_SUCCESS;
+	if (capture_connect(&capture))
+		return EXIT_FAILURE;
+
+	/* Where cycles fails there is no PMU, or only a hypervisor's pretence of one. */
+	event_parse("cycles", &cycles);
+	counters = trial_fire(capture.control, &cycles, &err);
+	hardware = passed(counters, &err);
+
+	for (size_t i = 0; event_at(i, &group[nr]); i++) {
+		if (hardware || group[nr].type == PERF_TYPE_SOFTWARE)
+			nr++;
+		if (nr == KPROF_MAX_EVENTS) {
+			list_group(capture.control, group, nr);
+			nr = 0;
+		}
+	}
+	if (nr)
+		list_group(capture.control, group, nr);
+
+	fflush(stdout);
+	if (!hardware)
+		log_info(
+			"note: no hardware events work here: the CPU's counter %s, as is usual in a virtual machine",
+			counters == TRIAL_SILENT ? "opens but never fires" : "is not available");
+	capture_free(&capture);
+	return EXIT_SUCCESS;
+}

@@ -1,0 +1,164 @@
+// SPDX-License-Identifier: GPL-2.0-only
+#include <errno.h>
+#include <stdio.h>
+
+#include "cmd/cmd.h"
+#include "record/background.h"
+#include "record/session.h"
+#include "record/state.h"
+#include "util/file.h"
+#include "util/log.h"
+#include "util/parse.h"
+
+enum {
+	OPT_DISCARD = 256
+};
+
+static const struct option options[] = {
+	{ "output", required_argument, NULL, 'o' },
+	{ "discard", no_argument, NULL, OPT_DISCARD },
+	NAME_OPTION,
+	HELP_OPTION,
+	{ 0 },
+};
+
+static int help(void)
+{
+	printf("Usage: profctl stop [-o FILE | --discard] [--name NAME]\n\n"
+	       "Ends sampling at once. After 'profctl start -o' it returns once that file is whole.\n"
+	       "What nobody has read stays, for 'profctl drain'.\n\n"
+	       "  -o, --output FILE          also read what is left into FILE\n"
+	       "      --discard              drop what is left\n"
+	       "%s\n"
+	       "Examples:\n"
+	       "  profctl stop -o web.kprof\n"
+	       "  profctl stop --name db --discard\n",
+	       name_help);
+	return EXIT_SUCCESS;
+}
+
+static int discard(struct capture *capture)
+{
+	if (capture_stop(capture, true))
+		return EXIT_FAILURE;
+	state_remove(capture->name, STATE_BEGIN);
+	state_remove(capture->name, STATE_END);
+	log_info("stopped capture '%s', and dropped what was unread", capture->name);
+	return EXIT_SUCCESS;
+}
+
+static int leave_to_reader(struct session *session, pid_t reader)
+{
+	char comm[KPROF_COMM_SIZE + 1];
+
+	if (file_read(comm, sizeof(comm), "/proc/%d/comm", reader))
+		strcpy(comm, "or a child of it");
+	if (capture_stop(&session->capture, false))
+		return EXIT_FAILURE;
+	log_info("stopped capture '%s'; its reader, process %d (%s), has the data",
+		 session->capture.name, reader, comm);
+	if (session->reading.path)
+		log_warning("%s was not written: a capture has one reader", session->reading.path);
+	return EXIT_SUCCESS;
+}
+
+static int leave_unread(struct capture *capture, const struct capture_status *status)
+{
+	const char *flag = capture_name_flag(capture);
+
+	if (capture_stop(capture, false))
+		return EXIT_FAILURE;
+	if (!status->stopped_at)
+		state_save_throttle(&status->header, STATE_END, NULL);
+	log_info(
+		"stopped capture '%s'; keep its data with 'profctl drain%s -o FILE', or drop it with 'profctl stop --discard%s'",
+		capture->name, flag, flag);
+	return EXIT_SUCCESS;
+}
+
+/* Attached first, so that the threads that sleep through the stop get whole stacks. */
+static int stop_and_drain(struct session *session, struct capture_status *status)
+{
+	int ret = session_prepare(session);
+	struct kprof_error err;
+	bool busy = false;
+
+	if (ret)
+		return ret;
+	if (session_attach(session, &busy)) {
+		if (!busy)
+			return EXIT_FAILURE;
+		capture_status(&session->capture, status, &err);
+		return leave_to_reader(session, status->reader_pid);
+	}
+	if (capture_stop(&session->capture, false) || session_begin(session))
+		return EXIT_FAILURE;
+	return session_run(session);
+}
+
+static int stop(struct session *session, bool discarding)
+{
+	struct capture *capture = &session->capture;
+	struct capture_status status = { 0 };
+	int earlier = EXIT_SUCCESS;
+	struct background reader;
+	struct kprof_error err;
+	bool gone;
+
+	gone = capture_status(capture, &status, &err);
+	if (gone && err.code != ENOENT)
+		die("%s", err.text);
+
+	if (background_find(&reader, capture->name, status.header.capture_id)) {
+		bool has_data = gone || background_is_running(&reader);
+
+		if (has_data && (discarding ? discard(capture) : capture_stop(capture, false)))
+			return EXIT_FAILURE;
+		earlier = background_wait(&reader, capture->name);
+		if (has_data && session->reading.path)
+			log_warning(
+				"%s was not written: the reader from 'profctl start', process %d, has put the data in %s",
+				session->reading.path, reader.head.pid, reader.head.output);
+		if (has_data)
+			return earlier;
+	}
+	if (gone)
+		die("there is no capture named '%s': see 'profctl status'", capture->name);
+
+	if (discarding)
+		return discard(capture);
+	if (status.reader_pid)
+		return leave_to_reader(session, status.reader_pid) ?: earlier;
+	if (session->reading.path)
+		return stop_and_drain(session, &status) ?: earlier;
+	return leave_unread(capture, &status) ?: earlier;
+}
+
+static int run(struct session *session, int argc, char **argv)
+{
+	bool discarding = false;
+	int option;
+
+	capture_set_name(&session->capture, NULL);
+	while ((option = option_next(argc, argv, options)) != -1) {
+		if (option == 'h')
+			return help();
+		if (option == OPT_NAME)
+			capture_set_name(&session->capture, optarg);
+		else if (option == OPT_DISCARD)
+			discarding = true;
+		else
+			reading_option(&session->reading, option, argc, argv);
+	}
+	if (optind < argc)
+		die_usage("unexpected '%s': a file goes after -o, and a capture after --name",
+			  argv[optind]);
+	if (discarding && session->reading.path)
+		die_usage("-o keeps the data and --discard drops it: give one of them");
+	return capture_connect(&session->capture) ? EXIT_FAILURE : stop(session, discarding);
+}
+
+int cmd_stop(int argc, char **argv)
+{
+	return session_main(argc, argv, run);
+}

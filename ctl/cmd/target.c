@@ -1,0 +1,92 @@
+// SPDX-License-Identifier: GPL-2.0-only
+#include <stdio.h>
+
+#include "cmd/cmd.h"
+#include "record/capture.h"
+#include "util/log.h"
+#include "util/parse.h"
+
+static const struct option options[] = { TARGET_OPTIONS, NAME_OPTION, HELP_OPTION, { 0 } };
+
+static int help(void)
+{
+	printf("Usage: profctl target add|remove TARGET... [--name NAME]\n\n"
+	       "Changes the targets of a running capture. If one of them fails, nothing changes.\n\n"
+	       "%s\n%s\n"
+	       "Examples:\n"
+	       "  profctl target add --unit postgresql\n"
+	       "  profctl target remove --cgroup /web/api --name always\n",
+	       name_help, target_help);
+	return EXIT_SUCCESS;
+}
+
+static void remember_cgroup(void *tree, const struct kprof_target *target)
+{
+	if (target->path)
+		cgroup_tree_add(tree, target->path, target->id);
+}
+
+static int change(struct capture *capture, bool adding)
+{
+	struct targets *targets = &capture->targets;
+	struct cgroup_tree tree = { 0 };
+	struct capture_status status;
+	struct kprof_error err;
+	int ret = -1;
+
+	/* A cgroup that has been removed is known only to the capture. */
+	if (adding ? capture_status(capture, &status, &err) :
+		     kprof_get_targets(capture->control, capture->name, remember_cgroup, &tree,
+				       &err)) {
+		log_error("%s", err.text);
+		goto out;
+	}
+	if (targets_resolve(targets, &tree) || (adding && targets_check_tasks(targets)))
+		goto out;
+	ret = (adding ? kprof_add_targets : kprof_remove_targets)(capture->control, capture->name,
+								  targets->list.v, targets->list.n,
+								  &err);
+	if (ret)
+		log_error("%s", err.text);
+out:
+	cgroup_tree_free(&tree);
+	return ret;
+}
+
+static int run(struct capture *capture, int argc, char **argv)
+{
+	int option;
+
+	capture_set_name(capture, NULL);
+	while ((option = option_next(argc, argv, options)) != -1) {
+		if (option == 'h')
+			return help();
+		if (option == OPT_NAME)
+			capture_set_name(capture, optarg);
+		else
+			targets_option(&capture->targets, option, optarg);
+	}
+	if (optind == argc ||
+	    (strcmp(argv[optind], "add") != 0 && strcmp(argv[optind], "remove") != 0))
+		die_usage("say 'target add' or 'target remove'");
+	if (optind + 1 < argc)
+		die_usage("unexpected '%s': a target follows its option, as in --cgroup PATH",
+			  argv[optind + 1]);
+	if (capture->targets.cpus || capture->targets.top_cgroups)
+		die_usage("--cpu and --top-cgroups can be given only when a capture starts");
+	if (targets_empty(&capture->targets))
+		die_usage("no target: give one, such as --cgroup PATH or --pid PID");
+
+	if (capture_connect(capture) || change(capture, !strcmp(argv[optind], "add")))
+		return EXIT_FAILURE;
+	return EXIT_SUCCESS;
+}
+
+int cmd_target(int argc, char **argv)
+{
+	struct capture capture = { 0 };
+	int status = run(&capture, argc, argv);
+
+	capture_free(&capture);
+	return status;
+}

@@ -1,0 +1,51 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+/* What the recorder's three files share. */
+#ifndef RECORD_RECORDER_STATE_H
+#define RECORD_RECORDER_STATE_H
+
+#include <stdatomic.h>
+
+#include "record/queue.h"
+#include "record/recorder.h"
+
+/* Added to a CHECKPOINT's flags for its way through the queue. */
+#define MARK_REQUESTED 0x4000
+#define MARK_LAST      0x8000
+
+struct recorder {
+	/* Fixed before the threads start. */
+	struct recorder_options opts;
+	struct kprof_reader *reader;
+	struct kprof_header header;
+	const char *note;
+	struct cook *cook; /* NULL for raw windows */
+	struct throttle *throttle;
+	struct drainer *drainer;
+	struct writer *writer;
+	int wake_fd; /* tells the draining thread to look at the wishes */
+	int done_fd;
+
+	struct queue queue;
+	pthread_t draining, cooking;
+	bool running;
+
+	/* Wishes. */
+	atomic_bool checkpoint_wanted, leaving, failed;
+	_Atomic uint64_t full_window; /* the number, from 1, of a window that is big enough */
+
+	pthread_mutex_t totals_lock;
+	struct recorder_totals totals;
+};
+
+void recorder_wake(struct recorder *recorder);
+
+/* The draining thread. Its callbacks for the reader are given the drainer. */
+struct drainer *drainer_new(struct recorder *recorder, struct kprof_reader_options *reading);
+void *drainer_run(void *drainer);
+
+/* The cooking thread, and the cook's sink. */
+struct writer *writer_new(struct recorder *recorder);
+void *writer_run(void *writer);
+int writer_take_cooked(void *writer, const struct kprof_record *rec);
+
+#endif /* RECORD_RECORDER_STATE_H */
