@@ -1,14 +1,14 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /*
  * The page: the sources in html/, around one JSON object that html/data.js unpacks. The page
- * filters and groups by itself, so it gets rows and not a tree. Its long tables are strings of
- * numbers, which are a third of the size of JSON arrays.
+ * filters and groups by itself, so it gets no tree but cells: how much one stack weighs in one
+ * place (a task, CPU, policy and state) at one time. Its long tables are strings of numbers, which
+ * are smaller and sooner read than JSON arrays.
  */
 #include <jansson.h>
 
 #include "output/output.h"
-#include "util/array.h"
-#include "util/map.h"
+#include "util/intern.h"
 
 #define DATA_MARK   "@DATA@"
 #define MAX_BUCKETS 500
@@ -18,34 +18,39 @@ static const unsigned char page[] = {
 	0
 };
 
+struct place {
+	uint32_t task, cpu, policy, state;
+};
+
+/* The weight is spread evenly over a run of the timeline's buckets. */
+struct cell {
+	uint64_t weight;
+	uint32_t path, place;
+	uint16_t first, count;
+};
+
 struct packer {
 	const struct profile *p;
 	ARRAY(char) numbers; /* the table that is being made */
 	json_t *strings;
 	struct map string_ids; /* by address, + 1 */
-	uint32_t *row_ids; /* for each of the profile's rows, its number in the page + 1, or 0 */
-};
-
-/* Some of a row's weight, spread evenly over a run of the timeline's buckets. */
-struct span {
-	uint64_t weight;
-	uint32_t row;
-	uint16_t first, count;
-};
-
-struct timeline {
+	uint32_t *path_ids; /* in the page */
+	struct interner places;
+	ARRAY(struct cell) cells;
+	size_t *latest; /* for each row, its last cell + 1 */
 	uint64_t start, step; /* of the first bucket, and of each */
 	uint32_t buckets;
-	ARRAY(struct span) spans;
-	size_t *latest; /* for each row, its last span + 1 */
 };
 
-/* Five bits a character, the lowest first: from ' ' up in the last one, else from '@' up. */
+/* Five bits a character, the lowest first. The sixth says that more follow. */
 static void put_number(struct packer *k, uint64_t number)
 {
+	static const char digits[] =
+		"ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
+
 	for (; number >= 32; number /= 32)
-		array_add(&k->numbers, '@' + number % 32);
-	array_add(&k->numbers, ' ' + number);
+		array_add(&k->numbers, digits[32 + number % 32]);
+	array_add(&k->numbers, digits[number]);
 }
 
 static void put_string(struct packer *k, const char *text)
@@ -76,12 +81,36 @@ static json_t *pack_frames(struct packer *k)
 	return take_numbers(k);
 }
 
+/*
+ * Renumbers the paths depth first. A path is then told by its depth and its last frame, and the
+ * stacks below a frame lie side by side in the page's memory.
+ */
 static json_t *pack_paths(struct packer *k)
 {
-	for (size_t i = 0; i < k->p->nr_paths; i++) {
-		put_number(k, i - k->p->paths[i].parent);
-		put_number(k, k->p->paths[i].frame);
+	const struct profile_path *paths = k->p->paths;
+	size_t count = k->p->nr_paths;
+	uint32_t *below = xcalloc(count, sizeof(*below)), *placed = xcalloc(count, sizeof(*placed));
+	struct {
+		uint32_t depth, frame;
+	} *ordered = xcalloc(count, sizeof(*ordered));
+
+	for (size_t i = count - 1; i; i--)
+		below[paths[i].parent] += 1 + below[i];
+	for (size_t i = 1; i < count; i++) {
+		uint32_t parent = paths[i].parent, id = k->path_ids[parent] + 1 + placed[parent];
+
+		placed[parent] += 1 + below[i];
+		k->path_ids[i] = id;
+		ordered[id].depth = ordered[k->path_ids[parent]].depth + 1;
+		ordered[id].frame = paths[i].frame;
 	}
+	for (size_t id = 1; id < count; id++) {
+		put_number(k, ordered[id].depth);
+		put_number(k, ordered[id].frame);
+	}
+	free(ordered);
+	free(placed);
+	free(below);
 	return take_numbers(k);
 }
 
@@ -127,26 +156,6 @@ static bool is_shown(const struct profile *p, const struct profile_row *row)
 	return false;
 }
 
-static json_t *pack_rows(struct packer *k)
-{
-	uint32_t count = 0;
-
-	for (size_t i = 0; i < k->p->nr_rows; i++) {
-		const struct profile_row *row = &k->p->rows[i];
-
-		if (!is_shown(k->p, row))
-			continue;
-		k->row_ids[i] = ++count;
-		put_number(k, row->task);
-		put_number(k, (uint32_t)(row->cpu + 1));
-		put_string(k, profile_policy_name(row->policy));
-		put_number(k, row->state);
-		put_number(k, row->path);
-		put_number(k, row->weight);
-	}
-	return take_numbers(k);
-}
-
 /* A round length, so that a range can be given to --time, and long enough for two samples. */
 static uint64_t bucket_length(const struct profile *p)
 {
@@ -165,79 +174,115 @@ static uint64_t bucket_length(const struct profile *p)
 	}
 }
 
-static uint32_t bucket_at(const struct timeline *t, uint64_t time)
+static uint32_t bucket_at(const struct packer *k, uint64_t time)
 {
-	return MIN((time - MIN(time, t->start)) / t->step, t->buckets - 1);
+	return MIN((time - MIN(time, k->start)) / k->step, k->buckets - 1);
 }
 
-static void add_span(struct timeline *t, struct span span)
+static void add_cell(struct packer *k, uint32_t index, uint64_t weight, uint32_t first,
+		     uint32_t count)
 {
-	size_t *latest = &t->latest[span.row];
-	struct span *last = *latest ? &t->spans.v[*latest - 1] : NULL;
+	const struct profile_row *row = &k->p->rows[index];
+	struct cell *last = k->latest[index] ? &k->cells.v[k->latest[index] - 1] : NULL;
+	struct place place = { row->task, row->cpu, row->policy, row->state };
+	struct cell cell = { .weight = weight, .first = first, .count = count };
 
-	if (last && last->first == span.first && last->count == span.count) {
-		last->weight += span.weight;
-	} else if (span.weight) {
-		array_add(&t->spans, span);
-		*latest = t->spans.n;
+	if (last && last->first == first && last->count == count) {
+		last->weight += weight;
+	} else if (weight && is_shown(k->p, row)) {
+		cell.path = k->path_ids[row->path];
+		cell.place = intern_bytes(&k->places, &place, sizeof(place)) - 1;
+		array_add(&k->cells, cell);
+		k->latest[index] = k->cells.n;
 	}
 }
 
 /* The part of a moment's weight that precedes a bucket which starts within it. */
-static uint64_t weight_before(const struct timeline *t, const struct profile_moment *moment,
+static uint64_t weight_before(const struct packer *k, const struct profile_moment *moment,
 			      uint32_t bucket)
 {
-	uint64_t length = t->start + bucket * t->step - moment->time;
+	uint64_t length = k->start + bucket * k->step - moment->time;
 
 	return (long double)moment->weight * length / moment->length;
 }
 
-/* However long a wait is, it takes three spans: its first bucket, its last, and those between. */
-static void add_moment(struct timeline *t, const struct profile_moment *moment, uint32_t row)
+/* However long a wait is, it takes three cells: its first bucket, its last, and those between. */
+static void add_moment(struct packer *k, const struct profile_moment *moment)
 {
-	uint32_t first = bucket_at(t, moment->time);
-	uint32_t last = bucket_at(t, moment->time + MAX(moment->length, 1) - 1);
+	uint32_t first = bucket_at(k, moment->time);
+	uint32_t last = bucket_at(k, moment->time + MAX(moment->length, 1) - 1);
 	uint64_t head, body;
 
 	if (last <= first) {
-		add_span(t, (struct span){ moment->weight, row, first, 1 });
+		add_cell(k, moment->row, moment->weight, first, 1);
 		return;
 	}
-	head = weight_before(t, moment, first + 1);
-	body = weight_before(t, moment, last) - head;
-	add_span(t, (struct span){ head, row, first, 1 });
-	add_span(t, (struct span){ body, row, first + 1, last - first - 1 });
-	add_span(t, (struct span){ moment->weight - head - body, row, last, 1 });
+	head = weight_before(k, moment, first + 1);
+	body = weight_before(k, moment, last) - head;
+	add_cell(k, moment->row, head, first, 1);
+	add_cell(k, moment->row, body, first + 1, last - first - 1);
+	add_cell(k, moment->row, moment->weight - head - body, last, 1);
 }
 
-static json_t *pack_timeline(struct packer *k)
+/* Makes the cells, and returns what their buckets stand for. */
+static json_t *divide_time(struct packer *k)
 {
 	const struct profile *p = k->p;
-	struct timeline t = { .step = bucket_length(p) };
-	uint64_t origin = MIN(p->origin, p->start), first = (p->start - origin) / t.step;
+	uint64_t origin = MIN(p->origin, p->start), first;
 
-	if (!p->nr_moments || p->end <= p->start)
+	if (!p->nr_moments || p->end <= p->start) {
+		for (size_t i = 0; i < p->nr_rows; i++)
+			add_cell(k, i, p->rows[i].weight, 0, 1);
 		return json_null();
-	t.start = origin + first * t.step;
-	t.buckets = (p->end - t.start - 1) / t.step + 1;
-	t.latest = xcalloc(p->nr_rows, sizeof(*t.latest));
-
-	for (size_t i = 0; i < p->nr_moments; i++)
-		if (k->row_ids[p->moments[i].row])
-			add_moment(&t, &p->moments[i], k->row_ids[p->moments[i].row] - 1);
-	for (size_t i = 0; i < t.spans.n; i++) {
-		const struct span *span = &t.spans.v[i];
-
-		put_number(k, span->row);
-		put_number(k, span->first);
-		put_number(k, span->count);
-		put_number(k, i && span->weight == span[-1].weight ? 0 : span->weight);
 	}
-	array_free(&t.spans);
-	free(t.latest);
-	return json_pack("{sf sf sf sf si so}", "start", (double)(p->start - origin), "end",
-			 (double)(p->end - origin), "step", (double)t.step, "first", (double)first,
-			 "buckets", t.buckets, "spans", take_numbers(k));
+	k->step = bucket_length(p);
+	first = (p->start - origin) / k->step;
+	k->start = origin + first * k->step;
+	k->buckets = (p->end - k->start - 1) / k->step + 1;
+	for (size_t i = 0; i < p->nr_moments; i++)
+		add_moment(k, &p->moments[i]);
+	return json_pack("{sf sf sf sf si}", "start", (double)(p->start - origin), "end",
+			 (double)(p->end - origin), "step", (double)k->step, "first", (double)first,
+			 "buckets", k->buckets);
+}
+
+static json_t *pack_places(struct packer *k)
+{
+	for (uint32_t id = 1; id < intern_count(&k->places); id++) {
+		const struct place *place = (const void *)intern_get(&k->places, id);
+
+		put_number(k, place->task);
+		put_number(k, (uint32_t)(place->cpu + 1));
+		put_string(k, profile_policy_name(place->policy));
+		put_number(k, place->state);
+	}
+	return take_numbers(k);
+}
+
+static int compare_cells(const void *left, const void *right)
+{
+	const struct cell *l = left, *r = right;
+
+	return (l->path > r->path) - (l->path < r->path);
+}
+
+/* With a stack's cells side by side, the page adds them up without a hash table. */
+static json_t *pack_cells(struct packer *k)
+{
+	struct cell last = { 0 };
+
+	if (k->cells.n)
+		qsort(k->cells.v, k->cells.n, sizeof(*k->cells.v), compare_cells);
+	for (size_t i = 0; i < k->cells.n; last = k->cells.v[i++]) {
+		const struct cell *cell = &k->cells.v[i];
+
+		put_number(k, cell->path - last.path);
+		put_number(k, cell->place);
+		put_number(k, cell->first);
+		put_number(k, cell->count);
+		put_number(k, cell->weight == last.weight ? 0 : cell->weight);
+	}
+	return take_numbers(k);
 }
 
 static void set_number(json_t *object, const char *key, uint64_t number)
@@ -284,7 +329,8 @@ static json_t *pack_profile(const struct profile *p)
 	struct packer k = {
 		.p = p,
 		.strings = json_array(),
-		.row_ids = xcalloc(p->nr_rows, sizeof(*k.row_ids)),
+		.path_ids = xcalloc(p->nr_paths, sizeof(*k.path_ids)),
+		.latest = xcalloc(p->nr_rows, sizeof(*k.latest)),
 	};
 	json_t *object = describe(p);
 
@@ -292,12 +338,17 @@ static json_t *pack_profile(const struct profile *p)
 	json_object_set_new(object, "paths", pack_paths(&k));
 	json_object_set_new(object, "tasks", pack_tasks(&k));
 	json_object_set_new(object, "threads", pack_threads(&k));
-	json_object_set_new(object, "rows", pack_rows(&k));
-	json_object_set_new(object, "timeline", pack_timeline(&k));
+	json_object_set_new(object, "timeline", divide_time(&k));
+	json_object_set_new(object, "places", pack_places(&k));
+	json_object_set_new(object, "cells", pack_cells(&k));
+	set_number(object, "cellCount", k.cells.n);
 	json_object_set_new(object, "strings", k.strings);
 	array_free(&k.numbers);
 	map_free(&k.string_ids);
-	free(k.row_ids);
+	intern_free(&k.places);
+	array_free(&k.cells);
+	free(k.path_ids);
+	free(k.latest);
 	return object;
 }
 

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only
 // The buttons, the filters and the keys. They only change the view, and then follow it.
 
-import { RUNNING, STATES, allThreads, compared, isTime, page, rows } from "./data.js";
+import { RUNNING, STATES, allThreads, compared, isTime, page, places } from "./data.js";
 import { find, findInput, make } from "./dom.js";
 import { amount, growth } from "./format.js";
 import { modeTotal, threadKey } from "./query.js";
@@ -42,10 +42,10 @@ function withAncestors(path) {
 /** @returns {Record<Filter, string[][]>} each filter's values, with their labels if those differ */
 function filterChoices() {
 	const { compare } = new Intl.Collator("en", { numeric: true });
-	const tasks = [...allThreads, ...new Set(rows.map((row) => row.task))];
+	const tasks = [...allThreads, ...new Set(places.map(({ task }) => task))];
 	const threads = compared ? allThreads : allThreads.slice(0, MOST_THREADS);
 	const sorted = (/** @type {string[]} */ values) => [...new Set(values)].filter(Boolean).sort(compare);
-	const states = new Set(rows.map((row) => row.state));
+	const states = new Set(places.map(({ state }) => state));
 
 	return {
 		cgroup: sorted(sorted(tasks.map((task) => task.cgroup)).flatMap(withAncestors)).map((path) => [path]),
@@ -53,7 +53,7 @@ function filterChoices() {
 		thread: [...new Map(threads.map((thread) =>
 			[threadKey(thread), compared ? thread.comm : `${thread.comm} ${thread.tid}`]))]
 			.sort((x, y) => compare(x[1], y[1])),
-		cpu: sorted([...new Set(rows.map((row) => row.cpu))].filter((cpu) => cpu >= 0).map(String))
+		cpu: sorted([...new Set(places.map(({ cpu }) => cpu))].filter((cpu) => cpu >= 0).map(String))
 			.map((cpu) => [cpu, `CPU ${cpu}`]),
 		state: STATES.filter((_, state) => states.has(state)).map((name) => [name]),
 	};
@@ -103,7 +103,7 @@ function regrouped(group) {
 }
 
 function addGroups() {
-	const placed = rows.some((row) => row.cpu >= 0);
+	const placed = places.some(({ cpu }) => cpu >= 0);
 
 	for (const group of GROUPS.filter((name) => placed || (name !== "cpu" && name !== "sched"))) {
 		find("#groups").append(toggle(make("button", {}, group), () => view.by.includes(group),

@@ -39,7 +39,9 @@ import { find } from "./dom.js";
  * @property {string} paths
  * @property {string} tasks
  * @property {string} threads
- * @property {string} rows
+ * @property {string} places
+ * @property {string} cells
+ * @property {number} cellCount
  *
  * @typedef {object} Timeline times are from the capture's start
  * @property {number} start
@@ -47,7 +49,6 @@ import { find } from "./dom.js";
  * @property {number} step the length of a bucket
  * @property {number} first the number of the bucket that holds start
  * @property {number} buckets
- * @property {string} spans
  *
  * @typedef {object} Page
  * @property {Mode[]} modes
@@ -98,97 +99,133 @@ export function frameId(name, kind) {
 	return lookUp(frameIds[kind], name, () => allFrames.push({ name, kind }) - 1);
 }
 
-/**
- * Reads the numbers of put_number() in html.c.
- * @param {string} text
- */
-function unpack(text) {
-	const numbers = new Float64Array(text.length);
-	let count = 0, value = 0, scale = 1;
+const DIGITS = new Uint8Array(128);
 
-	for (let i = 0; i < text.length; i++) {
-		const code = text.charCodeAt(i);
+[..."ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/"]
+	.forEach((digit, i) => (DIGITS[digit.charCodeAt(0)] = i));
 
-		value += (code & 31) * scale;
-		scale *= 32;
-		if (code < 64) {
-			numbers[count++] = value;
-			value = 0;
-			scale = 1;
+/** Reads the numbers of put_number() in html.c. */
+class Numbers {
+	/** @param {string} text */
+	constructor(text) {
+		this.bytes = new TextEncoder().encode(text);
+		this.at = 0;
+	}
+
+	next() {
+		let value = 0;
+
+		for (let scale = 1; ; scale *= 32) {
+			const digit = DIGITS[this.bytes[this.at++]];
+
+			value += (digit & 31) * scale;
+			if (!(digit & 32))
+				return value;
 		}
 	}
-	return numbers.subarray(0, count);
+
+	/**
+	 * @template Item
+	 * @param {(next: () => number) => Item} read takes the numbers of one item
+	 */
+	items(read) {
+		const items = [], next = () => this.next();
+
+		while (this.at < this.bytes.length)
+			items.push(read(next));
+		return items;
+	}
 }
 
 /**
- * @template Item
- * @param {string} text
- * @param {(next: () => number) => Item} read takes the numbers of one item
- */
-function readTable(text, read) {
-	const numbers = unpack(text), items = [];
-	let i = 0;
-	const next = () => numbers[i++];
-
-	while (i < numbers.length)
-		items.push(read(next));
-	return items;
-}
-
-/**
- * All samples that agree in everything but their time.
- * @typedef {object} Row
+ * All that filters and groups ask of a sample.
+ * @typedef {object} Place
  * @property {Task} task
  * @property {number} cpu -1 if unknown
  * @property {string} policy
  * @property {number} state
- * @property {Stack} stack
- * @property {number} weight
- * @property {boolean} before it is of the first of two profiles
- *
- * @typedef {{id: number, start: number, length: number}} Stack frames in stackPool, root first
+ * @property {boolean} before it is in the first of two profiles
  */
 
-/** @type {Row[]} */
-export const rows = [];
-/** @type {Task[]} */
-export const allTasks = [];
+/** @type {Place[]} */
+export const places = [];
 /** @type {Thread[]} of each profile, the busiest first */
 export const allThreads = [];
-export let stackPool = new Uint32Array(1 << 16);
-let poolUsed = 0, stackCount = 0;
+
+const cellCount = page.profiles.reduce((sum, profile) => sum + profile.cellCount, 0);
+
+/** The frames of stack i, the root first, are in the pool from starts[i] up to starts[i + 1]. */
+export const stacks = { count: 0, starts: new Uint32Array(cellCount + 1), pool: new Uint32Array(1 << 20) };
 
 /**
- * @param {Float64Array} paths for each, the distance back to its parent and its frame
- * @param {number[]} ids of the profile's frames
- * @param {number} path
- * @returns {Stack}
+ * What a stack weighs in a place, spread evenly over the buckets from first up to end. There may
+ * be millions, so they are columns and not objects. They are in order of stack.
  */
-function flatten(paths, ids, path) {
-	const start = poolUsed;
+export const cells = {
+	count: 0,
+	stack: new Uint32Array(cellCount),
+	place: new Uint32Array(cellCount),
+	first: new Uint16Array(cellCount),
+	end: new Uint16Array(cellCount),
+	weight: new Float64Array(cellCount),
+};
 
-	for (; path; path -= paths[2 * path]) {
-		if (poolUsed === stackPool.length) {
-			const larger = new Uint32Array(2 * poolUsed);
+/**
+ * Returns a function that goes on by some paths, and adds the one that it comes to as a stack.
+ * @param {Packed} profile
+ */
+function readPaths({ frames, strings, paths }) {
+	const ids = new Numbers(frames).items((next) => frameId(strings[next()], next()));
+	const numbers = new Numbers(paths);
+	/** @type {number[]} */
+	const trail = [];
+	let depth = 0;
 
-			larger.set(stackPool);
-			stackPool = larger;
+	return (/** @type {number} */ steps) => {
+		const start = stacks.starts[stacks.count];
+
+		while (steps--) {
+			depth = numbers.next();
+			trail[depth - 1] = ids[numbers.next()];
 		}
-		stackPool[poolUsed++] = ids[paths[2 * path + 1]];
-	}
-	stackPool.subarray(start, poolUsed).reverse();
-	return { id: stackCount++, start, length: poolUsed - start };
+		if (start + depth > stacks.pool.length) {
+			const larger = new Uint32Array(4 * (start + depth));
+
+			larger.set(stacks.pool);
+			stacks.pool = larger;
+		}
+		for (let i = 0, { pool } = stacks; i < depth; i++)
+			pool[start + i] = trail[i];
+		stacks.starts[++stacks.count] = start + depth;
+	};
 }
 
 /**
  * @param {Packed} profile
- * @param {boolean} before
+ * @param {number} firstPlace
+ * @param {number} scale
  */
-function addProfile(profile, before) {
-	const { strings } = profile;
-	const scale = before && profile.duration ? page.profiles[1].duration / profile.duration : 1;
-	const paths = unpack(profile.paths);
-	const ids = readTable(profile.frames, (next) => frameId(strings[next()], next()));
+function readCells(profile, firstPlace, scale) {
+	const addStack = readPaths(profile), numbers = new Numbers(profile.cells);
+	const start = cells.count;
+
+	cells.count += profile.cellCount;
+	for (let i = start, weight = 0; i < cells.count; i++) {
+		const step = numbers.next();
+
+		if (step || i === start)
+			addStack(step);
+		cells.stack[i] = stacks.count - 1;
+		cells.place[i] = firstPlace + numbers.next();
+		cells.first[i] = numbers.next();
+		cells.end[i] = cells.first[i] + numbers.next();
+		weight = numbers.next() || weight;
+		cells.weight[i] = weight * scale;
+	}
+}
+
+page.profiles.forEach((profile, side) => {
+	const { strings } = profile, before = compared && side === 0;
 	const identity = (/** @type {() => number} */ next) => ({
 		comm: strings[next()],
 		process: strings[next()],
@@ -196,41 +233,21 @@ function addProfile(profile, before) {
 		pid: next(),
 		tid: next(),
 	});
-	const threads = readTable(profile.threads, (next) =>
+	const threads = new Numbers(profile.threads).items((next) =>
 		Object.assign(identity(next), { ns: STATES.map((state) => (state === "waiting" ? 0 : next())) }));
-	const tasks = readTable(profile.tasks, (next) =>
+	const tasks = new Numbers(profile.tasks).items((next) =>
 		Object.assign(identity(next), { thread: threads[next() - 1] }));
-	/** @type {Map<number, Stack>} */
-	const stacks = new Map();
-	const stackAt = (/** @type {number} */ path) => lookUp(stacks, path, () => flatten(paths, ids, path));
 
-	readTable(profile.rows, (next) => rows.push({
+	readCells(profile, places.length, before ? page.profiles[1].duration / profile.duration : 1);
+	new Numbers(profile.places).items((next) => places.push({
 		task: tasks[next()],
 		cpu: next() - 1,
 		policy: strings[next()],
 		state: next(),
-		stack: stackAt(next()),
-		weight: next() * scale,
 		before,
 	}));
-	tasks.forEach((task) => allTasks.push(task));
 	threads.forEach((thread) => allThreads.push(thread));
-}
-
-page.profiles.forEach((profile, i) => addProfile(profile, compared && i === 0));
-
-const spans = unpack(timeline?.spans ?? "");
-
-/**
- * A span is some of a row's weight, spread evenly over buckets from first up to end.
- * @param {(row: number, first: number, end: number, weight: number) => void} visit
- */
-export function eachSpan(visit) {
-	for (let i = 0, weight = 0; i < spans.length; i += 4) {
-		weight = spans[i + 3] || weight;
-		visit(spans[i], spans[i + 1], spans[i + 1] + spans[i + 2], weight);
-	}
-}
+});
 
 /** @param {Mode} mode */
 export function isTime(mode) {

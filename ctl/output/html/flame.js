@@ -14,7 +14,7 @@ const NARROWEST_LABEL = 28;
 export class Flame {
 	#port = find("#flame");
 	#sheet = find("#frames");
-	#root = TreeNode.rootOf([]);
+	#root = TreeNode.rootOf();
 	#zoomed = this.#root;
 	/** @type {TreeNode | undefined} */
 	#cursor;

@@ -1,16 +1,16 @@
 // SPDX-License-Identifier: GPL-2.0-only
 // Ties the parts together. A change of view redoes only the steps that depend on it:
 //
-//	rows -> filter -> weigh in the range -> fold by mode and group -> tree -> search, zoom
+//	cells -> filter -> weigh in the range -> fold by mode and group -> tree -> search, zoom
 
 import { addControls, followView, showModeTotals } from "./controls.js";
-import { compared, isTime, rows, timeline } from "./data.js";
+import { compared, isTime, places, timeline } from "./data.js";
 import { find } from "./dom.js";
 import { Flame } from "./flame.js";
 import { amount, percent } from "./format.js";
 import { Functions } from "./functions.js";
 import { describeChange } from "./paint.js";
-import { filterRows, foldRows, functionTotals, matchedTotal, weighRows, widthOf } from "./query.js";
+import { Entries, filterPlaces, fold, functionTotals, matchedTotal, weigh, widthOf } from "./query.js";
 import { Strip } from "./strip.js";
 import { showSummary } from "./summary.js";
 import { Threads } from "./threads.js";
@@ -18,16 +18,16 @@ import { TreeNode } from "./tree.js";
 import { matchingFrames, view, watchView } from "./view.js";
 
 const flame = new Flame();
-const strip = timeline && rows.length ? new Strip(timeline) : null;
+const strip = timeline && places.length ? new Strip(timeline) : null;
 const threadTable = compared ? null : new Threads();
 const functionTable = new Functions();
 
 const latest = {
 	passes: /** @type {boolean[]} */ ([]),
-	weights: new Float64Array(),
-	entries: /** @type {import("./query.js").Entry[]} */ ([]),
-	functions: functionTotals([]),
-	root: TreeNode.rootOf([]),
+	weights: { ofCells: new Float64Array(), ofPlaces: new Float64Array() },
+	entries: new Entries(0),
+	functions: functionTotals(new Entries(0)),
+	root: TreeNode.rootOf(),
 	matches: /** @type {boolean[] | null} */ (null),
 };
 
@@ -46,29 +46,29 @@ function describeMatches() {
 /** @param {string[]} changed */
 function refresh(changed) {
 	const touched = (/** @type {string[]} */ ...keys) => keys.some((key) => changed.includes(key));
-	const filter = touched("cgroup", "process", "thread", "cpu", "state", "active");
-	const weigh = filter || touched("from", "to");
-	const fold = weigh || touched("mode", "by");
-	const grow = fold || touched("callers", "width");
+	const refilter = touched("cgroup", "process", "thread", "cpu", "state", "active");
+	const reweigh = refilter || touched("from", "to");
+	const refold = reweigh || touched("mode", "by");
+	const regrow = refold || touched("callers", "width");
 
 	followView();
-	if (filter) {
-		latest.passes = filterRows();
+	if (refilter) {
+		latest.passes = filterPlaces();
 		strip?.show(latest.passes);
 	}
-	if (weigh) {
-		latest.weights = weighRows(latest.passes);
+	if (reweigh) {
+		latest.weights = weigh(latest.passes);
 		strip?.showRange();
-		threadTable?.show(latest.weights);
-		showModeTotals(latest.weights);
+		threadTable?.show(latest.weights.ofPlaces);
+		showModeTotals(latest.weights.ofPlaces);
 	}
-	if (fold) {
-		latest.entries = foldRows(latest.weights);
+	if (refold) {
+		latest.entries = fold(latest.weights.ofCells);
 		latest.functions = functionTotals(latest.entries);
 	}
-	if (grow)
+	if (regrow)
 		latest.root = TreeNode.rootOf(latest.entries);
-	if (grow || touched("search")) {
+	if (regrow || touched("search")) {
 		latest.matches = matchingFrames();
 		find("#matched").textContent = describeMatches();
 		functionTable.show(latest.functions, latest.root.width, latest.matches);
@@ -94,7 +94,8 @@ function followTheme() {
 document.documentElement.classList.toggle("compared", compared);
 find("#timeline").hidden = !strip;
 find("#threads").hidden = !threadTable;
-find("#empty").textContent = rows.length ? "No time of this kind is selected." : "There are no samples.";
+find("#empty").textContent =
+	places.length ? "No time of this kind is selected." : "There are no samples.";
 followTheme();
 showSummary();
 addControls();

@@ -1,21 +1,32 @@
 // SPDX-License-Identifier: GPL-2.0-only
-// Sums the rows that the view lets through.
+// Sums the cells that the view lets through.
 
-import { Kind, RUNNING, STATES, allFrames, allTasks, allThreads, compared } from "./data.js";
-import { eachSpan, frameId, inMode, lookUp, page, rows, stackPool } from "./data.js";
+import { Kind, RUNNING, STATES, allFrames, allThreads, cells, compared } from "./data.js";
+import { frameId, inMode, lookUp, page, places, stacks } from "./data.js";
 import { hasRange, view } from "./view.js";
 
 /**
- * @typedef {import("./data.js").Row} Row
+ * @typedef {import("./data.js").Place} Place
  * @typedef {import("./data.js").Task} Task
  * @typedef {import("./data.js").Thread} Thread
  *
  * A weight in two parts: on and off a CPU or, when comparing, before and after.
  * @typedef {{a: number, b: number}} Pair
- *
- * One line of folded output.
- * @typedef {Pair & {group: number[], stack: import("./data.js").Stack}} Entry
  */
+
+/** The lines of folded output, as columns: each has a group's frames, a stack and a Pair. */
+export class Entries {
+	count = 0;
+	/** @type {number[][]} */
+	group = [];
+
+	/** @param {number} most */
+	constructor(most) {
+		this.stack = new Uint32Array(most);
+		this.a = new Float64Array(most);
+		this.b = new Float64Array(most);
+	}
+}
 
 /** @param {Pair} pair */
 export function widthOf({ a, b }) {
@@ -41,115 +52,119 @@ function taskPasses(task, totals) {
 		(!view.active || totals?.ns[RUNNING] !== 0);
 }
 
-/** Says of each row whether it passes all filters but the range. */
-export function filterRows() {
-	const tasks = new Set(allTasks.filter((task) => taskPasses(task, task.thread)));
-
-	return rows.map((row) => tasks.has(row.task) &&
-		(!view.cpu || row.cpu === Number(view.cpu)) &&
-		(!view.state || STATES[row.state] === view.state));
+/** Says of each place whether it passes the filters. */
+export function filterPlaces() {
+	return places.map(({ task, cpu, state }) => taskPasses(task, task.thread) &&
+		(!view.cpu || cpu === Number(view.cpu)) &&
+		(!view.state || STATES[state] === view.state));
 }
 
 /**
- * What each row that passes weighs within the range.
+ * What each cell and each place that passes weighs within the range.
  * @param {boolean[]} passes
  */
-export function weighRows(passes) {
-	const weights = new Float64Array(rows.length);
+export function weigh(passes) {
+	const ofCells = new Float64Array(cells.count), ofPlaces = new Float64Array(places.length);
+	const { place, first, end, weight, count } = cells;
+	const [from, to] = hasRange() ? [view.from, view.to] : [0, 0xffff];
 
-	if (!hasRange())
-		return weights.map((_, i) => (passes[i] ? rows[i].weight : 0));
-	eachSpan((row, first, end, weight) => {
-		const overlap = Math.min(end, view.to) - Math.max(first, view.from);
+	for (let i = 0; i < count; i++) {
+		const overlap = Math.min(end[i], to) - Math.max(first[i], from);
 
-		if (passes[row] && overlap > 0)
-			weights[row] += (weight * overlap) / (end - first);
-	});
-	return weights;
+		if (overlap > 0 && passes[place[i]]) {
+			ofCells[i] = weight[i] * (overlap / (end[i] - first[i]));
+			ofPlaces[place[i]] += ofCells[i];
+		}
+	}
+	return { ofCells, ofPlaces };
+}
+
+/** @param {Place} place */
+function isFirstOfPair({ before, state }) {
+	return compared ? before : state === RUNNING;
 }
 
 /**
- * @param {Pair} pair
- * @param {Row} row
- * @param {number} weight
- */
-function addRow(pair, row, weight) {
-	if (compared ? row.before : row.state === RUNNING)
-		pair.a += weight;
-	else
-		pair.b += weight;
-}
-
-/**
- * @param {Float64Array} weights
+ * @param {Float64Array} weights of the places
  * @param {import("./data.js").Mode} mode
  */
 export function modeTotal(weights, mode) {
 	const total = { a: 0, b: 0 };
 
-	rows.forEach((row, i) => inMode(row.state, mode) && addRow(total, row, weights[i]));
+	places.forEach((place, i) => {
+		if (inMode(place.state, mode))
+			total[isFirstOfPair(place) ? "a" : "b"] += weights[i];
+	});
 	return total;
 }
 
 /**
  * The frames of --by.
- * @type {Record<string, (row: Row) => string>}
+ * @type {Record<string, (place: Place) => string>}
  */
 const GROUP_NAMES = {
-	cgroup: (row) => row.task.cgroup,
-	process: (row) => row.task.process,
-	thread: (row) => row.task.comm,
-	pid: (row) => `[PID-${row.task.pid}]`,
-	tid: (row) => `[TID-${row.task.tid}]`,
-	cpu: (row) => `[CPU-${row.cpu < 0 ? "?" : row.cpu}]`,
-	sched: (row) => `[${row.policy}]`,
+	cgroup: ({ task }) => task.cgroup,
+	process: ({ task }) => task.process,
+	thread: ({ task }) => task.comm,
+	pid: ({ task }) => `[PID-${task.pid}]`,
+	tid: ({ task }) => `[TID-${task.tid}]`,
+	cpu: ({ cpu }) => `[CPU-${cpu < 0 ? "?" : cpu}]`,
+	sched: ({ policy }) => `[${policy}]`,
 };
 
-/** @param {Float64Array} weights */
-export function foldRows(weights) {
-	/** @typedef {{frames: number[], entries: Map<number, Entry>}} Group */
+/**
+ * The entries of the mode: one for each group and stack.
+ * @param {Float64Array} weights of the cells
+ */
+export function fold(weights) {
+	/** @typedef {{frames: number[], stack: number, entry: number}} Group with its latest entry */
 	/** @type {Map<string, Group>} */
-	const groups = new Map();
-	/** @type {Map<Task, Map<string, Group[]>>} saves naming the group of every row */
 	const known = new Map();
+	const groupOf = (/** @type {number[]} */ frames) =>
+		lookUp(known, frames.join(), () => ({ frames, stack: -1, entry: 0 }));
+	const groups = places.map((place) => (!inMode(place.state, view.mode) ? null :
+		groupOf(view.by.map((by) => frameId(GROUP_NAMES[by](place), Kind.GROUP)))));
+	const ownerless = places.map(({ task }) => !task.tid);
+	const lost = frameId("[lost]", Kind.GAP), nobody = groupOf([]);
+	const entries = new Entries(cells.count);
+	const sums = places.map((place) => (isFirstOfPair(place) ? entries.a : entries.b));
 
-	const nameGroup = (/** @type {Row} */ row) => {
+	for (let i = 0; i < cells.count; i++) {
+		const place = cells.place[i], stack = cells.stack[i];
+		let group = groups[place];
+
+		if (!group || !weights[i])
+			continue;
 		// Lost time that is nobody's stands by itself.
-		const alone = !row.task.tid && allFrames[stackPool[row.stack.start]].name === "[lost]";
-		const frames = alone ? [] : view.by.map((by) => frameId(GROUP_NAMES[by](row), Kind.GROUP));
-
-		return lookUp(groups, frames.join(), () => ({ frames, entries: new Map() }));
-	};
-
-	rows.forEach((row, i) => {
-		if (!weights[i] || !inMode(row.state, view.mode))
-			return;
-
-		const byCpu = lookUp(lookUp(known, row.task, () => new Map()), row.policy, () => []);
-		const { frames, entries } = (byCpu[row.cpu + 1] ??= nameGroup(row));
-		const fresh = () => ({ a: 0, b: 0, group: frames, stack: row.stack });
-
-		addRow(lookUp(entries, row.stack.id, fresh), row, weights[i]);
-	});
-	return [...groups.values()].flatMap((group) => [...group.entries.values()]);
+		if (ownerless[place] && stacks.pool[stacks.starts[stack]] === lost)
+			group = nobody;
+		if (group.stack !== stack) {
+			group.stack = stack;
+			group.entry = entries.count++;
+			entries.group.push(group.frames);
+			entries.stack[group.entry] = stack;
+		}
+		sums[place][group.entry] += weights[i];
+	}
+	return entries;
 }
 
 /**
  * Each stack counts once, however many of its frames match.
- * @param {Entry[]} entries
+ * @param {Entries} entries
  * @param {boolean[]} matches
  */
-export function matchedTotal(entries, matches) {
-	const total = { a: 0, b: 0 };
+export function matchedTotal({ count, group, stack, a, b }, matches) {
+	const { starts, pool } = stacks, total = { a: 0, b: 0 };
 
-	for (const { group, stack, a, b } of entries) {
-		let found = group.some((frame) => matches[frame]);
+	for (let entry = 0; entry < count; entry++) {
+		let found = group[entry].some((frame) => matches[frame]);
 
-		for (let i = 0; i < stack.length && !found; i++)
-			found = matches[stackPool[stack.start + i]];
+		for (let i = starts[stack[entry]]; i < starts[stack[entry] + 1] && !found; i++)
+			found = matches[pool[i]];
 		if (found) {
-			total.a += a;
-			total.b += b;
+			total.a += a[entry];
+			total.b += b[entry];
 		}
 	}
 	return total;
@@ -157,29 +172,30 @@ export function matchedTotal(entries, matches) {
 
 /**
  * Recursion counts once in a total, and a waker's functions spent none of the time.
- * @param {Entry[]} entries
+ * @param {Entries} entries
  */
-export function functionTotals(entries) {
-	const sums = new Float64Array(4 * allFrames.length);
+export function functionTotals({ count, stack, a, b }) {
+	const { starts, pool } = stacks, sums = new Float64Array(4 * allFrames.length);
 	const lastSeen = new Int32Array(allFrames.length).fill(-1);
 	const ends = Uint8Array.from(allFrames, ({ kind }) => +(kind === Kind.STATE || kind === Kind.WAKER));
 
-	entries.forEach(({ stack, a, b }, entry) => {
+	for (let entry = 0; entry < count; entry++) {
+		const end = starts[stack[entry] + 1], first = a[entry], second = b[entry];
 		let leaf = -1;
 
-		for (let i = stack.start; i < stack.start + stack.length && !ends[stackPool[i]]; i++) {
-			leaf = stackPool[i];
+		for (let i = starts[stack[entry]]; i < end && !ends[pool[i]]; i++) {
+			leaf = pool[i];
 			if (lastSeen[leaf] !== entry) {
 				lastSeen[leaf] = entry;
-				sums[4 * leaf] += a;
-				sums[4 * leaf + 1] += b;
+				sums[4 * leaf] += first;
+				sums[4 * leaf + 1] += second;
 			}
 		}
 		if (leaf >= 0) {
-			sums[4 * leaf + 2] += a;
-			sums[4 * leaf + 3] += b;
+			sums[4 * leaf + 2] += first;
+			sums[4 * leaf + 3] += second;
 		}
-	});
+	}
 	return [...allFrames.keys()].filter((frame) => lastSeen[frame] >= 0).map((frame) => ({
 		frame,
 		total: { a: sums[4 * frame], b: sums[4 * frame + 1] },
@@ -190,7 +206,7 @@ export function functionTotals(entries) {
 /**
  * Exact totals know nothing of ranges, CPUs and states, so those take the samples' word, provided
  * that there are samples of both kinds of time.
- * @param {Float64Array} weights
+ * @param {Float64Array} weights of the places
  */
 export function threadTotals(weights) {
 	const [{ estimated, waits }] = page.profiles;
@@ -207,7 +223,7 @@ export function threadTotals(weights) {
 
 	const sampled = /** @type {Map<Thread, Thread>} */ (new Map());
 
-	rows.forEach(({ task: { thread }, state }, i) => {
+	places.forEach(({ task: { thread }, state }, i) => {
 		if (thread && weights[i])
 			lookUp(sampled, thread, () => ({ ...thread, ns: STATES.map(() => 0) })).ns[state] += weights[i];
 	});

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only
 // The time strip. Each lane has its own scale, or the sleepers would flatten the rest.
 
-import { RUNNABLE, RUNNING, STATES, eachSpan, page, rows } from "./data.js";
+import { RUNNABLE, RUNNING, STATES, cells, page, places } from "./data.js";
 import { blankCanvas, find, findInput, make, palette, swatch } from "./dom.js";
 import { amount } from "./format.js";
 import { INITIAL, change, hasRange, view } from "./view.js";
@@ -16,7 +16,7 @@ export class Strip {
 		{ name: page.time ? "running" : page.event, states: [RUNNING] },
 		{ name: "runnable", states: [RUNNABLE] },
 		{ name: "blocked", states: [...STATES.keys()].filter((state) => state > RUNNABLE) },
-	].filter(({ states }) => rows.some((row) => states.includes(row.state)));
+	].filter(({ states }) => places.some(({ state }) => states.includes(state)));
 	/** @type {Float64Array[]} for each state and bucket, weight per nanosecond */
 	#rates = [];
 
@@ -41,18 +41,28 @@ export class Strip {
 	/** @param {boolean[]} passes */
 	show(passes) {
 		const { start, end, step, first, buckets } = this.#timeline;
-		const sums = STATES.map(() => new Float64Array(buckets));
+		// A cell may cover every bucket, so only note where it begins and where it ends.
+		const sums = STATES.map(() => new Float64Array(buckets + 1));
+		const sumsAt = places.map(({ state }, i) => (passes[i] ? sums[state] : null));
 
-		eachSpan((row, from, to, weight) => {
-			for (let i = from; passes[row] && i < to; i++)
-				sums[rows[row].state][i] += weight / (to - from);
-		});
+		for (let i = 0; i < cells.count; i++) {
+			const sum = sumsAt[cells.place[i]], each = cells.weight[i] / (cells.end[i] - cells.first[i]);
+
+			if (sum) {
+				sum[cells.first[i]] += each;
+				sum[cells.end[i]] -= each;
+			}
+		}
+		for (const sum of sums) {
+			for (let i = 1; i < buckets; i++)
+				sum[i] += sum[i - 1];
+		}
 
 		// The buckets at the ends are short. A sample in a very short one is not a peak.
 		const length = (/** @type {number} */ i) => Math.max(step / 2,
 			Math.min(end, (first + i + 1) * step) - Math.max(start, (first + i) * step));
 
-		this.#rates = sums.map((sum) => sum.map((weight, i) => weight / length(i)));
+		this.#rates = sums.map((sum) => sum.slice(0, -1).map((weight, i) => Math.max(0, weight) / length(i)));
 		this.draw();
 	}
 

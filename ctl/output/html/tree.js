@@ -1,25 +1,33 @@
 // SPDX-License-Identifier: GPL-2.0-only
 // The call tree. A node finds its children when first asked, so the cost follows what is visible.
 
-import { allFrames, compared, stackPool } from "./data.js";
-import { widthOf } from "./query.js";
+import { allFrames, compared, stacks } from "./data.js";
+import { Entries, widthOf } from "./query.js";
 import { view } from "./view.js";
 
-/** @typedef {import("./query.js").Entry} Entry */
+/**
+ * What the nodes of a tree share. Each owns a run of order[], which it sorts by child.
+ * @typedef {object} Shared
+ * @property {Entries} entries
+ * @property {Uint32Array} order
+ * @property {Uint32Array} slots scratch, zero between uses: for each frame, its child's number + 1
+ */
 
 /**
  * Returns -1 past the entry's end. Groups stay on top when callers come first.
- * @param {Entry} entry
+ * @param {Entries} entries
+ * @param {number} entry
  * @param {number} depth
  */
-function frameAt({ group, stack }, depth) {
-	const i = depth - group.length;
+function frameAt(entries, entry, depth) {
+	const group = entries.group[entry], i = depth - group.length;
+	const start = stacks.starts[entries.stack[entry]], end = stacks.starts[entries.stack[entry] + 1];
 
 	if (i < 0)
 		return group[depth];
-	if (i >= stack.length)
+	if (i >= end - start)
 		return -1;
-	return stackPool[stack.start + (view.callers ? stack.length - 1 - i : i)];
+	return stacks.pool[view.callers ? end - 1 - i : start + i];
 }
 
 /**
@@ -37,56 +45,72 @@ export class TreeNode {
 	width = 0;
 	/** How much of the root's width lies to its left. */
 	left = 0;
-	/** @type {Entry[]} */
-	#entries = [];
+	#shared;
+	#start = 0;
+	#count = 0;
 	/** @type {TreeNode[] | undefined} */
 	#children;
 
 	/**
+	 * @param {Shared} shared
 	 * @param {TreeNode | null} parent
 	 * @param {number} frame -1 for the root
 	 */
-	constructor(parent, frame) {
+	constructor(shared, parent, frame) {
+		this.#shared = shared;
 		this.parent = parent;
 		this.frame = frame;
 		/** @type {number} */
 		this.depth = parent ? parent.depth + 1 : 0;
 	}
 
-	/** @param {Entry[]} entries */
-	static rootOf(entries) {
-		const root = new TreeNode(null, -1);
+	static rootOf(entries = new Entries(0)) {
+		const order = new Uint32Array(entries.count), slots = new Uint32Array(allFrames.length);
+		const root = new TreeNode({ entries, order, slots }, null, -1);
 
-		for (const entry of entries)
+		for (let entry = 0; entry < entries.count; entry++) {
+			order[entry] = entry;
 			root.#add(entry);
+		}
+		root.width = widthOf(root);
 		return root;
 	}
 
-	/** @param {Entry} entry */
+	/** @param {number} entry */
 	#add(entry) {
-		this.#entries.push(entry);
-		this.a += entry.a;
-		this.b += entry.b;
-		this.width += widthOf(entry);
+		this.#count++;
+		this.a += this.#shared.entries.a[entry];
+		this.b += this.#shared.entries.b[entry];
 	}
 
+	/** A counting sort of this node's run. */
 	#split() {
-		/** @type {Map<number, TreeNode>} */
-		const found = new Map();
+		const { entries, order, slots } = this.#shared;
+		const run = order.slice(this.#start, this.#start + this.#count);
+		const owners = new Uint32Array(run.length);
+		/** @type {TreeNode[]} */
+		const found = [];
+		let end = this.#start;
 
-		for (const entry of this.#entries) {
-			const frame = frameAt(entry, this.depth);
-			let child = found.get(frame);
+		for (let i = 0; i < run.length; i++) {
+			const frame = frameAt(entries, run[i], this.depth);
 
 			if (frame < 0)
 				continue;
-			if (!child)
-				found.set(frame, (child = new TreeNode(this, frame)));
-			child.#add(entry);
+			owners[i] = slots[frame] ||= found.push(new TreeNode(this.#shared, this, frame));
+			found[owners[i] - 1].#add(run[i]);
 		}
-		this.#entries = [];
+		for (const child of found) {
+			slots[child.frame] = 0;
+			child.width = widthOf(child);
+			child.#start = end += child.#count;
+		}
+		for (let i = run.length - 1; i >= 0; i--) {
+			if (owners[i])
+				order[--found[owners[i] - 1].#start] = run[i];
+		}
 
-		const children = [...found.values()].filter((child) => child.width).sort(byPlace);
+		const children = found.filter((child) => child.width).sort(byPlace);
 		let left = this.left;
 
 		for (const child of children) {
