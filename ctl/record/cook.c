@@ -2,9 +2,6 @@
 /* The cooker's calls, and the descriptions that traces refer to. */
 #include "record/cook_internal.h"
 
-/* How long one debug file may take. A live reader's queue fills meanwhile. */
-#define LIVE_PATIENCE_NS    (20 * NSEC_PER_SEC)
-#define OFFLINE_PATIENCE_NS (120 * NSEC_PER_SEC)
 /* How long a file is held for a MAPS that cook_feed() has yet to reach. */
 #define BACKLOG_NS (10 * NSEC_PER_SEC)
 
@@ -177,8 +174,7 @@ static void begin(struct cook *cook, const struct kprof_header *header)
 	cook->same_boot = live || kernel_is_this_boot(header->boot_id);
 	cook->realtime_offset = header->realtime_offset;
 	cook->long_hits = header->flags & (KPROF_CAPTURE_MEM_INFO | KPROF_CAPTURE_CODE_PAGE_SIZE);
-	cook->patience_ns = live ? LIVE_PATIENCE_NS : OFFLINE_PATIENCE_NS;
-	cook->namer = namer_new(cook->opts.debug_dirs, cook->patience_ns);
+	cook->namer = namer_new(cook->opts.debug_dirs, COOK_PATIENCE_NS);
 	if (cook->same_boot)
 		cook->kernel = kernel_names_new(cook->opts.device);
 	cook->renames = !live && (cook->opts.lines || namer_has_server(cook->namer) ||

@@ -9,6 +9,9 @@
 #define FIRST_INTERVAL_NS NSEC_PER_SEC
 #define LAST_INTERVAL_NS  (64 * NSEC_PER_SEC)
 #define MAX_OPEN_FILES	  128
+/* A live reader's queue fills while it waits. It waits less after having waited in vain. */
+#define LIVE_WAIT_NS  (8 * NSEC_PER_SEC)
+#define SHORT_WAIT_NS (NSEC_PER_SEC / 2)
 
 static void choose_source(struct cook *cook, struct object *object, uint32_t pid)
 {
@@ -117,13 +120,20 @@ void debug_ask(struct cook *cook, struct site *site, const struct region *region
 		cook->countdown = 0;
 }
 
-void debug_tell_timeout(struct cook *cook, const struct name_job *job, const char *path)
+void debug_tell_late(struct cook *cook, const char *path)
 {
-	if (job->outcome == NAME_JOB_TIMED_OUT)
-		cook_emit_note(
-			cook,
-			"%s: its debug information did not come in time; profctl report --debug-dir can add it",
-			path);
+	cook_emit_note(
+		cook,
+		"the debug information of %s did not come in time: check DEBUGINFOD_URLS, or add it with report --debug-dir",
+		path);
+}
+
+static void tell_late_once(struct cook *cook, struct object *object)
+{
+	if (number_get(cook, object->told_late))
+		return;
+	number_set(cook, &object->told_late, 1);
+	debug_tell_late(cook, object->path);
 }
 
 static void finish(struct cook *cook, struct name_job *job)
@@ -147,7 +157,8 @@ static void finish(struct cook *cook, struct name_job *job)
 	if (job->outcome != NAME_JOB_DONE && job->queries.n) {
 		bool fall_back = object->debug != DEBUG_OWN && object->binary.has_more_symbols;
 
-		debug_tell_timeout(cook, job, object->path);
+		if (job->outcome == NAME_JOB_TIMED_OUT)
+			tell_late_once(cook, object);
 		if (object->debug_fd >= 0)
 			close(object->debug_fd);
 		object->debug_fd = -1;
@@ -160,10 +171,16 @@ static void finish(struct cook *cook, struct name_job *job)
 	name_job_free(job);
 }
 
+static uint64_t longest_wait(const struct cook *cook)
+{
+	if (cook->opts.device < 0)
+		return 2 * COOK_PATIENCE_NS;
+	return cook->now < cook->impatient_until ? SHORT_WAIT_NS : LIVE_WAIT_NS;
+}
+
 void debug_flush(struct cook *cook, bool wait)
 {
-	/* A little longer than a job may run, so that its end is seen. */
-	uint64_t deadline = wait ? cook->now + cook->patience_ns + NSEC_PER_SEC : 0;
+	uint64_t deadline = wait ? cook->now + longest_wait(cook) : 0;
 	bool crowded = cook->open_debug_files > MAX_OPEN_FILES;
 	struct name_job *job;
 
@@ -179,4 +196,10 @@ void debug_flush(struct cook *cook, bool wait)
 	}
 	while ((job = namer_collect(cook->namer, deadline)))
 		finish(cook, job);
+	for (struct map_entry *e = NULL; wait && (e = map_next(&cook->objects, e));) {
+		if (((struct object *)e->ptr)->jobs) {
+			tell_late_once(cook, e->ptr);
+			cook->impatient_until = cook->now + COOK_PATIENCE_NS;
+		}
+	}
 }

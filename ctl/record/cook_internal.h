@@ -13,6 +13,8 @@
 
 /* A file is let go this long after its last use, since holding it blocks umount. */
 #define COOK_IDLE_NS (2 * NSEC_PER_SEC)
+/* How long one debug file may take to fetch and read. */
+#define COOK_PATIENCE_NS (60 * NSEC_PER_SEC)
 
 /*
  * The number that something has in an output, with that output's serial number above it,
@@ -79,6 +81,7 @@ struct object {
 	int debug_fd; /* for DEBUG_OWN and DEBUG_ROOT, while the object is in use */
 	ARRAY(uint64_t) unasked; /* offsets */
 	unsigned int jobs;
+	struct number told_late;
 	uint64_t due, interval;
 };
 
@@ -97,7 +100,6 @@ struct cook {
 	bool same_boot;
 	bool long_hits;
 	bool renames;
-	uint64_t patience_ns;
 	int64_t realtime_offset;
 
 	uint32_t output;
@@ -113,6 +115,7 @@ struct cook {
 	struct locator locator;
 	struct namer *namer;
 	size_t open_debug_files;
+	uint64_t impatient_until;
 
 	struct kernel_names *kernel;
 	struct interner modules;
@@ -190,7 +193,7 @@ void debug_flush(struct cook *cook, bool wait);
 /* A job for a debug file, or with fd -1 for debuginfod. The path is where it was found. */
 struct name_job *debug_job(const struct cook *cook, const struct build_id *build_id, int fd,
 			   const char *path);
-void debug_tell_timeout(struct cook *cook, const struct name_job *job, const char *path);
+void debug_tell_late(struct cook *cook, const char *path);
 
 /* cook_jit.c */
 uint32_t jit_frame(struct cook *cook, uint64_t addr);

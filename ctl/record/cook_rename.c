@@ -165,7 +165,8 @@ static void finish(struct cook *cook, struct name_job *job)
 
 	for (size_t at = 0; (name = name_job_next(job, &at));)
 		cook_emit_name(cook, job->queries.v[name->frame].frame, name);
-	debug_tell_timeout(cook, job, ((struct old_object *)job->owner)->path);
+	if (job->outcome == NAME_JOB_TIMED_OUT)
+		debug_tell_late(cook, ((struct old_object *)job->owner)->path);
 	name_job_free(job);
 }
 
@@ -178,12 +179,12 @@ void renamer_flush(struct cook *cook)
 	if (!renamer)
 		return;
 	/* A namer of its own, so that every job that comes back is one of these. */
-	cook->namer = namer_new(cook->opts.debug_dirs, cook->patience_ns);
+	cook->namer = namer_new(cook->opts.debug_dirs, COOK_PATIENCE_NS);
 	for (size_t i = 0; i < renamer->objects.n; i++) {
 		if (!renamer->objects.v[i].build_id.size || !renamer->objects.v[i].first_frame)
 			continue;
 		submit(cook, &renamer->objects.v[i]);
-		job = namer_collect(cook->namer, now_ns() + 2 * cook->patience_ns);
+		job = namer_collect(cook->namer, now_ns() + 2 * COOK_PATIENCE_NS);
 		if (job)
 			finish(cook, job);
 	}

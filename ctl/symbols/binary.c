@@ -82,7 +82,7 @@ static void name_vdso(struct binary *binary, const struct elf_file *elf)
 	/* Two instructions, and the nop before them that a return address - 1 falls in. */
 	sigreturn = symtab_named(table, "__kernel_rt_sigreturn");
 	if (sigreturn && elf->machine == EM_AARCH64)
-		binary->sigreturn = (struct range){ sigreturn->start - 4, 12 };
+		binary->sigreturn = (struct range){ .start = sigreturn->start - 4, .size = 12 };
 }
 
 void binary_load(struct binary *binary, const struct elf_file *elf, bool is_vdso)
@@ -116,7 +116,7 @@ void binary_load(struct binary *binary, const struct elf_file *elf, bool is_vdso
 		const Elf64_Shdr *section = elf_file_section(elf, stub_sections[i]);
 
 		if (section)
-			binary->stubs[i] = (struct range){ section->sh_addr, section->sh_size };
+			binary->stubs[i] = (struct range){ section->sh_addr, section->sh_size, 0 };
 	}
 }
 
@@ -185,7 +185,7 @@ static uint64_t find_rule(const struct binary *binary, uint64_t addr, struct rul
 		rule->flags = RULE_SIGFRAME;
 	for (size_t i = 0; i < binary->runtime.n; i++)
 		if (covers(&binary->runtime.v[i], addr))
-			rule->flags |= RULE_RUNTIME;
+			rule->flags |= binary->runtime.v[i].flags;
 	/* A trampoline's description starts a byte early, for the sake of unwinders. */
 	return found ? MIN(fde.start + fde.is_signal, addr) : addr;
 }

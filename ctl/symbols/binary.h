@@ -8,6 +8,7 @@
 
 struct range {
 	uint64_t start, size;
+	uint8_t flags; /* for the rules within it */
 };
 
 /* All zeros is one that was never loaded. */

@@ -7,22 +7,28 @@
 /* How long a program's entry code is taken to be if nothing says. */
 #define ENTRY_SIZE 80
 
-static const char *const starters[] = {
-	"_start",
+static const struct {
+	const char *name;
+	uint8_t flags;
+} starters[] = {
+	{ "_start", RULE_RUNTIME },
 	/* glibc */
-	"__libc_start_main",
-	"__libc_start_call_main",
-	"start_thread",
+	{ "__libc_start_main", RULE_RUNTIME },
+	{ "__libc_start_call_main", RULE_RUNTIME },
+	{ "start_thread", RULE_RUNTIME },
 	/* musl */
-	"libc_start_main_stage2",
-	/* Go */
-	"runtime.rt0_go.abi0",
-	"runtime.mstart.abi0",
+	{ "libc_start_main_stage2", RULE_RUNTIME },
+	/* Go. The last two leave a goroutine for good, which may then run elsewhere. */
+	{ "runtime.rt0_go.abi0", RULE_RUNTIME },
+	{ "runtime.mstart.abi0", RULE_RUNTIME },
+	{ "runtime.systemstack.abi0", RULE_RUNTIME },
+	{ "runtime.morestack.abi0", RULE_OUTERMOST },
+	{ "runtime.mcall", RULE_OUTERMOST },
 };
 
-static void add(struct binary *binary, uint64_t start, uint64_t size)
+static void add(struct binary *binary, uint64_t start, uint64_t size, uint8_t flags)
 {
-	*array_push(&binary->runtime) = (struct range){ start, size };
+	*array_push(&binary->runtime) = (struct range){ start, size, flags };
 }
 
 static bool calls_a_pointer(const struct elf_file *elf, const struct fde *fde)
@@ -55,7 +61,7 @@ static void add_before(struct binary *binary, const struct elf_file *elf, const 
 	if (next && cfi_find_before(&binary->eh_frame, next->start - 1, &fde) &&
 	    next->start - (fde.start + fde.size) <= MAX_PADDING &&
 	    !symtab_find(&binary->symtab, fde.start, fde.start) && calls_a_pointer(elf, &fde))
-		add(binary, fde.start, fde.size);
+		add(binary, fde.start, fde.size, RULE_RUNTIME);
 }
 
 void binary_find_runtime(struct binary *binary, const struct elf_file *elf)
@@ -63,10 +69,10 @@ void binary_find_runtime(struct binary *binary, const struct elf_file *elf)
 	struct fde fde;
 
 	for (size_t i = 0; i < ARRAY_SIZE(starters); i++) {
-		const struct symbol *symbol = symtab_named(&binary->symtab, starters[i]);
+		const struct symbol *symbol = symtab_named(&binary->symtab, starters[i].name);
 
 		if (symbol)
-			add(binary, symbol->start, symbol->size);
+			add(binary, symbol->start, symbol->size, starters[i].flags);
 	}
 	if (symtab_named(&binary->symtab, "gnu_get_libc_version")) {
 		add_before(binary, elf, "__libc_start_main");
@@ -77,5 +83,5 @@ void binary_find_runtime(struct binary *binary, const struct elf_file *elf)
 	if (symtab_named(&binary->symtab, "_dl_debug_state") &&
 	    !cfi_find(&binary->eh_frame, elf->entry, &fde) &&
 	    !symtab_find(&binary->symtab, elf->entry + ENTRY_SIZE / 2, 0))
-		add(binary, elf->entry, ENTRY_SIZE);
+		add(binary, elf->entry, ENTRY_SIZE, RULE_RUNTIME);
 }

@@ -89,20 +89,14 @@ static size_t find_link(struct walk *w, uint64_t record)
 
 static void load_registers(const struct walk *w, struct registers *regs)
 {
-	/* Where i386's registers are among x86-64's. */
-	static const uint8_t wide_number[] = { 0, 2, 1, 3, 7, 6, 4, 5, 16 };
 	const struct arch *arch = w->stack.arch;
-	uint64_t mask = arch->word == 4 ? UINT32_MAX : UINT64_MAX;
 
 	*regs = (struct registers){ .pc = w->chain[0] };
-	for (int reg = 0; reg < arch->nr_regs; reg++) {
-		int index = KPROF_REG_DWARF + (arch->word == 4 ? wide_number[reg] : reg);
-
-		if (index < w->trace->nr_regs)
-			register_set(regs, reg, w->regs[index] & mask);
-	}
+	for (int reg = 0; reg < MIN(arch->nr_regs, w->trace->nr_regs - KPROF_REG_DWARF); reg++)
+		register_set(regs, reg, w->regs[KPROF_REG_DWARF + reg]);
 	register_set(regs, arch->sp, w->regs[KPROF_REG_SP]);
-	register_set(regs, arch->saved[SAVED_FP], w->regs[KPROF_REG_FP]);
+	if (!(w->trace->stack_flags & KPROF_STACK_FP_GUESSED))
+		register_set(regs, arch->saved[SAVED_FP], w->regs[KPROF_REG_FP]);
 	register_set(regs, arch->saved[SAVED_RA],
 		     arch->link_register ? w->regs[KPROF_REG_LR] : regs->pc);
 }
@@ -213,7 +207,8 @@ enum unwind_end unwind(struct unwinder *u, const struct kprof_trace *trace)
 		w.stack.size = trace->copy_size;
 		end = walk_copy(&w);
 		u->nr_frames = w.n;
-		if (end == UNWIND_WHOLE || w.n >= u->max_depth)
+		if (end == UNWIND_WHOLE || w.n >= u->max_depth ||
+		    (trace->stack_flags & KPROF_STACK_FP_GUESSED))
 			return end;
 	}
 

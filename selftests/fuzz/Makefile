@@ -1,0 +1,65 @@
+# SPDX-License-Identifier: GPL-2.0-only
+#
+# The parsers under libFuzzer, ASan and UBSan: make -C selftests/fuzz [SECONDS=600] [TARGETS=binary]
+#
+# The corpus grows in build/fuzz/corpus from run to run. An input that fails is left in build/fuzz,
+# and build/fuzz/TARGET FILE runs it again.
+
+TARGETS ?= recording perf_map note binary unwind
+SECONDS ?= 10
+
+TOP := $(abspath ../..)
+OUT := $(TOP)/build/fuzz
+PROGRAMS := $(TOP)/selftests/names/build
+ARCHIVE := $(OUT)/ctl/libprofctl.a
+
+CHECKS := -O1 -g -fsanitize=address,undefined -fno-sanitize-recover=all
+CPPFLAGS := -D_GNU_SOURCE -I$(TOP) -I$(TOP)/ctl -I$(TOP)/ctl/lib -I$(TOP)/uapi \
+	    -DPROGRAMS='"$(PROGRAMS)"'
+LIBS = $(shell $(MAKE) -s --no-print-directory -C $(TOP)/ctl print-libs)
+
+run: $(addprefix run-,$(TARGETS))
+
+run-%: $(OUT)/% $(OUT)/corpus/%
+	@$< -max_total_time=$(SECONDS) -max_len=65536 -timeout=20 -malloc_limit_mb=256 \
+		-artifact_prefix=$<- $(OUT)/corpus/$* >$<.log 2>&1 || { tail -60 $<.log; exit 1; }
+	@echo "$*: $$(tail -1 $<.log)"
+
+$(ARCHIVE): FORCE
+	@$(MAKE) -s -C $(TOP)/ctl O=$(OUT)/ctl CC=clang CFLAGS='$(CHECKS) -fsanitize=fuzzer-no-link' $@
+
+$(OUT)/%: %.c fuzz.h $(ARCHIVE)
+	clang $(CPPFLAGS) $(CHECKS) -fsanitize=fuzzer $(filter %.c,$^) $(ARCHIVE) $(LIBS) -o $@
+
+$(OUT)/note: $(TOP)/kmod/build_id.c
+$(OUT)/note: private CPPFLAGS += -isystem shim -isystem ../unit/shim
+
+$(OUT)/corpus/recording: | seeds
+	mkdir -p $@
+	$(TOP)/build/mkrecording 1 40 8 3 >$@/made 2>/dev/null
+	$(TOP)/build/sampler -f $@/raw $(PROGRAMS)/fp signalled 10 >/dev/null
+	$(TOP)/build/cooker <$@/raw >$@/cooked
+
+$(OUT)/corpus/perf_map:
+	mkdir -p $@
+	printf '0x1000 80 a b\r\n1040 100 c\n1050 8 d\nffffffffffffff00 100 e\n2000 1' >$@/map
+
+$(OUT)/corpus/note $(OUT)/corpus/binary: | seeds
+	mkdir -p $@
+	for name in libfirst.so debugframe m32 ibt lld cxx; do \
+		[ ! -e $(PROGRAMS)/$$name ] || \
+		objcopy --strip-debug --keep-section=.debug_frame $(PROGRAMS)/$$name $@/$$name; \
+	done
+
+$(OUT)/corpus/unwind:
+	mkdir -p $@
+	head -c 1024 /dev/zero >$@/zeros
+
+seeds:
+	@$(MAKE) -s -C ../unit names-programs $(addprefix ../../build/,mkrecording sampler cooker)
+
+clean:
+	$(RM) -r $(OUT)
+
+.PHONY: run seeds clean FORCE
+.SECONDARY:

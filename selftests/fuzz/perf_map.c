@@ -1,0 +1,40 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/* A perf map gives the same names whether it is read at once or while it grows. */
+#include <unistd.h>
+
+#include "fuzz.h"
+#include "symbols/elf_file.h"
+#include "symbols/perf_map.h"
+
+static void compare(const struct perf_map *whole, const struct perf_map *grown, uint64_t addr)
+{
+	const struct perf_entry *a = perf_map_find(whole, addr), *b = perf_map_find(grown, addr);
+
+	require(!a == !b);
+	if (a)
+		require(a->start <= addr && a->start == b->start && *a->name &&
+			!strcmp(a->name, b->name));
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+	struct perf_map whole = { 0 }, grown = { 0 };
+	size_t half = size / 2;
+	int fd = elf_memory_fd(data, half);
+	char *text = strndup((const char *)data, size);
+
+	perf_map_update(&grown, fd);
+	require(write(fd, data + half, size - half) == (ssize_t)(size - half));
+	perf_map_update(&grown, fd);
+	perf_map_update(&whole, fd);
+	require(whole.bytes == grown.bytes);
+	for (const char *line = text; line; line = strchr(line + !!*line, '\n'))
+		for (int step = -1; step <= 1; step++)
+			compare(&whole, &grown, strtoull(line, NULL, 16) + step);
+
+	perf_map_free(&whole);
+	perf_map_free(&grown);
+	free(text);
+	close(fd);
+	return 0;
+}

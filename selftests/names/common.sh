@@ -1,0 +1,68 @@
+# SPDX-License-Identifier: GPL-2.0-only
+# shellcheck shell=bash disable=SC2034,SC2154
+#
+# What the tests of names on the host and in the guest share. Source it after ktap.sh.
+
+programs=$selftests/names/build
+unset DEBUGINFOD_URLS
+
+# What chain.c calls its modes from, and the end of its spin mode.
+below='main;outer;middle'
+spinning='spin;inner;count_to'
+
+built()
+{
+	[ -e "$programs/$1" ] || skip "there is no compiler for the build '$1'"
+}
+
+# folded FILE [OPTION...]: into ./folded
+folded()
+{
+	"$PROFCTL" report "$@" --format folded -o folded 2>report.err || fail "$(<report.err)"
+}
+
+# share PERCENT REGEX [AMONG]: at least that much of the weight in ./folded, or of what is AMONG.
+share()
+{
+	local all part
+
+	grep -aE -- "${3-.}" folded >among || fail "no '${3-.}' in:"$'\n'"$(head -c 3000 folded)"
+	all=$(folded_sum among)
+	part=$(folded_sum among "$2")
+	((part * 100 >= all * $1)) ||
+		fail "$part of $all, under $1%, is '$2':"$'\n'"$(grep -aEv -- "$2" among | head -c 3000)"
+}
+
+build_id()
+{
+	readelf -n "$1" | sed -n 's/.*Build ID: //p'
+}
+
+# A map for the four copies that the jit mode runs, of which the last has no whole line.
+awkward_perf_map()
+{
+	printf '%s\r\n' '10000000 100 overwritten' '0x10001000 0x100 with spaces in it' \
+		'not a line' '10002000 100 third' '10000000 100 first'
+	printf '10003000 100 hal'
+}
+
+# jit_is_named [AMONG]
+jit_is_named()
+{
+	local name
+
+	for name in first 'with spaces in it' third '\[[^;]*\]'; do
+		share 10 "$below;(jit;)?$name\$" "${1-.}"
+	done
+	lacks folded ';(overwritten|hal)'
+}
+
+# serve_debuginfo: exports ./served through DEBUGINFOD_URLS
+serve_debuginfo()
+{
+	mkdir -p served
+	python3 -B "$selftests/names/debuginfod.py" served >port 2>served.log &
+	wait_until test -s port
+	DEBUGINFOD_URLS=http://127.0.0.1:$(<port)
+	export DEBUGINFOD_URLS DEBUGINFOD_CACHE_PATH=$PWD/cache no_proxy=127.0.0.1
+}

@@ -1,0 +1,392 @@
+#!/bin/bash
+# SPDX-License-Identifier: GPL-2.0-only
+#
+# Whatever a process does to its threads, mappings or files, a frame has the right name or none.
+# What needs no module is in unit/names_test.sh.
+
+# shellcheck source=lib/ktap.sh
+. "$(dirname "$0")/lib/ktap.sh"
+# shellcheck source=names/common.sh
+. "$selftests/names/common.sh"
+
+# Starts recording a cgroup, which "run" runs commands in.
+start()
+{
+	cgroup=$(cgroup_new names)
+	record_start --cgroup "$cgroup" -F 997 -o f "$@"
+}
+
+run()
+{
+	in_cgroup "$cgroup" "$@"
+}
+
+# as NAME BUILD ARGUMENT...: runs a build under another process name.
+as()
+{
+	cp "$programs/$2" "$1"
+	run "./$1" "${@:3}"
+}
+
+stop()
+{
+	record_stop
+	folded f "$@"
+}
+
+# Leaves ./folded with the samples of user code that spins.
+spins()
+{
+	share 100 "^$1;_start;.*;$below;${3-}spin;${2-inner};count_to(;.*)?\$" "^$1;.*;count_to"
+}
+
+builds_and_kinds_of_code()
+{
+	local build builds=()
+
+	start
+	for build in pie nopie static shared noid lld clang m32 pauth; do
+		[ ! -e "$programs/$build" ] || builds+=("$build")
+	done
+	for build in "${builds[@]}"; do
+		run "$programs/$build" spin 60
+	done
+	[ ! -e "$programs/rust" ] || run "$programs/rust" 150
+	[ ! -e "$programs/go" ] || run "$programs/go" 150
+	as library pie library 60 "$programs/libstripped.so"
+	as clocks pie clocks 100
+	as signalled pie signalled 60
+	as altstack fp signalled 60 alt
+	as threaded pie threaded 60
+	as blocked pie block 240
+	[ ! -e "$programs/m32" ] || as blocked32 m32 block 600
+	cp "$programs/other" after
+	as before fp execs 60 ./after spin 60
+	stop --mode wall
+
+	for build in "${builds[@]}"; do
+		spins "$build"
+	done
+	[ ! -e "$programs/rust" ] ||
+		share 100 '^rust;_start;.*;chain::outer;chain::middle;chain::inner' chain::inner
+	[ ! -e "$programs/go" ] ||
+		share 100 '^go;runtime.goexit;runtime.main;main.main;main.outer;main.middle;' 'main\.inner'
+	has folded ";enter;\\[libstripped.so\\+$(<"$programs/first_hot")\\] "
+	lacks folded unused_export
+	has folded "^clocks;_start;.*;$below;clocks;.*clock_gettime;__(vdso|kernel)_clock_gettime"
+	spins signalled inner 'signalled;.*;handler;'
+	share 100 "^altstack;[^;]*;(.*;)?$below;.*handler;$spinning" '^altstack;.*;count_to'
+	share 100 "^threaded;[^;]*;[^;]*;routine;$spinning" '^threaded;.*;count_to'
+	share 100 "^blocked(32)?;_start;.*;$below;block;" 'nanosleep|futex_wait|do_select|do_sys_poll'
+	spins before inner 'execs;'
+	spins after other
+}
+
+frame_pointers_through_libc()
+{
+	local call
+
+	start --call-graph fp
+	as blocked fp block 240
+	as clocks fp clocks 100
+	as leaf fp spin 60
+	stop --mode wall
+	for call in nanosleep usleep poll select sem_ cond_; do
+		share 100 "^blocked;[^;]*;(.*;)?$below;block;" "^blocked;.*$call.*\\[sleep\\]"
+	done
+	lacks folded '^blocked;\[broken\].*;block;'
+	share 100 "$below;clocks;" '^clocks;.*_clock_gettime'
+	share 100 "$below;$spinning" '^leaf;.*;count_to'
+}
+
+depth_is_honoured()
+{
+	local mode fixed depth
+
+	for mode in fp dwarf; do
+		# main, outer, middle, deep, spin and inner, below what starts a program.
+		fixed=9
+		[ "$mode-$HOSTTYPE" != fp-x86_64 ] || fixed=7
+		start --call-graph $mode --max-depth 64
+		for depth in 63 64 65 2000; do
+			as "deep$depth" fp deep 40 $((depth - fixed))
+		done
+		stop
+		for depth in 63 64; do
+			share 100 "^deep$depth;([^;]*;){$depth}count_to" "^deep$depth;.*;count_to"
+		done
+		lacks folded '^deep6[34];\[(broken|truncated)\].*;count_to'
+		share 100 '^deep(65|2000);\[truncated\];([^;]*;){64}count_to' '^deep(65|2000);.*;count_to'
+	done
+}
+
+descriptors()
+{
+	local open=("/proc/$recorder/fd"/*)
+
+	echo ${#open[@]}
+}
+
+# Each run is of a file of its own, which is gone soon after.
+short_programs()
+{
+	local before
+
+	mkdir mnt
+	mount -t tmpfs none mnt
+	defer umount -q mnt
+	tee mnt/p{1..500} <"$programs/pie" >/dev/null
+	chmod +x mnt/*
+	start -F 199
+	before=$(descriptors)
+	# shellcheck disable=SC2016
+	run bash -c 'half() { for p; do $p spin 20; done; rm "$@"; }
+		half mnt/*[02468] & half mnt/*[13579]; wait'
+	wait_until umount -q mnt
+	(($(descriptors) <= before + 16)) || fail "$before descriptors became $(descriptors)"
+	stop
+	spins 'p[0-9]+'
+	lacks folded '\[p[0-9]+\+0x'
+	near 'programs seen' 500 "$(grep -a count_to folded | cut -d';' -f1 | sort -u | wc -l)" 5
+}
+
+# Here ./program is always the build that calls it inner, and what runs is the one with other.
+the_file_that_was_mapped()
+{
+	local name
+
+	mkdir lower upper work merged jail
+	mount -t tmpfs none lower
+	defer umount -l lower
+	for name in bound layered deleted replaced rewritten; do
+		cp "$programs/fp" $name
+	done
+	cp "$programs/fp" merged/layered
+	cp "$programs/other" lower/layered
+	cp "$programs/other" jailed
+	cp "$programs/fp" jail/jailed
+	cp "$programs/other" deleted
+	cp "$programs/other" replaced
+	mkfifo gate
+	awkward_perf_map >map
+	printf '10000000 4000 host_decoy\n' >/tmp/perf-1.map
+	defer rm /tmp/perf-1.map
+
+	for name in deleted replaced; do
+		in_cgroup "$(cgroup_new names)" ./$name waits 60 0<>gate >$name.out &
+		wait_until test -s $name.out
+	done
+	rm deleted replaced
+	cp "$programs/fp" replaced
+	start
+	printf '\n\n' >gate
+	run unshare -m sh -c "mount --bind '$programs/other' bound && exec ./bound spin 40"
+	run unshare -m sh -c 'mount -t overlay -o lowerdir=lower:upper none merged &&
+		exec merged/layered spin 40'
+	run ./jailed chroots 40 jail
+	run ./rewritten spin 40
+	cp "$programs/fp" contained
+	run unshare -mpf sh -c 'mount -t tmpfs none /tmp && exec ./contained jit 1500 map'
+	cat "$programs/other" >rewritten
+	run ./rewritten chroots 40 /
+	record_stop
+	# The recording needs none of them.
+	rm bound jailed replaced rewritten contained lower/layered
+	folded f
+
+	spins bound other
+	spins layered other
+	spins jailed other 'chroots;'
+	spins deleted other 'waits;'
+	spins replaced other 'waits;'
+	share 100 "$below;(spin;inner|chroots;spin;other);" '^rewritten;.*;count_to'
+	jit_is_named '^contained;.*;middle;'
+	lacks folded host_decoy
+}
+
+# A reader that comes after the module has let go, and one that unwinds afterwards.
+late_readers()
+{
+	local cgroup
+
+	cgroup=$(cgroup_new names)
+	cp "$programs/other" deleted
+	in_cgroup "$cgroup" ./deleted spin 100000 &
+	wait_until grep -qx deleted /proc/$!/comm
+	rm deleted
+	"$PROFCTL" start --cgroup "$cgroup" --name names-late --call-graph dwarf -F 19
+	defer "$PROFCTL" stop --discard --name names-late
+	"$PROFCTL" record --cgroup "$cgroup" --post-unwind -d 0.5 -o post
+	sleep 3
+	"$PROFCTL" stop --name names-late -o late
+	folded late
+	spins deleted other
+	folded post
+	spins deleted other
+	equal 'the modes of recordings' '600 600' "$(stat -c %a late post | xargs)"
+}
+
+libraries_take_turns_at_one_address()
+{
+	start
+	as swaps pie swaps 800 "$programs/libfirst.so" "$programs/libsecond.so" >out
+	stop --mode wall
+	has out '^[1-9][0-9]* turns'
+	has folded ';use_first;.*enter;first_hot'
+	has folded ';use_second;.*enter;second_hot'
+	lacks folded 'use_first;.*second_hot|use_second;.*first_hot'
+}
+
+jit_code_is_replaced()
+{
+	printf '10000000 4000 early\n' >early
+	printf '10000000 4000 late\n' >late
+	start
+	as jit fp jit 1200 early late &
+	defer rm -f /tmp/perf-$!.map
+	wait $!
+	stop
+	share 25 "$below;(jit;)?early" ';middle;'
+	share 45 "$below;(jit;)?late" ';middle;'
+}
+
+kernel_code_comes_and_goes()
+{
+	need modprobe
+	modprobe -n brd && modprobe -n null_blk || skip "needs the modules brd and null_blk"
+	[ ! -e /sys/module/brd ] && [ ! -e /sys/module/null_blk ] || skip "brd or null_blk is in use"
+	cp "$(type -P dd)" ram
+	cp ram null
+	start --wakers --off-cpu-thresh 0
+	modprobe brd rd_nr=1 rd_size=16384
+	run ./ram if=/dev/zero of=/dev/ram0 bs=64k count=256 oflag=direct status=none
+	sleep 0.7
+	run ./ram if=/dev/zero of=/dev/ram0 bs=64k count=64 oflag=direct status=none
+	rmmod brd
+	modprobe null_blk
+	defer rmmod null_blk
+	run ./null if=/dev/nullb0 of=/dev/null bs=4k count=3000 iflag=direct status=none
+	as one bpf one 100 700
+	as two bpf two 50 0
+	as three bpf three 100 700
+	run sh -c 'sleep 0.1 | cat'
+	stop --mode wall
+
+	has folded '^ram;.*;brd_submit_bio'
+	has folded '^null;.*;null_queue_rq'
+	lacks folded '^ram;.*;null_|^null;.*;brd_'
+	has folded '^one;.*;bpf_prog_[0-9a-f]*_one'
+	has folded '^three;.*;bpf_prog_[0-9a-f]*_three'
+	lacks folded '^(one|two);.*_three|^(two|three);.*_one|^(one|three);.*_two'
+	has folded '^cat;.*\[woken by\];sleep;.*;(try_to_wake_up|ttwu_[a-z_]*)'
+	lacks folded '\[woken by\].*;(try_to_wake_up|ttwu_[a-z_]*);(__traceiter|kprof_|on_|arch_stack)'
+}
+
+kernel_addresses_are_withheld()
+{
+	local setting=/proc/sys/kernel/kptr_restrict
+
+	defer sysctl -q kernel.kptr_restrict="$(<$setting)"
+	echo 2 >$setting
+	start
+	as blocked pie block 120
+	stop --mode offcpu
+	share 100 "^blocked;_start;.*;$below;block;.*;\\[kernel\\];\\[sleep\\]" ';block;.*\[sleep\]'
+	lacks folded 'schedule|0xffff'
+	equal 'warnings while recording' 1 "$(grep -c warning record.err)"
+}
+
+hostile_files_cost_only_their_names()
+{
+	cp "$programs/huge" "$programs/garbage" .
+	truncate -s 1T huge
+	cp "$programs/fp" fifo
+	cp "$programs/fp" linked
+	printf '10000000 4000 secret\n' >secret
+	start
+	run ./huge stubs 40
+	run ./garbage stubs 40
+	# shellcheck disable=SC2016
+	run unshare -m sh -c 'mount -t tmpfs none /tmp; mkfifo /tmp/perf-$$.map; exec ./fifo jit 400'
+	# shellcheck disable=SC2016
+	run unshare -m sh -c 'cp secret /dev/shm/names-$$; mount -t tmpfs none /tmp
+		ln -s /dev/shm/names-$$ /tmp/perf-$$.map; exec ./linked jit 400'
+	rm /dev/shm/names-*
+	run "$programs/pie" spin 40
+	stop
+	has folded '^huge;.*;rand_r '
+	has folded '^garbage;.*;rand_r '
+	has folded "^fifo;.*$below;"
+	has folded "^linked;.*$below;"
+	lacks folded secret
+	spins pie
+}
+
+debuginfod_names_a_stripped_program()
+{
+	need python3
+	serve_debuginfo
+	cp -r "$programs/buildid" served
+	start
+	run "$programs/stripped" spin 100
+	record_stop
+	unset DEBUGINFOD_URLS
+	folded f
+	spins stripped
+}
+
+debian_programs_are_whole()
+{
+	local python=/usr/bin/python3 program mode perf
+
+	need redis-server redis-benchmark redis-cli gzip $python
+	cgroup=$(cgroup_new names)
+	in_cgroup "$cgroup" redis-server --port 0 --unixsocket sock --save '' >/dev/null &
+	in_cgroup "$cgroup" $python -Sc 'import time
+print(flush=True)
+while True:
+    sorted(str(n * 7919 % 1009) for n in range(5000))
+    time.sleep(0.005)' >python.out &
+	in_cgroup "$cgroup" gzip -9 </dev/urandom > >(while head -c 100000 >/dev/null; do :; done) &
+	wait_until test -S sock -a -s python.out
+	redis-benchmark -s sock -l -P 16 -c 2 -t set,lpush,lpop -q >/dev/null &
+
+	record_start --cgroup "$cgroup" -F 199 -o f
+	if perf=$(type -P perf); then
+		$perf record -q -a -B --no-bpf-event --no-buildid-cache --synth=mmap -e cpu-clock -F 199 \
+			--call-graph dwarf,16384 -o perf.data -- sleep 4
+	else
+		sleep 4
+	fi
+	record_stop
+	echo 1 >"$cgroup_mount$cgroup/cgroup.kill"
+	for mode in offcpu cpu; do
+		folded f --mode $mode
+		for program in redis-server python3 gzip; do
+			share 99 '^[^;]*;[^;]*;(__libc_start_main|start_thread|\[libc\.so[^;]*);' "^$program;"
+			lacks among '^[^;]*;\[(broken|truncated)\];[^;]*;__libc_start_main'
+		done
+	done
+	[ -n "$perf" ] || skip "the stacks are whole, but comparing them needs perf"
+	perf script --no-inline --comms redis-server,python3,gzip -F comm,ip,sym,dso >script 2>/dev/null
+	$python -BS "$selftests/names/agree.py" script folded python3=$python \
+		redis-server="$(type -P redis-server)" gzip="$(type -P gzip)"
+}
+
+node_shows_its_functions()
+{
+	need node
+	start -F 199
+	in_cgroup "$cgroup" node --perf-basic-prof --no-turbo-inlining "$selftests/names/chain.js" 1000 &
+	defer rm -f /tmp/perf-$!.map
+	wait $!
+	stop
+	share 95 '^node;_start;.*;node::Start;.*;[^;]*jsInner ' jsInner
+}
+
+require_module
+run_cases builds_and_kinds_of_code frame_pointers_through_libc depth_is_honoured short_programs \
+	the_file_that_was_mapped late_readers libraries_take_turns_at_one_address \
+	jit_code_is_replaced kernel_code_comes_and_goes kernel_addresses_are_withheld \
+	hostile_files_cost_only_their_names debuginfod_names_a_stripped_program \
+	debian_programs_are_whole node_shows_its_functions

@@ -1,0 +1,342 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/* Names and unwind rules, against binutils; and files that were made to do harm. */
+#include <setjmp.h>
+#include <stdarg.h>
+#include <stddef.h>
+#include <stdint.h>
+#include <cmocka.h>
+
+#include <dwarf.h>
+#include <fcntl.h>
+#include <netinet/in.h>
+#include <stdio.h>
+#include <unistd.h>
+
+#include "symbols/binary.h"
+#include "symbols/namer.h"
+#include "symbols/perf_map.h"
+
+#define PROGRAMS "../names/build/"
+
+static int load(struct binary *binary, const char *name)
+{
+	char *path = xasprintf(PROGRAMS "%s", name);
+	int fd = open(path, O_RDONLY);
+	struct elf_file elf;
+
+	free(path);
+	*binary = (struct binary){ 0 };
+	if (fd < 0)
+		return fd;
+	assert_true(elf_file_open(&elf, fd));
+	binary_load(binary, &elf, false);
+	elf_file_close(&elf);
+	return fd;
+}
+
+__printf(1, 2) static FILE *run(const char *format, ...)
+{
+	char command[256];
+	va_list args;
+
+	va_start(args, format);
+	vsnprintf(command, sizeof(command), format, args);
+	va_end(args);
+	return popen(command, "r");
+}
+
+static struct kprof_name *describe(const struct binary *binary, uint64_t addr, struct rule *rule)
+{
+	int64_t bias;
+
+	assert_true(binary_bias(binary, &bias));
+	return binary_describe(binary, addr - bias, rule);
+}
+
+static const struct kprof_function *function_of(const struct kprof_name *name, size_t index)
+{
+	return (const struct kprof_function *)((const char *)name + name->functions_offset) + index;
+}
+
+static void functions_are_where_nm_says(void **state)
+{
+	FILE *nm = run("nm -S --defined-only " PROGRAMS "static");
+	unsigned long start, size, count = 0;
+	struct binary binary;
+	char line[512], type;
+
+	close(load(&binary, "static"));
+	while (fgets(line, sizeof(line), nm)) {
+		const struct symbol *first, *last, *after;
+
+		if (line[33] != ' ' || sscanf(line, "%lx %lx %c", &start, &size, &type) != 3 ||
+		    !strchr("Tt", type))
+			continue;
+		first = symtab_find(&binary.symtab, start, 0);
+		last = symtab_find(&binary.symtab, start + size - 1, 0);
+		after = symtab_find(&binary.symtab, start + size, 0);
+		assert_int_equal(first->start, start);
+		assert_true(last->start >= start);
+		assert_true(!after || after->start != start);
+		count++;
+	}
+	assert_int_equal(pclose(nm), 0);
+	assert_true(count > 500);
+	binary_free(&binary);
+}
+
+/* Every row of readelf's reading of the table whose CFA is a register and an offset. */
+static void rules_are_what_readelf_says(void **state)
+{
+	FILE *readelf = run("readelf -wN -wF " PROGRAMS "static");
+	unsigned long addr, count = 0, end = 0;
+	char line[512], reg[8], *range;
+	struct binary binary;
+	struct rule rule;
+	int offset;
+
+	close(load(&binary, "static"));
+	while (fgets(line, sizeof(line), readelf)) {
+		range = strstr(line, "..");
+		if (range || strstr(line, " CIE"))
+			end = range ? strtoul(range + 2, NULL, 16) : 0;
+		if (sscanf(line, "%lx %7[a-z0-9]+%d", &addr, reg, &offset) != 3 || addr >= end)
+			continue;
+		free(describe(&binary, addr, &rule));
+		assert_true(rule.flags & RULE_KNOWN);
+		assert_int_equal(rule.cfa_offset, offset);
+		assert_int_equal(rule.cfa_reg == binary.arch->sp, !!strstr(reg, "sp"));
+		free(rule.program);
+		count++;
+	}
+	assert_int_equal(pclose(readelf), 0);
+	assert_true(count > 2000);
+	binary_free(&binary);
+}
+
+/* Reads one address's answer: its functions, innermost first. */
+static void compare_with_addr2line(const struct kprof_name *name, FILE *addr2line)
+{
+	char function[512], place[512];
+
+	assert_int_equal(fscanf(addr2line, " 0x%511[0-9a-f]", place), 1);
+	for (size_t i = 0; i < name->nr_functions; i++) {
+		const struct kprof_function *ours = function_of(name, i);
+
+		assert_int_equal(fscanf(addr2line, " %511s %511[^\n]", function, place), 2);
+		assert_string_equal((const char *)name + ours->name_offset, function);
+		assert_int_equal(ours->line, atoi(strrchr(place, ':') + 1));
+	}
+}
+
+static void compare_lines(const char *build)
+{
+	struct name_job *job = xcalloc(1, sizeof(*job));
+	struct namer *namer = namer_new(NULL, 600 * NSEC_PER_SEC);
+	char list[] = "/tmp/kprof-addresses-XXXXXX";
+	size_t inlined = 0, named = 0;
+	const struct symbol *symbol;
+	struct kprof_name *name;
+	struct binary binary;
+	FILE *addr2line;
+	int fd = mkstemp(list);
+
+	job->fd = load(&binary, build);
+	job->build_id = binary.build_id;
+	for (const char *const *f = (const char *[]){ "main", "jit", "swaps", "inlines", NULL }; *f;
+	     f++) {
+		symbol = symtab_named(&binary.symtab, *f);
+		for (uint64_t at = symbol->start; at < symbol->start + symbol->size; at++)
+			array_add(&job->queries, ((struct name_query){ at, at, at, 0 }));
+	}
+	namer_submit(namer, job);
+	assert_ptr_equal(namer_collect(namer, UINT64_MAX), job);
+	assert_int_equal(job->outcome, NAME_JOB_DONE);
+	for (size_t i = 0; i < job->queries.n; i++)
+		dprintf(fd, "%llx\n", (unsigned long long)job->queries.v[i].addr);
+
+	addr2line = run("addr2line -afi -e " PROGRAMS "%s <%s", build, list);
+	for (size_t at = 0; (name = name_job_next(job, &at)); named++) {
+		compare_with_addr2line(name, addr2line);
+		inlined += name->nr_functions > 2;
+	}
+	assert_int_equal(pclose(addr2line), 0);
+	assert_int_equal(named, job->queries.n);
+	assert_true(inlined > 20);
+
+	unlink(list);
+	close(fd);
+	name_job_free(job);
+	namer_free(namer);
+	binary_free(&binary);
+}
+
+static void lines_are_what_addr2line_says(void **state)
+{
+	compare_lines("pie");
+	compare_lines("debugframe");
+}
+
+static void names_are_as_people_write_them(void **state)
+{
+	static const char *const cases[][2] = {
+		{ "_ZNSt6vectorIiSaIiEE9push_backERKi",
+		  "std::vector<int, std::allocator<int> >::push_back" },
+		{ "_ZN1a1fEv.isra.0.cold", "a::f" },
+		{ "_ZN4core3fmt5write17h0123456789abcdefE", "core::fmt::write" },
+		{ "_ZN4core3fmt5write17h0123456789abcdefE.llvm.123", "core::fmt::write" },
+		{ "_RNvCs1234_7mycrate3foo", "mycrate::foo" },
+		{ "clock_nanosleep@@GLIBC_2.17", "clock_nanosleep" },
+		{ "parse.constprop.0", "parse" },
+		{ "work._omp_fn.0", "work._omp_fn.0" },
+		{ "_Znot_mangled", "_Znot_mangled" },
+		{ "i", "i" },
+	};
+	char text[NAME_MAX_TEXT];
+
+	for (size_t i = 0; i < ARRAY_SIZE(cases); i++)
+		assert_string_equal(name_demangle(text, cases[i][0], false), cases[i][1]);
+	assert_string_equal(name_demangle(text, "main.cold", true), "main.cold");
+	assert_string_equal(name_demangle(text, "runtime.goexit.abi0", true), "runtime.goexit");
+}
+
+/* Each template argument here is two of the one before: 2^33 in all. */
+static void a_name_that_explodes_is_cut(void **state)
+{
+	char mangled[1024], text[NAME_MAX_TEXT], *end = stpcpy(mangled, "_Z1fI1pIiiE");
+
+	for (const char *digit = "123456789ABCDEFGHIJKLMNOPQRSTUVWX"; *digit; digit++)
+		end += sprintf(end, "S0_IS%c_S%c_E", *digit, *digit);
+	sprintf(end, "Evv");
+	name_demangle(text, mangled, false);
+	assert_int_equal(strlen(text), NAME_MAX_TEXT - 1);
+	assert_memory_equal(text, "f<p<int, int>, p<p<int, int>, p<int, int> >", 43);
+}
+
+static uint8_t compile(const uint8_t *program, size_t size)
+{
+	static const uint8_t usual[] = { DW_CFA_def_cfa, 7, 8, DW_CFA_offset | 16, 1 };
+	struct fde fde = {
+		.size = 1,
+		.cie = { .initial_instructions = usual,
+			 .initial_instructions_end = usual + sizeof(usual),
+			 .code_alignment_factor = 1,
+			 .data_alignment_factor = -8,
+			 .return_address_register = 16 },
+		.program = program,
+		.program_end = program + size,
+	};
+	struct rule rule;
+
+	rule_compile(&rule, arch_find(EM_X86_64), &fde, 0);
+	free(rule.program);
+	return rule.flags;
+}
+
+/* libdw would allocate over a gigabyte for the first, and a copy of its state for each byte. */
+static void greedy_unwind_tables_are_refused(void **state)
+{
+	static uint8_t remember[100000];
+
+	memset(remember, DW_CFA_remember_state, sizeof(remember));
+	assert_int_equal(compile(remember, 2), RULE_KNOWN);
+	assert_int_equal(compile((uint8_t[]){ DW_CFA_undefined, 0x80, 0x80, 0x80, 0x30 }, 5), 0);
+	assert_int_equal(compile(remember, sizeof(remember)), 0);
+}
+
+static void a_silent_server_is_given_up_on(void **state)
+{
+	struct sockaddr_in addr = { .sin_family = AF_INET,
+				    .sin_addr.s_addr = htonl(INADDR_LOOPBACK) };
+	struct name_job *remote = xcalloc(1, sizeof(*remote)), *local = xcalloc(1, sizeof(*local));
+	char cache[] = "/tmp/kprof-cache-XXXXXX", url[64];
+	int server = socket(AF_INET, SOCK_STREAM, 0);
+	socklen_t size = sizeof(addr);
+	struct binary binary;
+	struct namer *namer;
+
+	assert_false(bind(server, (void *)&addr, size) || listen(server, 8) ||
+		     getsockname(server, (void *)&addr, &size));
+	snprintf(url, sizeof(url), "http://127.0.0.1:%d", ntohs(addr.sin_port));
+	setenv("DEBUGINFOD_URLS", url, 1);
+	setenv("DEBUGINFOD_CACHE_PATH", mkdtemp(cache), 1);
+	setenv("no_proxy", "127.0.0.1", 1);
+	namer = namer_new(NULL, 4 * NSEC_PER_SEC);
+
+	local->fd = load(&binary, "pie");
+	local->build_id = binary.build_id;
+	array_push(&local->queries);
+	remote->fd = -1;
+	remote->build_id = binary.build_id;
+	array_push(&remote->queries);
+	namer_submit(namer, remote);
+	namer_submit(namer, local);
+	assert_ptr_equal(namer_collect(namer, UINT64_MAX), local);
+	assert_ptr_equal(namer_collect(namer, UINT64_MAX), remote);
+	assert_int_equal(remote->outcome, NAME_JOB_TIMED_OUT);
+	assert_false(namer_has_server(namer));
+
+	assert_int_equal(pclose(run("rm -r %s", cache)), 0);
+	unsetenv("DEBUGINFOD_URLS");
+	name_job_free(local);
+	name_job_free(remote);
+	namer_free(namer);
+	binary_free(&binary);
+	close(server);
+}
+
+static const char *jit_name(struct perf_map *map, int fd, uint64_t addr)
+{
+	const struct perf_entry *entry;
+
+	perf_map_update(map, fd);
+	entry = perf_map_find(map, addr);
+	return entry ? entry->name : "none";
+}
+
+static void perf_map_follows_its_file(void **state)
+{
+	struct perf_map map = { 0 };
+	int fd = elf_memory_fd("", 0);
+
+	dprintf(fd, "\xef\xbb\xbf"
+		    "1000 300 wide\n  0X1100\t1A0  \tin the middle \r\n2000 10 ha");
+	assert_string_equal(jit_name(&map, fd, 0xfff), "none");
+	assert_string_equal(jit_name(&map, fd, 0x10ff), "wide");
+	assert_string_equal(jit_name(&map, fd, 0x129f), "in the middle");
+	assert_string_equal(jit_name(&map, fd, 0x12a0), "wide");
+	assert_string_equal(jit_name(&map, fd, 0x1300), "none");
+	assert_string_equal(jit_name(&map, fd, 0x2000), "none");
+
+	dprintf(fd, "lf\n-1 5 negative\nffffffffffffffff 2 wraps\n3000 0 empty\n4000 8 %0200000d\n",
+		0);
+	dprintf(fd, "5000 8 after a long line\n");
+	assert_string_equal(jit_name(&map, fd, 0x2000), "half");
+	assert_string_equal(jit_name(&map, fd, UINT64_MAX), "none");
+	assert_string_equal(jit_name(&map, fd, 0x3000), "none");
+	assert_string_equal(jit_name(&map, fd, 0x5000), "after a long line");
+
+	assert_false(ftruncate(fd, 0) || lseek(fd, 0, SEEK_SET));
+	dprintf(fd, "2000 8 anew\n%0300000d\n", 0);
+	assert_string_equal(jit_name(&map, fd, 0x1000), "none");
+	assert_string_equal(jit_name(&map, fd, 0x2000), "anew");
+	perf_map_free(&map);
+	close(fd);
+}
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		cmocka_unit_test(functions_are_where_nm_says),
+		cmocka_unit_test(rules_are_what_readelf_says),
+		cmocka_unit_test(lines_are_what_addr2line_says),
+		cmocka_unit_test(names_are_as_people_write_them),
+		cmocka_unit_test(a_name_that_explodes_is_cut),
+		cmocka_unit_test(greedy_unwind_tables_are_refused),
+		cmocka_unit_test(a_silent_server_is_given_up_on),
+		cmocka_unit_test(perf_map_follows_its_file),
+	};
+
+	elf_version(EV_CURRENT);
+	return cmocka_run_group_tests(tests, NULL, NULL);
+}
