@@ -196,9 +196,7 @@ CASE(a_programs_data_reaches_only_a_reader_that_asks_for_copies)
 
 static void start_16m(void *unused)
 {
-	int err = nl_do(START, NAME, A_U32(PID, 1), A_U32(RING_SIZE, 16 << 20), A_STR(CPUS, "0-1"));
-
-	_exit(-err);
+	_exit(-nl_do(START, NAME, A_U32(PID, 1), A_U32(RING_SIZE, 16 << 20)));
 }
 
 CASE(rings_are_charged_to_the_starters_cgroup)
@@ -219,14 +217,14 @@ CASE(rings_are_charged_to_the_starters_cgroup)
 
 static int start_4m(const char *name)
 {
-	return nl_do(START, A_STR(NAME, name), SELF, A_U32(RING_SIZE, 4 << 20), A_STR(CPUS, "0"));
+	return nl_do(START, A_STR(NAME, name), SELF, A_U32(RING_SIZE, 4 << 20));
 }
 
 CASE(rings_are_capped_over_all_captures)
 {
 	if (captures_count())
 		SKIP(return, "another capture has rings");
-	set_for_case(MAX_MEMORY_MB, "10");
+	set_for_case(MAX_MEMORY_MB, format("%ld", 10 * sysconf(_SC_NPROCESSORS_ONLN)));
 	WAIT_UNTIL(!start_4m(CAPTURE "1"));
 	WAIT_UNTIL(!start_4m(CAPTURE "2"));
 	EXPECT_GT(0, start_4m(CAPTURE "3"));

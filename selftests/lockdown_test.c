@@ -5,38 +5,15 @@
 
 #define LOCKDOWN "/sys/kernel/security/lockdown"
 
-static bool withholds_addresses(const char *name)
-{
-	int fd = open(KPROF_DEVICE, O_RDONLY);
-
-	return fd < 0 ? errno == EPERM : device_attach(fd, name, 0) == -EPERM;
-}
-
 CASE(confidentiality_is_obeyed)
 {
-	struct kprof_symbol symbol = {};
-	struct stream *before;
-	int err;
-
 	write_file(LOCKDOWN, "integrity");
-	before = capture_self();
-	EXPECT_TRUE(has_kernel_address(before));
-	for_each_record(before, WAIT, wait, wait)
-		if (wait->trace.nr_kernel)
-			symbol.addr = trace_kernel(&wait->trace)[0];
-	EXPECT_EQ(0, ioctl(before->fd, KPROF_IOC_SYMBOL, &symbol));
-	NL(START, A_STR(NAME, CAPTURE), A_U32(PID, getpid()));
+	EXPECT_TRUE(has_kernel_address(capture_self()));
 
 	write_file(LOCKDOWN, "confidentiality");
-	EXPECT_ERRNO(EPERM, ioctl(before->fd, KPROF_IOC_SYMBOL, &symbol));
-	EXPECT_TRUE(withholds_addresses(CAPTURE));
-	err = nl_do(START, A_U32(PID, getpid()));
-	if (err) {
-		EXPECT_EQ(-EPERM, err);
-		EXPECT_CONTAINS(nl_last.message, "lock");
-	} else {
-		EXPECT_FALSE(has_kernel_address(capture_self()));
-	}
+	EXPECT_ERRNO(EPERM, open(KPROF_DEVICE, O_RDONLY));
+	EXPECT_EQ(-EPERM, nl_do(START, A_U32(PID, getpid())));
+	EXPECT_CONTAINS(nl_last.message, "lockdown");
 }
 
 /* The test builds are unsigned, and the kernel is locked down by now. */

@@ -60,8 +60,7 @@ static struct attr any_target(uint32_t *pid)
 /* Losing a race is no fault, but each way to lose has its own error. */
 static void tolerate(int err)
 {
-	if (err && err != -ENOENT && err != -ESRCH && err != -EEXIST && err != -EBUSY &&
-	    err != -ESHUTDOWN)
+	if (err && err != -ENOENT && err != -ESRCH && err != -EEXIST && err != -EBUSY)
 		die("%s: %s", strerror(-err), nl_last.message);
 }
 

@@ -186,7 +186,8 @@ size_t captures_count(void)
 void captures_discard(const char *prefix)
 {
 	char names[KPROF_MAX_CAPTURES][KPROF_NAME_SIZE];
-	size_t count = captures_count();
+	/* Under lockdown there is no listing them. */
+	size_t count = nl_dump(GET, {}) == -EPERM ? 0 : nl_last.nr_replies;
 
 	if (count > KPROF_MAX_CAPTURES)
 		die("there are %zu captures", count);

@@ -15,7 +15,7 @@ static void broken(const void *record, const char *rule, int line)
 	const struct kprof_record *rec = record;
 	const unsigned long *word = record;
 
-	for (size_t i = 0; i < rec->size / 8 && i < 32; i++)
+	for (size_t i = 0; i < rec->size / 8 && i < 20; i++)
 		note("%3zu: %016lx %ld", i * 8, word[i], word[i]);
 	die("rules.c:%d: this record of type %u breaks the rule %s", line, rec->type, rule);
 }
@@ -63,7 +63,7 @@ static void check_trace(const struct stream *s, const struct kprof_trace *rec, s
 	RULE(rec->data_offset == size);
 	RULE(rec->rec.size == size + 8 * words + rec->copy_size);
 	RULE(!rec->reserved);
-	RULE(rec->stack_flags < 2 * KPROF_STACK_IN_IRQ);
+	RULE(rec->stack_flags < 2 * KPROF_STACK_FP_GUESSED);
 	RULE(rec->rec.type == KPROF_RECORD_SAMPLE || !rec->event);
 	RULE(rec->rec.type == KPROF_RECORD_WAIT || (!rec->state && !rec->rec.flags));
 	RULE(rec->cpu < s->header->nr_cpus);
