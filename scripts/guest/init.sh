@@ -80,7 +80,9 @@ build_root()
 # Shortly before the host gives up, log what every CPU and blocked task is doing.
 explain_hang()
 {
-	sleep $((timeout > 40 ? timeout - 20 : timeout))
+	read -r uptime _ </proc/uptime
+	left=$((timeout - ${uptime%.*}))
+	sleep $((left > 60 ? left - 20 : left))
 	echo w >/proc/sysrq-trigger
 	echo l >/proc/sysrq-trigger
 }
