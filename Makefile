@@ -6,6 +6,16 @@
 KDIR ?= /lib/modules/$(shell uname -r)/build
 KERNEL ?= 6.1
 
+PREFIX ?= /usr/local
+LIBDIR ?= $(PREFIX)/lib
+UNITDIR ?= $(PREFIX)/lib/systemd/system
+
+VERSION = $(shell sed -n 's/^VERSION := //p' ctl/Makefile)
+# That of the module as built, which need not be the running kernel's.
+RELEASE = $(firstword $(shell PATH=$$PATH:/sbin modinfo -F vermagic kprof.ko))
+DKMS_DIR = $(DESTDIR)/usr/src/kprof-$(VERSION)
+DKMS_FILES = Kbuild scripts/probe-kernel.sh $(wildcard uapi/*.h kmod/*.[ch])
+
 MAKEFLAGS += --no-print-directory
 DEPS := scripts/deps.sh build $(if $(filter arm64 aarch64,$(ARCH)),arm64 arm64-guest)
 JOBS := -j$(shell nproc)
@@ -19,6 +29,32 @@ module:
 ctl:
 	$(MAKE) -C ctl
 
+install: install-module install-ctl install-service
+
+install-module: module
+	install -D -m 644 kprof.ko $(DESTDIR)/lib/modules/$(RELEASE)/updates/kprof.ko
+	$(if $(DESTDIR),,depmod $(RELEASE))
+
+install-ctl:
+	$(MAKE) -C ctl install PREFIX=$(PREFIX) LIBDIR=$(LIBDIR) DESTDIR=$(DESTDIR)
+	$(if $(DESTDIR),,test "$$(id -u)" != 0 || ldconfig)
+
+install-service:
+	install -d $(DESTDIR)$(UNITDIR)
+	sed 's,=/usr/bin/,=$(PREFIX)/bin/,' scripts/kprof.service >$(DESTDIR)$(UNITDIR)/kprof.service
+	test -e $(DESTDIR)/etc/default/kprof || \
+		install -D -m 644 scripts/kprof.default $(DESTDIR)/etc/default/kprof
+
+install-dkms:
+	install -d $(DKMS_DIR)
+	cp --parents $(DKMS_FILES) $(DKMS_DIR)
+	sed 's/#MODULE_VERSION#/$(VERSION)/' scripts/dkms.conf >$(DKMS_DIR)/dkms.conf
+	$(if $(DESTDIR),,dkms install kprof/$(VERSION))
+
+deb:
+	@scripts/deps.sh build deb
+	@scripts/deb.sh $(VERSION)
+
 guest-module:
 	@scripts/module.sh $(KERNEL)
 
@@ -29,6 +65,10 @@ test:
 test-debug:
 	@$(DEPS) guest test debug
 	@KERNELS=debug scripts/test.sh
+
+test-install:
+	@$(DEPS) guest deb install
+	@selftests/install/run.sh
 
 cross:
 	@scripts/deps.sh build arm64
@@ -64,14 +104,20 @@ fuzz:
 clean:
 	$(MAKE) -C ctl clean
 	$(MAKE) -C selftests/unit clean
-	$(RM) -r build Module.symvers modules.order kprof.ko kprof.mod* *.o .*.o .*.cmd
+	$(MAKE) -C selftests/names clean
+	$(RM) $(basename $(wildcard selftests/*_test.c selftests/workloads/*.c)) selftests/lib/*.o
+	$(RM) -r build Module.symvers modules.order kprof.ko kprof.mod* kprof_probes.h *.o .*.o .*.cmd
 	$(RM) kmod/*.o kmod/.*.cmd
 
 help:
 	@echo 'all           kprof.ko for KDIR, and ctl/profctl; also "module" and "ctl"'
+	@echo 'install       both, libkprof and the systemd unit [PREFIX= DESTDIR=]'
+	@echo 'install-dkms  the module, rebuilt for each new kernel; "install-ctl" is the tool alone'
+	@echo 'deb           Debian packages, in build/deb'
 	@echo 'demo          profile redis in a guest'
 	@echo 'test          unit tests, then selftests in guests [KERNELS= TESTS= ARCH=arm64]'
 	@echo 'test-debug    the same on a kernel with KASAN, lockdep and kmemleak'
+	@echo 'test-install  install the packages, and a clone, in guests'
 	@echo 'guest-module  build/KERNEL/kprof.ko, for scripts/guest.sh [KERNEL=6.1|6.12|debug]'
 	@echo 'cross         compile the module and profctl for arm64'
 	@echo 'lint          static checks [CHECKS= FILES=]; "format" mends the layout'
@@ -79,4 +125,6 @@ help:
 	@echo 'stress        races and failed allocations, on the debug kernel'
 	@echo 'fuzz          the parsers, under libFuzzer'
 
-.PHONY: all module ctl guest-module test test-debug cross lint format demo bench stress fuzz clean help
+.PHONY: all module ctl install install-module install-ctl install-service install-dkms deb
+.PHONY: guest-module test test-debug test-install cross lint format demo bench stress fuzz
+.PHONY: clean help

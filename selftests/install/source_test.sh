@@ -1,0 +1,34 @@
+#!/bin/bash
+# SPDX-License-Identifier: GPL-2.0-only
+# shellcheck disable=SC2317
+#
+# "make install" in a clone gives a kprof that works without the clone.
+
+# shellcheck source=selftests/install/cases.sh
+. ./cases.sh
+
+clone=$top/build/install/clone
+
+destdir_takes_everything()
+{
+	make -C "$clone" install DESTDIR=/tmp/stage PREFIX=/opt/kprof
+	[ -x stage/opt/kprof/bin/profctl ]
+	[ -e "stage$modules/updates/kprof.ko" ]
+	grep ^ExecStart=/opt/kprof/bin/profctl stage/opt/kprof/lib/systemd/system/kprof.service
+	grep '=/opt/kprof' stage/opt/kprof/lib/pkgconfig/kprof.pc
+	[ ! -e /opt/kprof ]
+	[ ! -e "$modules/updates" ]
+}
+
+installs_and_keeps_settings()
+{
+	echo KPROF_TARGETS=mine >/etc/default/kprof
+	make -C "$clone" install
+	[ -x /usr/local/bin/profctl ]
+	grep -x KPROF_TARGETS=mine /etc/default/kprof
+}
+
+check destdir_takes_everything installs_and_keeps_settings
+hide_checkout
+check_installed
+finish
