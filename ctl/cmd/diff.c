@@ -32,7 +32,8 @@ static int check_comparable(const struct profile *before, const struct profile *
 		return log_error("%s covers no time%s, so it cannot be compared",
 				 before->duration ? after->name : before->name,
 				 after->view->from ? " within --time" : "");
-	if (after->view->mode != PROFILE_MODE_OFFCPU && !same_unit(before, after))
+	if ((before->mode != PROFILE_MODE_OFFCPU || after->mode != PROFILE_MODE_OFFCPU) &&
+	    !same_unit(before, after))
 		return log_error(
 			"%s has %s and %s has %s: choose one that both have with --event, or use --mode offcpu",
 			before->name, event_of(before), after->name, event_of(after));

@@ -7,12 +7,12 @@
 #include "util/array.h"
 
 struct request {
+	ARRAY(const char *) files;
+	ARRAY(const char *) debug_dirs;
 	struct profile_view view;
 	struct output_options options;
 	const struct output_format *format;
 	const char *output; /* NULL for standard output */
-	ARRAY(const char *) files;
-	ARRAY(const char *) debug_dirs;
 };
 
 /* Ends the program after --help, which prints usage, the options and examples, or wrong usage. */

@@ -31,13 +31,13 @@ struct slice {
 
 /* One thread, in whose tables a frame, its function and its name have the same index. */
 struct track {
-	const struct profile *p;
 	TABLE(uint32_t) frames;
 	TABLE(struct profile_path) stacks; /* parent is an index + 1 */
-	struct map known; /* by parent and path */
 	ARRAY(uint32_t) trail;
 	ARRAY(struct slice) slices;
 	ARRAY(const struct profile_moment *) waits;
+	struct map known; /* stacks, by parent and path */
+	const struct profile *p;
 };
 
 /* A column of a table, as "name": [value for each i below count]. */
@@ -60,9 +60,11 @@ static void put_constants(FILE *out, const char *names, size_t count, const char
 	free(copy);
 }
 
-static void put_json(FILE *out, json_t *value, size_t flags)
+/* Prints a member that is not an object's first. */
+static void put_member(FILE *out, const char *name, json_t *value)
 {
-	json_dumpf(value, out, JSON_COMPACT | JSON_ENCODE_ANY | flags);
+	fprintf(out, ",\"%s\":", name);
+	json_dumpf(value, out, JSON_COMPACT | JSON_ENCODE_ANY);
 	json_decref(value);
 }
 
@@ -186,30 +188,29 @@ static void put_tables(FILE *out, const struct track *t)
 		json_array_append_new(strings, json_string(frames[t->frames.v[i]].name));
 	for (int state = 0; state < KPROF_NR_STATES; state++)
 		json_array_append_new(strings, json_string(profile_state_name(state)));
-	fputs("},\"stringArray\":", out);
-	put_json(out, strings, 0);
+	fputc('}', out);
+	put_member(out, "stringArray", strings);
 }
 
 static void put_thread(FILE *out, struct track *t, const struct profile_task *task)
 {
 	const struct profile *p = t->p;
-	const struct profile_thread *thread = task->thread == PROFILE_NONE ?
-						      NULL :
-						      &p->threads[task->thread];
+	struct profile_thread thread = { task->comm, task->process, .start = p->start };
 
-	fputc('{', out);
-	put_json(out,
-		 json_pack("{ss ss ss so sI sb sf sn sf so s[]}", "name",
-			   thread ? thread->comm : task->comm, "processName",
-			   thread ? thread->process : task->process, "processType", "default",
-			   "pid", json_sprintf("%u", task->pid), "tid", (json_int_t)task->tid,
-			   "isMainThread", task->pid == task->tid, "processStartupTime", 0.0,
-			   "processShutdownTime", "registerTime",
-			   milliseconds(p, thread ? thread->start : p->start), "unregisterTime",
-			   thread && thread->exited ? json_real(milliseconds(p, thread->end)) :
-						      json_null(),
-			   "pausedRanges"),
-		 JSON_EMBED);
+	if (task->thread != PROFILE_NONE)
+		thread = p->threads[task->thread];
+	fputs("{\"processType\":\"default\"", out);
+	put_member(out, "name", json_string(thread.comm));
+	put_member(out, "processName", json_string(thread.process));
+	put_member(out, "pid", json_sprintf("%u", task->pid));
+	put_member(out, "tid", json_integer(task->tid));
+	put_member(out, "isMainThread", json_boolean(task->pid == task->tid));
+	put_member(out, "processStartupTime", json_integer(0));
+	put_member(out, "processShutdownTime", json_null());
+	put_member(out, "registerTime", json_real(milliseconds(p, thread.start)));
+	put_member(out, "unregisterTime",
+		   thread.exited ? json_real(milliseconds(p, thread.end)) : json_null());
+	put_member(out, "pausedRanges", json_array());
 	put_samples(out, t);
 	put_markers(out, t);
 	put_tables(out, t);
@@ -229,27 +230,33 @@ static void put_meta(FILE *out, const struct profile *p)
 {
 	json_t *kinds = json_array(), *notes = json_array();
 
-	for (size_t i = 0; i < ARRAY_SIZE(categories); i++)
-		json_array_append_new(kinds,
-				      json_pack("{ss ss s[s]}", "name", categories[i][0], "color",
-						categories[i][1], "subcategories", "Other"));
+	for (size_t i = 0; i < ARRAY_SIZE(categories); i++) {
+		json_t *kind = json_pack("{s:s, s:s, s:[s]}", "name", categories[i][0], "color",
+					 categories[i][1], "subcategories", "Other");
+
+		json_array_append_new(kinds, kind);
+	}
 	for (size_t i = 0; i < p->nr_notes; i++)
-		json_array_append_new(notes, json_pack("{ss ss ss}", "label", "Note", "format",
+		json_array_append_new(notes, json_pack("{s:s, s:s, s:s}", "label", "Note", "format",
 						       "string", "value", p->notes[i].text));
-	fprintf(out,
-		"{\"meta\":{\"preprocessedProfileVersion\":%d,\"version\":%d,\"processType\":0,\"stackwalk\":1,"
-		"\"symbolicated\":true,\"usesOnlyOneStackType\":true,\"sourceCodeIsNotOnSearchfox\":true,"
-		"\"sampleUnits\":{\"time\":\"ms\",\"eventDelay\":\"ms\",\"threadCPUDelta\":\"ns\"},"
-		"\"markerSchema\":[{\"name\":\"wait\",\"display\":[\"marker-chart\",\"marker-table\"],\"fields\":[]}],",
-		FORMAT_VERSION, GECKO_VERSION);
-	put_json(out,
-		 json_pack("{so ss so sf sf sf sf so s[{ss so}]}", "product",
-			   json_sprintf("%s, %s", p->name, output_mode_title(p->mode)), "arguments",
-			   p->command, "oscpu", json_sprintf("Linux %s", p->release), "startTime",
-			   p->origin / 1e6, "profilingStartTime", milliseconds(p, p->start),
-			   "profilingEndTime", milliseconds(p, p->end), "interval", interval_ms(p),
-			   "categories", kinds, "extra", "label", "kprof", "entries", notes),
-		 JSON_EMBED);
+
+	fputs("{\"meta\":{\"processType\":0,\"stackwalk\":1,\"symbolicated\":true,"
+	      "\"usesOnlyOneStackType\":true,\"sourceCodeIsNotOnSearchfox\":true,"
+	      "\"sampleUnits\":{\"time\":\"ms\",\"eventDelay\":\"ms\",\"threadCPUDelta\":\"ns\"},"
+	      "\"markerSchema\":[{\"name\":\"wait\",\"fields\":[],"
+	      "\"display\":[\"marker-chart\",\"marker-table\"]}]",
+	      out);
+	put_member(out, "preprocessedProfileVersion", json_integer(FORMAT_VERSION));
+	put_member(out, "version", json_integer(GECKO_VERSION));
+	put_member(out, "product", json_sprintf("%s, %s", p->name, output_mode_title(p->mode)));
+	put_member(out, "arguments", json_string(p->command));
+	put_member(out, "oscpu", json_sprintf("Linux %s", p->release));
+	put_member(out, "startTime", json_real(p->origin / 1e6));
+	put_member(out, "profilingStartTime", json_real(milliseconds(p, p->start)));
+	put_member(out, "profilingEndTime", json_real(milliseconds(p, p->end)));
+	put_member(out, "interval", json_real(interval_ms(p)));
+	put_member(out, "categories", kinds);
+	put_member(out, "extra", json_pack("[{s:s, s:o}]", "label", "kprof", "entries", notes));
 	fputs("},\"libs\":[],\"pages\":[],\"threads\":[", out);
 }
 
@@ -277,7 +284,7 @@ int output_firefox(FILE *out, const struct profile *p, const struct output_optio
 	/* Each track's moments are a list, linked by index + 1. */
 	size_t *first = xcalloc(nr_tracks, sizeof(*first));
 	size_t *next = xcalloc(p->nr_moments, sizeof(*next));
-	uint64_t slice_ns = MIN_SLICE;
+	uint64_t slice_ns = 0;
 
 	for (size_t i = p->nr_moments; i--;) {
 		next[i] = first[track_of(p, &p->moments[i])];

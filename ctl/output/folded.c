@@ -32,12 +32,13 @@ static char *fold_name(const char *name)
 
 static void write_tree(FILE *out, const struct profile_tree *tree, bool time, bool diff)
 {
+	ARRAY(char) line = { 0 };
 	size_t *ends = xcalloc(tree->max_depth + 1, sizeof(*ends));
 	char **names = xcalloc(tree->nr_frames, sizeof(*names));
 	uint64_t unit = time ? NSEC_PER_USEC : 1;
 	struct rounder after = { unit, unit / 2 }, before = after;
-	ARRAY(char) line = { 0 };
 
+	array_reserve(&line, 1);
 	for (size_t i = 1; i < tree->nr_nodes; i++) {
 		const struct profile_node *node = &tree->nodes[i];
 		uint64_t count = round_weight(&after, node->self);
@@ -46,8 +47,7 @@ static void write_tree(FILE *out, const struct profile_tree *tree, bool time, bo
 		if (!names[node->frame])
 			names[node->frame] = fold_name(tree->frames[node->frame].name);
 		line.n = ends[node->depth - 1];
-		if (line.n)
-			array_add(&line, ';');
+		array_append(&line, ";", node->depth > 1);
 		array_append(&line, names[node->frame], strlen(names[node->frame]));
 		ends[node->depth] = line.n;
 

@@ -87,7 +87,7 @@ static void put_sample(FILE *out, const struct profile *p, const struct profile_
 		since % NSEC_PER_SEC / NSEC_PER_USEC, period, p->events[row->event].name);
 	if (row->access != PROFILE_NONE)
 		put_access(out, &p->accesses[row->access]);
-	fputs(" \n", out);
+	fputc('\n', out);
 	put_stack(out, p, row);
 	fputc('\n', out);
 }

@@ -29,18 +29,18 @@ struct sample {
 };
 
 struct encoder {
-	const struct profile *p;
-	const struct pprof_options *opts;
 	TABLE(struct label_set) label_sets;
 	TABLE(struct sample) samples;
 	ARRAY(int64_t) values; /* nr_types for each sample */
+	const struct profile *p;
+	const struct pprof_options *opts;
 	unsigned int nr_parts;
 
 	/* Of the part being written. The maps give IDs. */
 	ARRAY(uint8_t) bytes;
+	ARRAY(uint64_t) stack;
 	struct interner strings;
 	struct map functions, mappings, locations;
-	ARRAY(uint64_t) stack;
 };
 
 static const struct {
@@ -337,8 +337,8 @@ static void begin_part(struct encoder *e)
 
 static int emit_gzip(struct encoder *e)
 {
-	z_stream z = { .next_in = e->bytes.v, .avail_in = e->bytes.n };
 	ARRAY(uint8_t) gzip = { 0 };
+	z_stream z = { .next_in = e->bytes.v, .avail_in = e->bytes.n };
 	int ret;
 
 	if (e->bytes.n > INT32_MAX) {
@@ -412,22 +412,25 @@ static int emit_to_file(void *out, const void *data, size_t size)
 	return 0;
 }
 
+static struct pprof_type type_of(const struct profile *p, enum profile_mode mode)
+{
+	struct pprof_type type = { profile_mode_name(mode), mode, p->event };
+
+	if (mode == PROFILE_MODE_OFFCPU)
+		type.name = "off_cpu";
+	else if (!profile_is_time(p, mode))
+		type.name = p->events[p->event].name;
+	return type;
+}
+
 int output_pprof(FILE *out, const struct profile *p, const struct output_options *opts)
 {
 	struct pprof_options options = { .labels = ~0U, .emit = emit_to_file, .ctx = out };
-	const char *names[] = {
-		[PROFILE_MODE_CPU] =
-			profile_is_time(p, PROFILE_MODE_CPU) ? "cpu" : p->events[p->event].name,
-		[PROFILE_MODE_OFFCPU] = "off_cpu",
-		[PROFILE_MODE_WALL] = "wall",
-	};
 
-	options.types[options.nr_types++] = (struct pprof_type){ names[p->mode], p->mode,
-								 p->event };
+	options.types[options.nr_types++] = type_of(p, p->mode);
 	for (enum profile_mode mode = PROFILE_MODE_CPU; mode <= PROFILE_MODE_WALL; mode++)
 		if (mode != p->mode && profile_has_mode(p, mode))
-			options.types[options.nr_types++] = (struct pprof_type){ names[mode], mode,
-										 p->event };
+			options.types[options.nr_types++] = type_of(p, mode);
 	for (size_t i = 0; i < p->nr_events && options.nr_types < PPROF_MAX_TYPES; i++)
 		if (i != p->event && !p->view->event && profile_has_mode(p, PROFILE_MODE_CPU))
 			options.types[options.nr_types++] =

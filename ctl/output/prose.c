@@ -84,9 +84,9 @@ static void put_frames(struct paragraph *par, const struct run *runs, size_t cou
 
 void prose_stack(FILE *out, const struct profile_tree *tree, uint32_t node)
 {
+	ARRAY(struct run) runs = { 0 };
 	struct paragraph par = { out, STACK_INDENT, 0 };
 	size_t leaf, groups, waker = SIZE_MAX;
-	ARRAY(struct run) runs = { 0 };
 
 	array_reserve(&runs, 1);
 	for (; node; node = tree->nodes[node].parent) {

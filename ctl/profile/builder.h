@@ -76,8 +76,9 @@ struct stream {
 	struct map cgroups; /* ID to index + 1, as are the next two */
 	struct map task_ids;
 	struct map waker_ids;
+	struct stream_task stranger; /* stands for a task that is not described */
+
 	ARRAY(struct stream_task) tasks;
-	struct stream_task stranger; /* stands for one that is not described */
 	ARRAY(struct kprof_stall) early_stalls; /* whose WAKE has not come yet */
 	ARRAY(uint32_t) pending_tallies;
 	ARRAY(struct thread_loss) thread_losses;
@@ -109,12 +110,15 @@ struct builder {
 	struct losses losses, thread_losses;
 
 	struct interner strings;
+
 	ARRAY(struct span) windows;
 	TABLE(struct boot) boots;
 	TABLE(struct capture) captures;
 	TABLE(struct tally) tallies;
 	ARRAY(uint16_t) depths; /* of each stack */
 	struct map noted;
+	struct profile_row batch[TABLE_BATCH]; /* not yet added to rows */
+	size_t nr_batched;
 
 	TABLE(struct profile_row) rows;
 	ARRAY(struct profile_moment) moments;
@@ -145,7 +149,7 @@ static inline const char *record_string(const struct kprof_record *rec, uint32_t
 
 static inline uint64_t share_of(uint64_t value, uint64_t part, uint64_t whole)
 {
-	return part == whole ? value : (unsigned __int128)value * part / whole;
+	return part == whole ? value : (__uint128_t)value * part / whole;
 }
 
 /* profile.c */

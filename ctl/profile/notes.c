@@ -83,7 +83,7 @@ static void note_capture(struct builder *b, const struct capture *capture)
 		     stats->copies_skipped, text_plural(stats->copies_skipped));
 	if (stats->thresh_max_ns > header->thresh_ns)
 		tell(b,
-		     "The off-CPU threshold rose from %s to %s under load: shorter waits were sampled, and weighted to keep the totals right. --off-cpu-thresh fixes it.",
+		     "The off-CPU threshold rose from %s to %s under load: shorter waits were sampled, and weighted to keep the totals right. --off-cpu-thresh holds it still.",
 		     TEXT_TIME(header->thresh_ns), TEXT_TIME(stats->thresh_max_ns));
 	for (uint32_t i = 0; i < header->nr_events && capture->checkpoint.time; i++)
 		note_event(b, &header->events[i], &stats->events[i]);
@@ -175,16 +175,19 @@ static bool is_filtered(const struct profile_view *view)
 static void note_emptiness(struct builder *b)
 {
 	const struct profile *p = &b->profile;
-	bool on_cpu = p->mode != PROFILE_MODE_OFFCPU;
 
 	if (!b->off_cpu && p->mode != PROFILE_MODE_CPU)
 		warn(b, "There are no off-CPU samples: the recording was made with --no-off-cpu.");
-	if (p->samples || (p->waits && (p->mode != PROFILE_MODE_CPU || is_filtered(p->view))))
+	if (p->samples || (p->waits && p->mode != PROFILE_MODE_CPU))
 		return;
 
 	if (p->view->from && !p->duration)
 		warn(b,
 		     "There are no samples: --time is outside the recording. It counts from the capture's start, in seconds.");
+	else if (p->waits)
+		warn(b,
+		     "There are no samples on CPU: the threads ran for %s in all. --mode offcpu shows where they waited.",
+		     TEXT_TIME(p->ns[KPROF_STATE_RUNNING]));
 	else if (is_filtered(p->view))
 		warn(b,
 		     "There are no samples that match the filters: '--format threads' without them lists what was recorded.");
@@ -195,11 +198,10 @@ static void note_emptiness(struct builder *b)
 	else if (!p->nr_threads)
 		warn(b,
 		     "There are no samples: the targets had no threads while they were recorded, or --delay outlasted the capture.");
-	else if (on_cpu)
-		warn(b, "There are no samples on CPU: the threads ran for %s in all. %s",
-		     TEXT_TIME(p->ns[KPROF_STATE_RUNNING]),
-		     p->waits ? "--mode offcpu shows where they waited." :
-				"Record for longer, under load or at a higher rate (-F).");
+	else if (p->mode != PROFILE_MODE_OFFCPU)
+		warn(b,
+		     "There are no samples on CPU: the threads ran for %s in all. Record for longer, under load or at a higher rate (-F).",
+		     TEXT_TIME(p->ns[KPROF_STATE_RUNNING]));
 	else if (b->off_cpu)
 		warn(b,
 		     "There are no samples off CPU: the threads waited for %s in all. --off-cpu-thresh 0 records every wait.",

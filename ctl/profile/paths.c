@@ -9,6 +9,7 @@ struct namer {
 	struct map roots; /* by task, CPU and policy */
 	struct map woken; /* by path and waker */
 	uint32_t state_frames[KPROF_NR_STATES];
+
 	ARRAY(uint32_t) callers;
 };
 

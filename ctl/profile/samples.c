@@ -2,21 +2,45 @@
 /* Samples, waits, their wakers and lost time become rows and moments. */
 #include "profile/builder.h"
 
+/* Finding a row misses the cache twice, which is most of the time of a load unless it is batched. */
+static void flush_batch(struct builder *b)
+{
+	const size_t key_size = offsetof(struct profile_row, root);
+
+	table_prefetch(&b->rows.index, b->rows.v, b->batch, b->nr_batched, sizeof(*b->batch),
+		       key_size);
+	for (size_t i = 0; i < b->nr_batched; i++) {
+		const struct profile_row *part = &b->batch[i];
+		size_t known = b->rows.n;
+		uint32_t row = table_add_keyed(&b->rows, *part, key_size);
+
+		if (row < known) {
+			b->rows.v[row].weight += part->weight;
+			b->rows.v[row].count += part->count;
+		}
+		if (b->moments.n)
+			b->moments.v[b->moments.n - b->nr_batched + i].row = row;
+	}
+	b->nr_batched = 0;
+}
+
 static void add_weight(struct builder *b, const struct profile_row *key, struct span span,
 		       uint64_t weight, bool counts)
 {
-	uint32_t row = table_add_keyed(&b->rows, *key, offsetof(struct profile_row, root));
+	struct profile_row *part = &b->batch[b->nr_batched++];
 	struct profile_moment moment = {
 		.time = span.start + b->stream.to_realtime,
 		.length = span.end - span.start,
 		.weight = weight,
-		.row = row,
 	};
 
-	b->rows.v[row].weight += weight;
-	b->rows.v[row].count += counts;
+	*part = *key;
+	part->weight = weight;
+	part->count = counts;
 	if (b->profile.view->keep & PROFILE_KEEP_TIMELINE)
 		array_add(&b->moments, moment);
+	if (b->nr_batched == TABLE_BATCH)
+		flush_batch(b);
 }
 
 static struct profile_row blank_row(uint32_t task, uint32_t stack)
@@ -212,6 +236,7 @@ void samples_end_stream(struct builder *b)
 			add_wait(b, &s->early_stalls.v[i], &parts, &row);
 	}
 	add_thread_losses(b);
+	flush_batch(b);
 	for (int off = 0; off < 2; off++) {
 		b->losses.told[off] += s->losses.told[off];
 		b->losses.in_view[off] += s->losses.in_view[off];
@@ -233,4 +258,5 @@ void samples_add_unowned_losses(struct builder *b)
 				 off ? PROFILE_STATE_WAITING : KPROF_STATE_RUNNING, clock,
 				 (struct span){ p->start, p->end }, told - owned);
 	}
+	flush_batch(b);
 }

@@ -48,3 +48,31 @@ uint32_t table_place(struct table_index *index, const void *elements, size_t cou
 			return place;
 	}
 }
+
+void table_prefetch(const struct table_index *index, const void *elements, const void *batch,
+		    size_t count, size_t element_size, size_t key_size)
+{
+	uint32_t hashes[TABLE_BATCH];
+	size_t mask = index->size - 1;
+
+	if (!index->size)
+		return;
+	for (size_t n = 0; n < count; n++) {
+		hashes[n] = XXH3_64bits(batch + n * element_size, key_size);
+		__builtin_prefetch(&index->slots[hashes[n] & mask]);
+	}
+	for (size_t n = 0; n < count; n++) {
+		const uint64_t *slot;
+
+		for (size_t i = hashes[n]; *(slot = &index->slots[i & mask]); i++) {
+			if (*slot >> 32 == hashes[n]) {
+				const void *element = elements +
+						      (uint32_t)(*slot - 1) * element_size;
+
+				__builtin_prefetch(element);
+				__builtin_prefetch(element + element_size - 1);
+				break;
+			}
+		}
+	}
+}

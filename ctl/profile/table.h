@@ -24,6 +24,11 @@ struct table_index {
 uint32_t table_place(struct table_index *index, const void *elements, size_t count,
 		     size_t element_size, size_t key_size);
 
+/* Starts to fetch what adding each of some elements will touch, so that the waits overlap. */
+#define TABLE_BATCH 32
+void table_prefetch(const struct table_index *index, const void *elements, const void *batch,
+		    size_t count, size_t element_size, size_t key_size);
+
 /* The position of the element with this one's key. If there was none, it is added. */
 #define table_add_keyed(t, element, key_size)                                                   \
 	({                                                                                      \

@@ -3,7 +3,7 @@
 #include "profile/builder.h"
 #include "profile/tree.h"
 
-enum side {
+enum diff_side {
 	AFTER,
 	BEFORE
 };
@@ -18,8 +18,9 @@ struct grower {
 	struct profile_tree *tree;
 	const struct profile *profiles[2];
 	uint32_t *frames[2]; /* the tree's frame for each of a profile's */
-	TABLE(struct sprout) sprouts; /* a parent precedes its children */
 	struct map known; /* a node and a path, to the node where that path ends below it */
+
+	TABLE(struct sprout) sprouts; /* a parent precedes its children */
 	ARRAY(uint32_t) trail;
 };
 
@@ -39,11 +40,11 @@ static int compare_frames(const void *left, const void *right)
 /* Numbers the frames of both profiles in order of name, which is what makes them comparable. */
 static void rank_frames(struct grower *g)
 {
-	struct profile_tree *tree = g->tree;
 	ARRAY(struct frame_ref) refs = { 0 };
+	struct profile_tree *tree = g->tree;
 
 	array_reserve(&refs, 1);
-	for (int side = AFTER; side <= BEFORE && g->profiles[side]; side++) {
+	for (int side = AFTER; side <= (g->profiles[BEFORE] ? BEFORE : AFTER); side++) {
 		const struct profile *p = g->profiles[side];
 
 		g->frames[side] = xcalloc(p->nr_frames, sizeof(*g->frames[side]));
@@ -70,7 +71,7 @@ static uint32_t add_sprout(struct grower *g, uint32_t parent, uint32_t frame)
 	return table_add_keyed(&g->sprouts, sprout, offsetof(struct sprout, self));
 }
 
-static uint32_t graft(struct grower *g, enum side side, uint32_t top, uint32_t path)
+static uint32_t graft(struct grower *g, enum diff_side side, uint32_t top, uint32_t path)
 {
 	const struct profile_path *paths = g->profiles[side]->paths;
 	uint32_t node = 0;
@@ -90,7 +91,7 @@ static uint32_t graft(struct grower *g, enum side side, uint32_t top, uint32_t p
 	return node;
 }
 
-static void add_rows(struct grower *g, enum side side, enum profile_mode mode,
+static void add_rows(struct grower *g, enum diff_side side, enum profile_mode mode,
 		     profile_row_filter filter, const void *ctx)
 {
 	const struct profile *p = g->profiles[side];
@@ -176,7 +177,7 @@ static void grow(struct grower *g, enum profile_mode mode, profile_row_filter fi
 	memset(g->tree, 0, sizeof(*g->tree));
 	rank_frames(g);
 	add_sprout(g, 0, g->tree->nr_frames - 1);
-	for (int side = AFTER; side <= BEFORE && g->profiles[side]; side++) {
+	for (int side = AFTER; side <= (g->profiles[BEFORE] ? BEFORE : AFTER); side++) {
 		add_rows(g, side, mode, filter, ctx);
 		free(g->frames[side]);
 	}

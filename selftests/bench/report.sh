@@ -1,0 +1,61 @@
+#!/bin/bash
+# SPDX-License-Identifier: GPL-2.0-only
+#
+# Runs on the host: time and memory from a recording to folded stacks, beside "perf script".
+# Prints "name value unit goal" lines. A recording has one distinct stack for ten samples.
+
+set -euo pipefail
+cd "$(dirname "$0")/../.."
+
+make -s -C selftests/unit ../../build/mkrecording >&2
+profctl=${PROFCTL:-$PWD/ctl/profctl}
+scratch=$(mktemp -d)
+trap 'rm -rf "$scratch"' EXIT
+
+# measure COMMAND...: prints the seconds and megabytes of the fastest of three runs.
+measure()
+{
+	local start
+
+	for _ in 1 2 3; do
+		start=${EPOCHREALTIME/[.,]/}
+		/usr/bin/time -f %M -o "$scratch/memory" "$@" >/dev/null || return
+		echo "$((${EPOCHREALTIME/[.,]/} - start)) $(<"$scratch/memory")"
+	done | sort -n | awk 'NR == 1 { printf "%.3f %.0f\n", $1 / 1e6, $2 * 1024 / 1e6 }'
+}
+
+# fold SAMPLES
+fold()
+{
+	build/mkrecording 1 "$1" $(($1 / 10)) 64 2>/dev/null | zstd -qf -o "$scratch/kprof.data" &&
+		measure "$profctl" report "$scratch/kprof.data" --format folded
+}
+
+ratio()
+{
+	awk "BEGIN { printf \"%.1f\", $1 / $2 }"
+}
+
+million=$(fold 1000000)
+echo "report_1M_time ${million% *} s <1"
+echo "report_1M_memory ${million#* } MB <200"
+ten_million=$(fold 10000000)
+echo "report_10M_time_growth $(ratio "${ten_million% *}" "${million% *}") times <=10"
+echo "report_10M_memory_growth $(ratio "${ten_million#* }" "${million#* }") times <=10"
+
+# perf gets stacks as deep as the generated ones, but only one of them.
+"${CC:-cc}" -O0 -x c -o "$scratch/spin" - <<'END'
+#include <signal.h>
+#include <unistd.h>
+static void descend(int depth) { if (depth) descend(depth - 1); for (;;) continue; }
+int main(void) { signal(SIGALRM, _exit); alarm(15); descend(20); }
+END
+perf record -q -g -e cpu-clock -F 25000 -m 16M -o "$scratch/perf.data" -- "$scratch/spin" >&2 || true
+samples=$(perf script -G -F tid -i "$scratch/perf.data" | wc -l) || samples=0
+if [ "$samples" = 0 ]; then
+	echo "report.sh: perf cannot record here, so there is no ratio to it" >&2
+	exit
+fi
+theirs=$(measure perf script -i "$scratch/perf.data")
+ours=$(fold "$samples")
+echo "report_vs_perf_script $(ratio "${theirs% *}" "${ours% *}") times >=10"

@@ -1,0 +1,75 @@
+# SPDX-License-Identifier: GPL-2.0-only
+"""Comparing two recordings."""
+
+import json
+
+from harness import case, equal, profctl, refused, says
+from readers import flamegraph_total, svg_boxes
+from recording import Recording, ns
+
+
+def service(path, seconds, nap, event="cpu-clock", **shares):
+    """Each second, each function runs for its share in milliseconds, and the thread naps."""
+    r = Recording(events=[event])
+    task = r.task("app", seconds)
+    for function, ms in shares.items():
+        r.run(task, ["main", function], 0, ms * seconds)
+    r.wait(task, "main nap k_schedule", 0, nap * seconds, nap * seconds)
+    r.thread(task, running=sum(shares.values()) * seconds, sleep=nap * seconds)
+    return r.checkpoint(1000 * seconds).save(path)
+
+
+def pair():
+    return (service("old", 4, 500, gone=100, same=200, shrunk=200),
+            service("new", 1, 250, born=500, shrunk=50, same=200))
+
+
+@case
+def a_diff_is_scaled_for_duration():
+    out = profctl("diff", *pair(), "--format", "folded")[0]
+    equal(out.splitlines(), ["app;main;born 0 500000", "app;main;gone 100000 0",
+                             "app;main;same 200000 200000", "app;main;shrunk 200000 50000"])
+    profctl("diff", *pair(), "--mode", "wall", "-o", "a.folded")
+    equal(flamegraph_total("a.folded"), 1000000)
+    equal(profctl("diff", *pair(), "-f", "folded", "--include", "shrunk", "--by", "none")[0],
+          "main;shrunk 200000 50000\n")
+
+
+@case
+def a_diff_ranks_by_change():
+    says(profctl("diff", *pair())[0],
+         r"500 ms 750 ms \+250 ms \+50.0% running 500 ms 250 ms -250 ms -50.0% sleep ",
+         r"\(all\) - 500 ms \+500 ms new born 200 ms 50 ms -150 ms -75.0% shrunk 100 ms - -100 ms "
+         r"-100.0% gone 200 ms 200 ms 0 \+0.0% same ",
+         r"Functions off CPU.* -250 ms -50.0% nap ")
+    got = json.loads(profctl("diff", *pair(), "--format", "json")[0])
+    main = next(function for function in got["cpu"] if function["name"] == "main")
+    equal((got["scale"], main["total_before"], main["total_after"]), (0.25, ns(500), ns(750)))
+
+
+@case
+def a_differential_flame_graph_is_red_where_it_grew():
+    profctl("diff", *pair(), "-o", "a.svg")
+    fills = {title.split()[0]: bytes.fromhex(box["fill"][1:]) for title, _, box in svg_boxes("a.svg")}
+    redness = {name: (rgb[0] > rgb[2]) - (rgb[0] < rgb[2]) for name, rgb in fills.items()}
+    equal([redness[name] for name in ("born", "same", "shrunk", "gone")], [1, 0, -1, -1])
+
+
+@case
+def recursion_counts_once_in_a_total():
+    r = Recording()
+    r.run(r.task("app", 1), "main walk visit walk", 0, 10)
+    path = r.checkpoint(10).save()
+    got = json.loads(profctl("diff", path, path, "--format", "json")[0])["cpu"]
+    equal({f["name"]: f["total_after"] for f in got}["walk"], ns(10))
+
+
+@case
+def what_cannot_be_compared_is_refused():
+    old, new = pair()
+    refused(2, "two recordings", "diff", old)
+    refused(2, "not pprof", "diff", old, new, "-o", "a.pprof")
+    refused(1, "new covers no time within --time", "diff", old, new, "--time", "2,3")
+    faults = service("faults", 1, 100, event="page-faults", touch=10)
+    refused(1, "old has cpu-clock and faults has page-faults", "diff", old, faults)
+    says(profctl("diff", old, faults, "--mode", "offcpu")[0], "-80.0% nap")

@@ -1,0 +1,174 @@
+# SPDX-License-Identifier: GPL-2.0-only
+"""Writes cooked recordings with no code of kprof's. Times are milliseconds from the start."""
+
+import os
+import struct
+
+HEADER, LOST, THREAD, CHECKPOINT, TASK, CGROUP = 1, 6, 7, 8, 9, 10
+INFO, OBJECT, FRAME, NAME, STACK, HIT, STALL, WAKE, THROTTLE, NOTE = range(256, 266)
+STATES = ["running", "runnable", "sleep", "io", "uninterruptible", "stopped"]
+STATS = """samples waits lost_records lost_cpu_ns lost_wait_ns threads threads_missed totals_missed
+    names_missed stacks_missed stacks_contended copies_skipped thresh_max_ns cpus_failed""".split()
+EVENT_STATS = ["count", "enabled_ns", "running_ns", "overflows", "samples", "throttles"]
+# Type, flags and config.
+EVENTS = {
+    "cpu-clock": (1, 8, 0),
+    "task-clock": (1, 8, 1),
+    "page-faults": (1, 0, 2),
+    "cycles:u": (0, 4, 0),
+}
+MARKERS = {"[truncated]": 1, "[broken]": 2, "[kernel]": 3}
+USER, WHOLE, IN_IRQ, COPIED = 1, 2, 4, 8
+NO_OFF_CPU, NO_KERNEL = 0x1, 0x400
+START = 10**12
+BUILD_ID = bytes(range(20))
+
+
+def ns(ms):
+    return round(ms * 10**6)
+
+
+def string(text):
+    return os.fsencode(text) + b"\0"
+
+
+class Recording:
+    def __init__(self, events=("cpu-clock",), since=0, capture=1, flags=0, versions=(1, 1)):
+        self.records = []
+        self.since = since
+        self.ids = {kind: {} for kind in (CGROUP, OBJECT, FRAME, STACK)}
+        self.tids = {0: 0}
+        packed = b"".join(struct.pack("IIQQ", *EVENTS[name], 100) for name in events)
+        self.put(HEADER, "8sIIQQQqQQIIIIIIHHI32s40s72s72s192s", b"KPROFILE", versions[0], 131072,
+                 capture, START, START + ns(since), 17 * 10**17, ns(10), 0, flags, 65536, 4, 512, 0,
+                 1000, 62, 0, len(events), b"default", b"a-boot", b"6.1.0", b"example", packed)
+        self.put(INFO, "II", versions[1], 0)
+
+    def put(self, kind, layout, *fields, tail=b"", flags=0):
+        body = struct.pack("=" + layout, *fields) + tail
+        body += bytes(-len(body) % 8)
+        self.records.append(struct.pack("HHI", kind, flags, 8 + len(body)) + body)
+
+    def save(self, path="kprof.data"):
+        with open(path, "wb") as file:
+            file.write(b"".join(self.records))
+        return path
+
+    def intern(self, kind, key):
+        """The key's ID, and whether it is new."""
+        ids = self.ids[kind]
+        return (ids[key], False) if key in ids else (ids.setdefault(key, len(ids) + 1), True)
+
+    def task(self, comm, tid, pid=None, process=None, cgroup="/", born=0, kernel=False):
+        group, new = self.intern(CGROUP, cgroup)
+        if new:
+            self.put(CGROUP, "QQII", group, group, 32, 0, tail=string(cgroup))
+        task = 1000 + len(self.tids)
+        self.tids[task] = tid
+        self.put(TASK, "QQQQQIIII16s16s", task, group, group, born, 0, pid or tid, tid, 0, 0,
+                 string(comm), string(comm if process is None else process), flags=kernel)
+        return task
+
+    def object(self, path, kind=0):
+        number, new = self.intern(OBJECT, path)
+        if new:
+            self.put(OBJECT, "IHH32sII", number, kind, len(BUILD_ID), BUILD_ID, 56, 0,
+                     tail=string(path))
+        return number
+
+    def name(self, frame, functions, start=0):
+        """functions: (name, file, line), the innermost first."""
+        table, strings = b"", b""
+        for name, file, line in functions:
+            at = 32 + 16 * len(functions) + len(strings)
+            table += struct.pack("IIII", at, at + len(string(name)), line, 0)
+            strings += string(name) + string(file)
+        self.put(NAME, "IIQII", frame, len(functions), start, 32, 16, tail=table + strings)
+
+    def frame(self, key):
+        """A marker, a function (in the kernel if it starts with k_), or (path, kind, offset)."""
+        number, new = self.intern(FRAME, key)
+        if new and key in MARKERS:
+            self.put(FRAME, "IIQII", number, 0, 0, MARKERS[key], 0)
+        elif new and isinstance(key, tuple):
+            self.put(FRAME, "IIQII", number, self.object(*key[:2]), key[2], 0, 0)
+        elif new:
+            where = self.object("kernel", 2) if key[:2] == "k_" else self.object("/absent/app")
+            self.put(FRAME, "IIQII", number, where, 16 * number, 0, 0)
+            self.name(number, [(key, "", 0)])
+        return number
+
+    def stack(self, frames):
+        """Root first, as a list or as words."""
+        caller = 0
+        for key in frames.split() if isinstance(frames, str) else frames:
+            frame = self.frame(key)
+            number, new = self.intern(STACK, (caller, frame))
+            if new:
+                self.put(STACK, "IIII", number, caller, frame, 0)
+            caller = number
+        return caller
+
+    def site(self, kind, task, frames, time, numbers, cpu=0, policy=0, event=0, state="running",
+             flags=USER | WHOLE):
+        stack = frames if isinstance(frames, int) else self.stack(frames)
+        self.put(kind, f"QQIIBBBBI{len(numbers)}Q", START + ns(time), task, stack, cpu, policy,
+                 event, STATES.index(state), flags, self.tids.get(task, 1), *numbers)
+
+    def hit(self, task, frames, time, period, access=(), **site):
+        self.site(HIT, task, frames, time, [period, *access], **site)
+
+    def run(self, task, frames, start, end, **site):
+        for time in range(start, end, 10):
+            self.hit(task, frames, time + 5, ns(10), **site)
+
+    def wait(self, task, frames, start, woken, end, state="sleep", waker=0, weights=None, **site):
+        weights = weights or (woken - start, end - woken)
+        numbers = [*map(ns, (end - start, end - woken, *weights)), waker]
+        self.site(STALL, task, frames, end, numbers, state=state, **site)
+
+    def wake(self, number, task, frames, **site):
+        self.site(WAKE, task, frames, 0, [number], **site)
+
+    def lost(self, time, records, cpu_ms=0, wait_ms=0, cpu=0):
+        self.put(LOST, "QQQQII", START + ns(time), records, ns(cpu_ms), ns(wait_ms), cpu, 0)
+
+    def thread(self, task, start=None, lost=(), **times):
+        start = self.since if start is None else start
+        self.put(THREAD, "16Q", task, START + ns(start), START + ns(start + sum(times.values())), 0,
+                 *(ns(part.get(state, 0)) for part in (times, dict(lost)) for state in STATES))
+
+    def throttle(self, cgroup, ms):
+        self.put(THROTTLE, "QQII", ns(ms), 1, 32, 0, tail=string(cgroup))
+
+    def note(self, text):
+        self.put(NOTE, "II", 16, 0, tail=string(text))
+
+    def checkpoint(self, time, event=(), **stats):
+        event = {"overflows": 1, **dict(event)}
+        self.put(CHECKPOINT, "73Q", START + ns(time), *(stats.get(key, 0) for key in STATS),
+                 *[0] * 10, *[event.get(key, 0) for key in EVENT_STATS] * 8)
+        return self
+
+
+def shop():
+    """One second of four threads, which most cases look at."""
+    r = Recording()
+    main = r.task("nginx", 10, cgroup="/web")
+    worker = r.task("worker", 11, pid=10, process="nginx", cgroup="/web/api")
+    batch = r.task("a-very-long-nam", 20, cgroup="/webby")
+    idler = r.task("idler", 30, cgroup="/web")
+    r.run(main, "main serve parse", 0, 300)
+    r.wait(main, "main serve poll k_schedule", 300, 700, 800)
+    r.run(main, "main serve write k_write", 800, 1000, cpu=1)
+    r.wait(worker, "start sync k_schedule", 0, 600, 600, state="io", cpu=1)
+    r.run(worker, "start hash", 600, 1000, cpu=1)
+    r.run(batch, "main crunch", 0, 100, cpu=2, policy=3)
+    r.wait(batch, "main crunch", 100, 100, 1000, state="runnable", cpu=2, policy=3)
+    r.wait(idler, "main pause k_schedule", 0, 1000, 1000)
+    r.thread(main, running=500, runnable=100, sleep=400)
+    r.thread(worker, running=400, io=600)
+    r.thread(batch, running=100, runnable=900)
+    r.thread(idler, sleep=1000)
+    r.throttle("/webby", 850)
+    return r.checkpoint(1000)
