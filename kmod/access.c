@@ -11,11 +11,14 @@
 static int check(bool privileged, struct netlink_ext_ack *ack)
 {
 	if (!privileged) {
-		NL_SET_ERR_MSG(ack, "profiling takes CAP_PERFMON or CAP_SYS_ADMIN in the initial user namespace");
+		NL_SET_ERR_MSG(
+			ack,
+			"profiling takes CAP_PERFMON or CAP_SYS_ADMIN in the initial user namespace");
 		return -EPERM;
 	}
 	if (security_locked_down(LOCKDOWN_PERF)) {
-		NL_SET_ERR_MSG(ack, "the kernel is in confidentiality lockdown, which forbids profiling");
+		NL_SET_ERR_MSG(
+			ack, "the kernel is in confidentiality lockdown, which forbids profiling");
 		return -EPERM;
 	}
 

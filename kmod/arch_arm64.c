@@ -34,7 +34,8 @@ static void walk(struct kprof_kernel_stack *stack, struct task_struct *task, uns
 	/* The last record is the empty one within the user registers. */
 	while (fp - regs >= sizeof(struct pt_regs)) {
 		/* The bounds of the interrupt stacks are not exported, so read with care. */
-		if (stack->nr == KPROF_MAX_KERNEL_DEPTH || fp % sizeof(long) || !is_ttbr1_addr(fp) ||
+		if (stack->nr == KPROF_MAX_KERNEL_DEPTH || fp % sizeof(long) ||
+		    !is_ttbr1_addr(fp) ||
 		    copy_from_kernel_nofault(record, (void *)fp, sizeof(record)) ||
 		    !(record[1] & BIT(55))) {
 			stack->cut = true;

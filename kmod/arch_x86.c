@@ -18,8 +18,8 @@
 #include "kprof.h"
 
 #define CACHE_SET_BITS 7
-#define CACHE_WAYS 4
-#define CACHE_DEPTH 23
+#define CACHE_WAYS     4
+#define CACHE_DEPTH    23
 
 struct cached_stack {
 	unsigned long key;

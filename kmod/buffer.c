@@ -19,7 +19,8 @@
 
 static unsigned int max_memory_mb = 1024;
 module_param(max_memory_mb, uint, 0644);
-MODULE_PARM_DESC(max_memory_mb, "The most MiB in the rings of all captures; never over half of RAM");
+MODULE_PARM_DESC(max_memory_mb,
+		 "The most MiB in the rings of all captures; never over half of RAM");
 
 static atomic_long_t pages_in_use;
 

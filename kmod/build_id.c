@@ -7,7 +7,7 @@
 #include "kprof.h"
 
 #define NOTE_BUILD_ID 3
-#define NOTE_OWNER "GNU"
+#define NOTE_OWNER    "GNU"
 
 struct segment {
 	u64 type;

@@ -18,7 +18,7 @@
 #include "worker.h"
 
 /* The table's bound: this, and enough for each thread's descriptions. */
-#define TABLE_BYTES SZ_32M
+#define TABLE_BYTES	       SZ_32M
 #define TABLE_BYTES_PER_THREAD 256
 
 DEFINE_MUTEX(kprof_control_mutex);
@@ -110,7 +110,8 @@ static void init_capture(struct kprof_capture *cap, const struct kprof_settings 
 	mutex_init(&cap->events_mutex);
 	mutex_init(&cap->report_mutex);
 	mutex_init(&cap->stream.mutex);
-	kprof_table_init(&cap->table, TABLE_BYTES + (long)set->max_threads * TABLE_BYTES_PER_THREAD);
+	kprof_table_init(&cap->table,
+			 TABLE_BYTES + (long)set->max_threads * TABLE_BYTES_PER_THREAD);
 	kprof_files_init(cap);
 	kprof_mapsets_init(cap);
 	kprof_worker_init(cap);
@@ -120,7 +121,8 @@ static void init_capture(struct kprof_capture *cap, const struct kprof_settings 
 
 		cpu->cap = cap;
 		cpu->id = i;
-		cpu->thresh_ns = set->flags & KPROF_CAPTURE_NO_OFF_CPU ? KPROF_NEVER : set->thresh_ns;
+		cpu->thresh_ns = set->flags & KPROF_CAPTURE_NO_OFF_CPU ? KPROF_NEVER :
+									 set->thresh_ns;
 		cpu->thresh_max_ns = set->thresh_ns;
 		kprof_trace_init_cpu(cpu);
 	}
@@ -172,7 +174,9 @@ static int alloc_rings(struct kprof_capture *cap, struct netlink_ext_ack *ack)
 		return 0;
 
 	if (err == -E2BIG)
-		NL_SET_ERR_MSG(ack, "the rings would pass the module's max_memory_mb: ask for smaller ones");
+		NL_SET_ERR_MSG(
+			ack,
+			"the rings would pass the module's max_memory_mb: ask for smaller ones");
 	else
 		NL_SET_ERR_MSG(ack, "there is no memory for the rings: ask for smaller ones");
 	return -ENOMEM;

@@ -12,7 +12,7 @@
 #include "ustack.h"
 
 #define SLOTS_PER_STEP 16
-#define LOCK_TRIES 10
+#define LOCK_TRIES     10
 
 /* A sleeper as it was found. */
 struct sleeper {
@@ -245,7 +245,8 @@ void kprof_checkpoint_step(struct kprof_capture *cap)
 	mutex_lock(&cap->report_mutex);
 	for (i = 0; i < SLOTS_PER_STEP && state->cursor != &cap->slots; i++) {
 		/* Without memory its time waits for the next checkpoint, if there is one. */
-		if (!report(list_entry(state->cursor, struct kprof_slot, node), state->time, true) &&
+		if (!report(list_entry(state->cursor, struct kprof_slot, node), state->time,
+			    true) &&
 		    state->final)
 			atomic64_inc(&cap->totals_missed);
 		state->cursor = state->cursor->next;

@@ -52,14 +52,14 @@ static inline const struct path *file_user_path(const struct file *file)
 #ifdef KPROF_HAVE_SCHED_DELAYED
 #define kprof_sched_delayed(task) READ_ONCE((task)->se.sched_delayed)
 #else
-#define kprof_sched_delayed(task) false
+#define kprof_sched_delayed(task) ((void)(task), false)
 #endif
 
 /* An even number that stays the same while mm's mappings do; or an odd one. */
 #ifdef KPROF_HAVE_MM_LOCK_SEQCOUNT
 #define kprof_mm_sequence(mm) raw_read_seqcount(&(mm)->mm_lock_seq)
 #else
-#define kprof_mm_sequence(mm) 1U
+#define kprof_mm_sequence(mm) ((void)(mm), 1U)
 #endif
 
 #ifdef KPROF_HAVE_U64_CLONE_FLAGS

@@ -134,7 +134,7 @@ static long ioctl_header(struct kprof_capture *cap, void __user *arg)
 	return copy_to_user(arg, &header, sizeof(header)) ? -EFAULT : 0;
 }
 
-static long ioctl_checkpoint(struct kprof_capture *cap, void __user *arg)
+static long ioctl_checkpoint(struct kprof_capture *cap)
 {
 	if (mutex_lock_interruptible(&cap->stream.mutex))
 		return -ERESTARTSYS;
@@ -156,29 +156,22 @@ static long ioctl_open_file(struct kprof_capture *cap, void __user *arg)
 
 static long device_ioctl(struct file *file, unsigned int cmd, unsigned long arg)
 {
-	long (*handler)(struct kprof_capture *cap, void __user *arg);
+	void __user *data = (void __user *)arg;
 	struct kprof_capture *cap;
 
-	switch (cmd) {
-	case KPROF_IOC_ATTACH:
-		return ioctl_attach(file->private_data, (void __user *)arg);
-	case KPROF_IOC_SYMBOL:
-		return ioctl_symbol(file->private_data, (void __user *)arg);
-	case KPROF_IOC_HEADER:
-		handler = ioctl_header;
-		break;
-	case KPROF_IOC_CHECKPOINT:
-		handler = ioctl_checkpoint;
-		break;
-	case KPROF_IOC_OPEN_FILE:
-		handler = ioctl_open_file;
-		break;
-	default:
+	if (cmd == KPROF_IOC_ATTACH)
+		return ioctl_attach(file->private_data, data);
+	if (cmd == KPROF_IOC_SYMBOL)
+		return ioctl_symbol(file->private_data, data);
+	if (cmd != KPROF_IOC_HEADER && cmd != KPROF_IOC_CHECKPOINT && cmd != KPROF_IOC_OPEN_FILE)
 		return -ENOTTY;
-	}
 
 	cap = bound(file);
-	return IS_ERR(cap) ? PTR_ERR(cap) : handler(cap, (void __user *)arg);
+	if (IS_ERR(cap))
+		return PTR_ERR(cap);
+	if (cmd == KPROF_IOC_CHECKPOINT)
+		return ioctl_checkpoint(cap);
+	return cmd == KPROF_IOC_HEADER ? ioctl_header(cap, data) : ioctl_open_file(cap, data);
 }
 
 static const struct file_operations fops = {

@@ -12,7 +12,7 @@
 #include "worker.h"
 
 #define MIN_CLOCK_PERIOD (NSEC_PER_SEC / KPROF_MAX_FREQ)
-#define MAX_PERIOD BIT_ULL(47)
+#define MAX_PERIOD	 BIT_ULL(47)
 
 /* How often each CPU has come online. Its events die when it goes down. */
 static DEFINE_PER_CPU(unsigned int, hotplug_generation);
@@ -42,7 +42,8 @@ static int check_event(struct kprof_event *event, struct netlink_ext_ack *ack)
 	}
 	if (event->flags & ~(neither | KPROF_EVENT_FREQ | KPROF_EVENT_TIME) ||
 	    (event->flags & neither) == neither) {
-		NL_SET_ERR_MSG(ack, "the event's flags are unknown, or exclude both user and kernel");
+		NL_SET_ERR_MSG(ack,
+			       "the event's flags are unknown, or exclude both user and kernel");
 		return -EINVAL;
 	}
 
@@ -54,7 +55,8 @@ static int check_event(struct kprof_event *event, struct netlink_ext_ack *ack)
 	if (event->flags & KPROF_EVENT_FREQ) {
 		if (event->rate && event->rate <= KPROF_MAX_FREQ)
 			return 0;
-		NL_SET_ERR_MSG(ack, "the frequency must be 1 to " __stringify(KPROF_MAX_FREQ) " Hz");
+		NL_SET_ERR_MSG(ack,
+			       "the frequency must be 1 to " __stringify(KPROF_MAX_FREQ) " Hz");
 	} else if (event->flags & KPROF_EVENT_TIME && event->rate < MIN_CLOCK_PERIOD) {
 		NL_SET_ERR_MSG(ack, "the period of a clock must be at least 100000 ns");
 	} else if (!event->rate || event->rate > MAX_PERIOD) {

@@ -13,7 +13,7 @@
 #include "worker.h"
 
 #define HOLD_TIME (3 * HZ)
-#define DELETED " (deleted)"
+#define DELETED	  " (deleted)"
 
 static void release(struct kprof_capture *cap, struct kprof_entry *entry)
 {
@@ -59,7 +59,8 @@ static int describe(struct kprof_capture *cap, struct kprof_file_entry *file, ch
 	if (IS_ERR(path))
 		path = "";
 	len = strlen(path);
-	deleted = d_unhashed(where->dentry) && len > suffix && !strcmp(path + len - suffix, DELETED);
+	deleted = d_unhashed(where->dentry) && len > suffix &&
+		  !strcmp(path + len - suffix, DELETED);
 	if (deleted)
 		len -= suffix;
 

@@ -33,7 +33,8 @@ struct kprof_view {
 };
 
 void kprof_view_open(struct kprof_view *view);
-unsigned int kprof_view_prove(struct kprof_view *view, const u64 *frames, unsigned int nr, bool all);
+unsigned int kprof_view_prove(struct kprof_view *view, const u64 *frames, unsigned int nr,
+			      bool all);
 int kprof_view_judge(struct kprof_view *view, unsigned long addr);
 void kprof_view_close(struct kprof_view *view);
 void kprof_proof_adopt(struct kprof_capture *cap, struct kprof_proof *proof,

@@ -13,7 +13,7 @@
 
 /* A longer walk is left to the work item, to keep interrupts short. */
 #define MAX_ATOMIC_VMAS 4096
-#define REFRESH_TRIES 20
+#define REFRESH_TRIES	20
 
 static void release(struct kprof_capture *cap, struct kprof_entry *entry)
 {
@@ -75,15 +75,15 @@ struct kprof_mapset *kprof_mapset_take(struct kprof_capture *cap, struct mm_stru
 	unsigned int all = 0, anon = 0, nr, anon_room;
 	struct kprof_mapset *set, *old;
 	struct vm_area_struct *vma;
-	VMA_ITERATOR(count, mm, 0);
-	VMA_ITERATOR(fill, mm, 0);
+	struct vma_iterator iter;
 	unsigned long flags;
 	size_t size;
 
 	if (!gfpflags_allow_blocking(gfp) && mm->map_count > MAX_ATOMIC_VMAS)
 		return NULL;
 
-	for_each_vma(count, vma) {
+	vma_iter_init(&iter, mm, 0);
+	for_each_vma(iter, vma) {
 		if (vma->vm_flags & VM_EXEC) {
 			all++;
 			anon += kind_of(vma) == KPROF_MAPPING_ANON;
@@ -99,7 +99,8 @@ struct kprof_mapset *kprof_mapset_take(struct kprof_capture *cap, struct mm_stru
 		return NULL;
 	set->files = (void *)set->mappings + size;
 
-	for_each_vma(fill, vma) {
+	vma_iter_init(&iter, mm, 0);
+	for_each_vma(iter, vma) {
 		if (!(vma->vm_flags & VM_EXEC) || set->rec.nr_mappings == nr)
 			continue;
 		if (kind_of(vma) == KPROF_MAPPING_ANON) {
@@ -119,7 +120,8 @@ struct kprof_mapset *kprof_mapset_take(struct kprof_capture *cap, struct mm_stru
 	set->rec.id = set->entry.id;
 	set->rec.mappings_offset = sizeof(set->rec);
 	set->rec.mapping_size = sizeof(set->mappings[0]);
-	kprof_entry_publish(cap, &set->entry, &set->rec, KPROF_RECORD_MAPS, sizeof(set->rec) + size);
+	kprof_entry_publish(cap, &set->entry, &set->rec, KPROF_RECORD_MAPS,
+			    sizeof(set->rec) + size);
 
 	refcount_inc(&set->entry.refs);
 	spin_lock_irqsave(&cap->table.lock, flags);
@@ -223,7 +225,8 @@ static void refresh(struct work_struct *work)
 /* Not in NMI or under scheduler locks; the caller uses mm. Asks for a new set in the cache. */
 void kprof_mapset_request(struct kprof_capture *cap, struct mm_struct *mm)
 {
-	struct mm_struct **request = &cap->mapsets.requests[hash_ptr(mm, 16) % KPROF_MAPSET_REQUESTS];
+	struct mm_struct **request =
+		&cap->mapsets.requests[hash_ptr(mm, 16) % KPROF_MAPSET_REQUESTS];
 
 	/* If the place is taken, the next trace asks again. */
 	if (READ_ONCE(*request))

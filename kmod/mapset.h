@@ -8,7 +8,7 @@
 #include "table.h"
 
 #define KPROF_MAPSET_CACHE_BITS 10
-#define KPROF_MAPSET_REQUESTS 16
+#define KPROF_MAPSET_REQUESTS	16
 
 /* A MAPS description. It never changes. */
 struct kprof_mapset {

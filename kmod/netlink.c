@@ -61,8 +61,8 @@ static const struct nla_policy start_policy[] = {
 	[KPROF_A_DELAY_NS] = { .type = NLA_U64 },
 	[KPROF_A_CPUS] = { .type = NLA_NUL_STRING, .len = MAX_CPU_LIST },
 	[KPROF_A_READER_FD] = { .type = NLA_U32 },
-	[KPROF_A_READER_FLAGS] =
-		NLA_POLICY_MASK(NLA_U32, KPROF_ATTACH_UNWINDS | KPROF_ATTACH_NO_RINGS),
+	[KPROF_A_READER_FLAGS] = NLA_POLICY_MASK(NLA_U32,
+						 KPROF_ATTACH_UNWINDS | KPROF_ATTACH_NO_RINGS),
 };
 
 static struct genl_family family;
@@ -97,7 +97,8 @@ static int start_with_reader(struct kprof_capture *cap, struct genl_info *info)
 	if (err == -EPERM)
 		NL_SET_ERR_MSG_ATTR(info->extack, attr, "the reader may not see kernel addresses");
 	else if (err)
-		NL_SET_ERR_MSG_ATTR(info->extack, attr, "the reader is not an unbound " KPROF_DEVICE);
+		NL_SET_ERR_MSG_ATTR(info->extack, attr,
+				    "the reader is not an unbound " KPROF_DEVICE);
 	else
 		err = kprof_capture_start(cap, reader, flags, info->extack);
 	if (file)
@@ -215,7 +216,8 @@ static int put_target(struct sk_buff *skb, const struct kprof_target *target)
 		return nla_put_u64_64bit(skb, KPROF_A_CGROUP_ID, target->key, KPROF_A_PAD) ?:
 			       nla_put_string(skb, KPROF_A_CGROUP_PATH, target->path);
 	default:
-		return nla_put_u32(skb, READ_ONCE(target->awaits_exec) ? KPROF_A_EXEC_PID : target->kind,
+		return nla_put_u32(skb,
+				   READ_ONCE(target->awaits_exec) ? KPROF_A_EXEC_PID : target->kind,
 				   target->key);
 	}
 }

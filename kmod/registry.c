@@ -31,13 +31,16 @@ int kprof_registry_check(const char *name, struct netlink_ext_ack *ack)
 		nr++;
 	cap = find(name);
 	if (cap && cap->stopped) {
-		NL_SET_ERR_MSG(ack, "a stopped capture of that name has unread data: drain it, or stop --discard");
+		NL_SET_ERR_MSG(
+			ack,
+			"a stopped capture of that name has unread data: drain it, or stop --discard");
 		err = -EBUSY;
 	} else if (cap) {
 		NL_SET_ERR_MSG(ack, "a capture of that name is running");
 		err = -EEXIST;
 	} else if (nr == KPROF_MAX_CAPTURES) {
-		NL_SET_ERR_MSG(ack, "there are " __stringify(KPROF_MAX_CAPTURES) " captures already");
+		NL_SET_ERR_MSG(ack,
+			       "there are " __stringify(KPROF_MAX_CAPTURES) " captures already");
 		err = -ENOSPC;
 	}
 	mutex_unlock(&registry_mutex);

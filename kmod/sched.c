@@ -18,7 +18,7 @@
 /* The threshold doubles when a CPU takes this many stacks within a second. */
 #define MAX_STACK_RATE 500
 /* It halves below this rate, which leaves room for twice as many. */
-#define LOW_STACK_RATE 200
+#define LOW_STACK_RATE	 200
 #define MAX_RISEN_THRESH NSEC_PER_SEC
 
 static __always_inline u8 blocked_state(const struct task_struct *task, unsigned int state)

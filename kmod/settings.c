@@ -43,7 +43,8 @@ static int parse_name(struct kprof_settings *set, struct genl_info *info)
 	for (c = set->name; (isascii(*c) && isalnum(*c)) || (*c && strchr("._-", *c)); c++)
 		;
 	if (*c || c == set->name)
-		return refuse(info, KPROF_A_NAME, -EINVAL, "a name is 1 to 31 of A-Z a-z 0-9 . _ -");
+		return refuse(info, KPROF_A_NAME, -EINVAL,
+			      "a name is 1 to 31 of A-Z a-z 0-9 . _ -");
 	return 0;
 }
 
@@ -53,20 +54,27 @@ static int parse_limits(struct kprof_settings *set, struct genl_info *info)
 
 	err = get_u32(info, KPROF_A_CALL_GRAPH, &set->call_graph, 0, KPROF_CALL_GRAPH_COPY,
 		      "the call-graph mode is unknown");
-	err = err ?: get_u32(info, KPROF_A_STACK_COPY, &set->stack_copy, 8, KPROF_MAX_STACK_COPY,
-			     RANGE("the bytes in a stack copy", 8, KPROF_MAX_STACK_COPY));
-	err = err ?: get_u32(info, KPROF_A_MAX_DEPTH, &set->max_depth, 1, KPROF_MAX_DEPTH,
-			     RANGE("the depth", 1, KPROF_MAX_DEPTH));
-	err = err ?: get_u32(info, KPROF_A_MAX_THREADS, &set->max_threads, 1, KPROF_MAX_THREADS,
-			     RANGE("the limit of threads", 1, KPROF_MAX_THREADS));
-	err = err ?: get_u32(info, KPROF_A_RING_SIZE, &set->ring_size, KPROF_MIN_RING_SIZE,
-			     KPROF_MAX_RING_SIZE, RANGE("a ring", 64 KiB, 512 MiB));
-	err = err ?: get_ns(info, KPROF_A_THRESH_NS, &set->thresh_ns, KPROF_MAX_THRESH_NS,
-			    "the threshold must be at most an hour");
-	err = err ?: get_ns(info, KPROF_A_DELAY_NS, &set->delay_ns, KPROF_MAX_DELAY_NS,
-			    "the delay must be at most a day");
+	err = err   ?:
+		      get_u32(info, KPROF_A_STACK_COPY, &set->stack_copy, 8, KPROF_MAX_STACK_COPY,
+			      RANGE("the bytes in a stack copy", 8, KPROF_MAX_STACK_COPY));
+	err = err   ?:
+		      get_u32(info, KPROF_A_MAX_DEPTH, &set->max_depth, 1, KPROF_MAX_DEPTH,
+			      RANGE("the depth", 1, KPROF_MAX_DEPTH));
+	err = err   ?:
+		      get_u32(info, KPROF_A_MAX_THREADS, &set->max_threads, 1, KPROF_MAX_THREADS,
+			      RANGE("the limit of threads", 1, KPROF_MAX_THREADS));
+	err = err   ?:
+		      get_u32(info, KPROF_A_RING_SIZE, &set->ring_size, KPROF_MIN_RING_SIZE,
+			      KPROF_MAX_RING_SIZE, RANGE("a ring", 64 KiB, 512 MiB));
+	err = err   ?:
+		      get_ns(info, KPROF_A_THRESH_NS, &set->thresh_ns, KPROF_MAX_THRESH_NS,
+			     "the threshold must be at most an hour");
+	err = err   ?:
+		      get_ns(info, KPROF_A_DELAY_NS, &set->delay_ns, KPROF_MAX_DELAY_NS,
+			     "the delay must be at most a day");
 	if (!err && set->ring_size && !is_power_of_2(set->ring_size))
-		err = refuse(info, KPROF_A_RING_SIZE, -EINVAL, "a ring's size must be a power of two");
+		err = refuse(info, KPROF_A_RING_SIZE, -EINVAL,
+			     "a ring's size must be a power of two");
 	return err;
 }
 
@@ -85,7 +93,8 @@ static int parse_events(struct kprof_settings *set, struct genl_info *info)
 	}
 
 	if (info->attrs[KPROF_A_NO_EVENTS] && set->nr_events)
-		return refuse(info, KPROF_A_NO_EVENTS, -EINVAL, "events were both given and declined");
+		return refuse(info, KPROF_A_NO_EVENTS, -EINVAL,
+			      "events were both given and declined");
 	if (info->attrs[KPROF_A_NO_EVENTS] && set->flags & KPROF_CAPTURE_NO_OFF_CPU)
 		return refuse(info, KPROF_A_NO_EVENTS, -EINVAL,
 			      "with no event and no off-CPU time there is nothing to record");
@@ -117,6 +126,7 @@ static int parse_cpus(struct kprof_settings *set, struct cpumask *cpus, struct g
 int kprof_settings_parse(struct kprof_settings *set, struct cpumask *cpus, struct genl_info *info)
 {
 	struct nlattr **attrs = info->attrs;
+	int err;
 
 	*set = (struct kprof_settings){
 		.flags = attrs[KPROF_A_FLAGS] ? nla_get_u32(attrs[KPROF_A_FLAGS]) : 0,
@@ -132,9 +142,11 @@ int kprof_settings_parse(struct kprof_settings *set, struct cpumask *cpus, struc
 
 	if (!attrs[KPROF_A_READER_FD] &&
 	    (set->flags & KPROF_CAPTURE_PRIVATE || attrs[KPROF_A_READER_FLAGS]))
-		return refuse(info, KPROF_A_FLAGS, -EINVAL,
-			      "a private capture, or a reader's flags, need the reader's descriptor");
+		return refuse(
+			info, KPROF_A_FLAGS, -EINVAL,
+			"a private capture, or a reader's flags, need the reader's descriptor");
 
-	return parse_name(set, info) ?: parse_limits(set, info) ?: parse_events(set, info) ?:
-								   parse_cpus(set, cpus, info);
+	err = parse_name(set, info) ?: parse_limits(set, info);
+	err = err ?: parse_events(set, info);
+	return err ?: parse_cpus(set, cpus, info);
 }

@@ -189,7 +189,8 @@ void kprof_slot_exec(struct kprof_capture *cap)
 	u32 lineage = 0;
 
 	kprof_targets_exec(&cap->targets);
-	if (!kprof_slot_find(cap, current) && !kprof_targets_match(&cap->targets, current, &lineage))
+	if (!kprof_slot_find(cap, current) &&
+	    !kprof_targets_match(&cap->targets, current, &lineage))
 		return;
 	sync(cap, current, lineage, true, KPROF_GFP_ATOMIC);
 

@@ -11,7 +11,7 @@
 
 /* For every context that may allocate but not sleep. Failures are counted, not logged. */
 #define KPROF_GFP_ATOMIC (GFP_ATOMIC | __GFP_NOWARN)
-#define KPROF_GFP_SLEEP (GFP_KERNEL | __GFP_NOWARN)
+#define KPROF_GFP_SLEEP	 (GFP_KERNEL | __GFP_NOWARN)
 
 struct kprof_capture;
 struct kprof_entry;

@@ -230,7 +230,8 @@ int kprof_targets_add(struct kprof_targets *targets, const struct nlattr *attrs,
 
 err:
 	if (err == -E2BIG)
-		NL_SET_ERR_MSG(ack, "a capture has at most " __stringify(KPROF_MAX_TARGETS) " targets");
+		NL_SET_ERR_MSG(ack,
+			       "a capture has at most " __stringify(KPROF_MAX_TARGETS) " targets");
 	free_list(&added);
 	return err;
 }
@@ -278,7 +279,8 @@ int kprof_targets_remove(struct kprof_targets *targets, const struct nlattr *att
 				continue;
 			target = find_by_attr(targets, attr);
 			if (!pass && !target) {
-				NL_SET_ERR_MSG_ATTR(ack, attr, "that is not a target of the capture");
+				NL_SET_ERR_MSG_ATTR(ack, attr,
+						    "that is not a target of the capture");
 				return -ENOENT;
 			}
 			if (pass && target)

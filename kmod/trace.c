@@ -14,7 +14,11 @@
 #include "slot.h"
 #include "ustack.h"
 
-enum { DRAFT_FREE, DRAFT_CLAIMED, DRAFT_DEFERRED };
+enum {
+	DRAFT_FREE,
+	DRAFT_CLAIMED,
+	DRAFT_DEFERRED
+};
 
 size_t kprof_trace_max_size(const struct kprof_settings *set)
 {
@@ -336,7 +340,8 @@ static void finish(struct kprof_cpu *cpu, struct kprof_draft *draft)
 
 	if (unlikely(draft->subject == &cpu->waker))
 		describe_waker(cpu);
-	if (unlikely(!kprof_user_stack_readable(current) || draft->ip != instruction_pointer(regs) ||
+	if (unlikely(!kprof_user_stack_readable(current) ||
+		     draft->ip != instruction_pointer(regs) ||
 		     draft->sp != user_stack_pointer(regs))) {
 		if (!kprof_task_is_kernel(current))
 			draft->trace.stack_flags |= KPROF_STACK_USER_MISSING;

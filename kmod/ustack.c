@@ -14,13 +14,13 @@
 #include "capture.h"
 #include "ustack.h"
 
-#define FP_HINT_SIZE 512U
+#define FP_HINT_SIZE   512U
 #define AUTO_HINT_SIZE 1024U
 /* Room for a frameless wrapper above a leaf that has a record, as libc's is above the vDSO. */
 #define FP_HINT_SLACK 48
 /* How far above the stack pointer an address still counts as part of the stack. */
 #define STACK_REACH SZ_8M
-#define MAX_REGS (KPROF_REG_DWARF + KPROF_ARCH_MAX_REGS)
+#define MAX_REGS    (KPROF_REG_DWARF + KPROF_ARCH_MAX_REGS)
 
 /* A walk goes one frame past the limit, to tell a stack that ends there from one that is cut. */
 static size_t room_for(u32 max_depth, u32 copy_size)
@@ -85,6 +85,8 @@ static void follow_local(struct chain *chain, unsigned long mask)
 	unsigned long fp = chain->fp, floor = chain->floor;
 	u64 *next = chain->next, *end = chain->end;
 
+	/* As a constant it is too wide for array_index_nospec() on x86. */
+	OPTIMIZER_HIDE_VAR(limit);
 	if (floor > limit || !user_access_begin((void __user *)floor, TASK_SIZE_MAX - floor))
 		return;
 	while (next < end && fp > floor && fp < limit && !(fp % sizeof(u64))) {
@@ -136,13 +138,15 @@ static noinline unsigned long guess_record(struct kprof_ustack *stack)
 	unsigned int i, nr;
 
 	for (; addr < end && !(addr % sizeof(u64)); addr += nr * sizeof(u64)) {
-		nr = min3(sizeof(words), end - addr, PAGE_SIZE - offset_in_page(addr)) / sizeof(u64);
+		nr = min3(sizeof(words), end - addr, PAGE_SIZE - offset_in_page(addr)) /
+		     sizeof(u64);
 		if (!read_piece(stack, words, addr, nr * sizeof(u64)))
 			break;
 		for (i = 0; i < nr; i++) {
 			u64 word = words[i], slot = addr + i * sizeof(u64);
 
-			if (word > slot && word - slot < STACK_REACH && !(word % (2 * sizeof(u64))) &&
+			if (word > slot && word - slot < STACK_REACH &&
+			    !(word % (2 * sizeof(u64))) &&
 			    read_piece(stack, &ret, word + sizeof(u64), sizeof(ret)) &&
 			    kprof_view_judge(&stack->view, ret & stack->frame.address_mask) > 0)
 				return word;
@@ -206,7 +210,8 @@ static size_t copy(struct kprof_ustack *stack, void *to)
 
 	while (done < stack->copy_size) {
 		unsigned long addr = stack->frame.sp + done;
-		size_t len = min_t(size_t, stack->copy_size - done, PAGE_SIZE - offset_in_page(addr));
+		size_t len = min_t(size_t, stack->copy_size - done,
+				   PAGE_SIZE - offset_in_page(addr));
 
 		if (!read_piece(stack, to + done, addr, len)) {
 			if (!stack->bounded)

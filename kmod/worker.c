@@ -9,7 +9,8 @@ struct workqueue_struct *kprof_workqueue;
 
 static void tick(struct work_struct *work)
 {
-	struct kprof_capture *cap = container_of(to_delayed_work(work), struct kprof_capture, worker);
+	struct kprof_capture *cap = container_of(to_delayed_work(work), struct kprof_capture,
+						 worker);
 
 	/* A slow trickle would take minutes to reach the watermark. */
 	if (!kprof_table_empty(&cap->table) || kprof_stream_in_rings(cap))

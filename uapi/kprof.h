@@ -74,36 +74,36 @@
 #include <linux/ioctl.h>
 #include <linux/types.h>
 
-#define KPROF_DEVICE "/dev/kprof"
+#define KPROF_DEVICE	   "/dev/kprof"
 #define KPROF_DEFAULT_NAME "default"
-#define KPROF_MAGIC "KPROFILE"
+#define KPROF_MAGIC	   "KPROFILE"
 /* Changes only if an old reader would misread the stream. */
 #define KPROF_ABI_VERSION 1
 
-#define KPROF_NAME_SIZE 32
-#define KPROF_COMM_SIZE 16
+#define KPROF_NAME_SIZE	    32
+#define KPROF_COMM_SIZE	    16
 #define KPROF_BUILD_ID_SIZE 32
 
-#define KPROF_MAX_CAPTURES 16
-#define KPROF_MAX_EVENTS 8
-#define KPROF_MAX_TARGETS 16384
-#define KPROF_MAX_FREQ 10000
-#define KPROF_MAX_DEPTH 4096
+#define KPROF_MAX_CAPTURES     16
+#define KPROF_MAX_EVENTS       8
+#define KPROF_MAX_TARGETS      16384
+#define KPROF_MAX_FREQ	       10000
+#define KPROF_MAX_DEPTH	       4096
 #define KPROF_MAX_KERNEL_DEPTH 128
-#define KPROF_MAX_STACK_COPY 65536
-#define KPROF_MAX_MAPPINGS 2000
-#define KPROF_MAX_RECORD 131072
-#define KPROF_MAX_THREADS 4194304
-#define KPROF_MAX_THRESH_NS 3600000000000ULL
-#define KPROF_MAX_DELAY_NS 86400000000000ULL
-#define KPROF_MIN_RING_SIZE 65536
-#define KPROF_MAX_RING_SIZE 536870912
+#define KPROF_MAX_STACK_COPY   65536
+#define KPROF_MAX_MAPPINGS     2000
+#define KPROF_MAX_RECORD       131072
+#define KPROF_MAX_THREADS      4194304
+#define KPROF_MAX_THRESH_NS    3600000000000ULL
+#define KPROF_MAX_DELAY_NS     86400000000000ULL
+#define KPROF_MIN_RING_SIZE    65536
+#define KPROF_MAX_RING_SIZE    536870912
 
-#define KPROF_DEFAULT_FREQ 99
-#define KPROF_DEFAULT_DEPTH 512
+#define KPROF_DEFAULT_FREQ	 99
+#define KPROF_DEFAULT_DEPTH	 512
 #define KPROF_DEFAULT_STACK_COPY 32768
-#define KPROF_DEFAULT_THREADS 262144
-#define KPROF_DEFAULT_THRESH_NS 10000000
+#define KPROF_DEFAULT_THREADS	 262144
+#define KPROF_DEFAULT_THRESH_NS	 10000000
 
 enum kprof_record_type {
 	KPROF_RECORD_HEADER = 1,
@@ -130,10 +130,10 @@ struct kprof_record {
 };
 
 /* kprof_event.flags */
-#define KPROF_EVENT_FREQ 0x01 /* rate is in Hz, not a period */
-#define KPROF_EVENT_NO_USER 0x02
+#define KPROF_EVENT_FREQ      0x01 /* rate is in Hz, not a period */
+#define KPROF_EVENT_NO_USER   0x02
 #define KPROF_EVENT_NO_KERNEL 0x04
-#define KPROF_EVENT_TIME 0x08 /* set by the module: periods are nanoseconds */
+#define KPROF_EVENT_TIME      0x08 /* set by the module: periods are nanoseconds */
 
 struct kprof_event {
 	__u32 type; /* PERF_TYPE_HARDWARE, _SOFTWARE, _HW_CACHE or _RAW */
@@ -143,14 +143,14 @@ struct kprof_event {
 };
 
 /* A capture's flags. The first five can be asked for. */
-#define KPROF_CAPTURE_NO_OFF_CPU 0x0001 /* no WAIT records; THREAD records stay */
-#define KPROF_CAPTURE_WAKERS 0x0002
-#define KPROF_CAPTURE_MEM_INFO 0x0004
+#define KPROF_CAPTURE_NO_OFF_CPU     0x0001 /* no WAIT records; THREAD records stay */
+#define KPROF_CAPTURE_WAKERS	     0x0002
+#define KPROF_CAPTURE_MEM_INFO	     0x0004
 #define KPROF_CAPTURE_CODE_PAGE_SIZE 0x0008
-#define KPROF_CAPTURE_PRIVATE 0x0010 /* ends when its reader's file is closed */
-#define KPROF_CAPTURE_FIXED_THRESH 0x0100 /* the threshold does not rise under load */
-#define KPROF_CAPTURE_SOME_CPUS 0x0200 /* only time on, or after leaving, some CPUs counts */
-#define KPROF_CAPTURE_NO_KERNEL 0x0400 /* no CAP_SYSLOG, or kptr_restrict=2: no kernel frames */
+#define KPROF_CAPTURE_PRIVATE	     0x0010 /* ends when its reader's file is closed */
+#define KPROF_CAPTURE_FIXED_THRESH   0x0100 /* the threshold does not rise under load */
+#define KPROF_CAPTURE_SOME_CPUS	     0x0200 /* only time on, or after leaving, some CPUs counts */
+#define KPROF_CAPTURE_NO_KERNEL	     0x0400 /* no CAP_SYSLOG, or kptr_restrict=2: no kernel frames */
 
 enum kprof_call_graph {
 	KPROF_CALL_GRAPH_AUTO = 0, /* COPY while the reader has KPROF_ATTACH_UNWINDS */
@@ -186,16 +186,16 @@ struct kprof_header {
 };
 
 /* kprof_trace.stack_flags */
-#define KPROF_STACK_KERNEL_CUT 0x0001 /* the kernel stack's root is missing */
-#define KPROF_STACK_USER_CUT 0x0002 /* the user chain goes on past max_depth */
-#define KPROF_STACK_USER_ROOT 0x0004 /* the user chain ended in a null frame pointer */
+#define KPROF_STACK_KERNEL_CUT	 0x0001 /* the kernel stack's root is missing */
+#define KPROF_STACK_USER_CUT	 0x0002 /* the user chain goes on past max_depth */
+#define KPROF_STACK_USER_ROOT	 0x0004 /* the user chain ended in a null frame pointer */
 #define KPROF_STACK_USER_MISSING 0x0008 /* the thread has a user stack, which was out of reach */
-#define KPROF_STACK_USER_32 0x0010 /* 32-bit code: the copy's words are 4 bytes */
-#define KPROF_STACK_SCRUBBED 0x0020 /* in the copy, all but code and stack addresses is 0 */
-#define KPROF_STACK_COPY_CUT 0x0040 /* the stack may go on past the copy */
-#define KPROF_STACK_CONTENDED 0x0080 /* mmap_lock was busy: unproved frames were left out */
-#define KPROF_STACK_IN_KERNEL 0x0100 /* the thread was in the kernel, with or without frames */
-#define KPROF_STACK_IN_IRQ 0x0200 /* and there in an interrupt or a softirq */
+#define KPROF_STACK_USER_32	 0x0010 /* 32-bit code: the copy's words are 4 bytes */
+#define KPROF_STACK_SCRUBBED	 0x0020 /* in the copy, all but code and stack addresses is 0 */
+#define KPROF_STACK_COPY_CUT	 0x0040 /* the stack may go on past the copy */
+#define KPROF_STACK_CONTENDED	 0x0080 /* mmap_lock was busy: unproved frames were left out */
+#define KPROF_STACK_IN_KERNEL	 0x0100 /* the thread was in the kernel, with or without frames */
+#define KPROF_STACK_IN_IRQ	 0x0200 /* and there in an interrupt or a softirq */
 /*
  * The frame pointer held something else, so the chain starts at what looked like a frame
  * record in the copy. Use user[1] and on only where unwinding the copy bears them out.
@@ -265,7 +265,7 @@ enum kprof_state {
 
 /* A WAIT's rec.flags */
 #define KPROF_WAIT_SAMPLED 0x01 /* it stands for other short waits too */
-#define KPROF_WAIT_OPEN 0x02 /* it went on past trace.time */
+#define KPROF_WAIT_OPEN	   0x02 /* it went on past trace.time */
 
 /*
  * A thread left trace.cpu at start, was woken at woken and ran again at
@@ -446,7 +446,7 @@ struct kprof_ring_tail {
 };
 
 /* kprof_attach.flags */
-#define KPROF_ATTACH_UNWINDS 0x01 /* the reader wants stack copies */
+#define KPROF_ATTACH_UNWINDS  0x01 /* the reader wants stack copies */
 #define KPROF_ATTACH_NO_RINGS 0x02 /* read() leaves the rings to mmap */
 
 struct kprof_attach {

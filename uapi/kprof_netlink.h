@@ -35,7 +35,7 @@
 #ifndef _UAPI_KPROF_NETLINK_H
 #define _UAPI_KPROF_NETLINK_H
 
-#define KPROF_GENL_NAME "kprof"
+#define KPROF_GENL_NAME	   "kprof"
 #define KPROF_GENL_VERSION 1
 
 enum kprof_cmd {
