@@ -44,7 +44,8 @@ static void on_attach(void *data, struct cgroup *cgrp, const char *path, struct 
 			kprof_slot_sync(cap, task, 0, KPROF_GFP_ATOMIC);
 			continue;
 		}
-		for_each_thread(task, thread)
+		/* for_each_thread() can name tasklist_lock, which is not exported. */
+		list_for_each_entry_rcu(thread, &task->signal->thread_head, thread_node)
 			kprof_slot_sync(cap, thread, 0, KPROF_GFP_ATOMIC);
 	}
 	rcu_read_unlock();
