@@ -1,0 +1,374 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/* Target resolution, throttled time and the reader's threads, on made-up cgroup and sysfs trees. */
+#include <ftw.h>
+#include <setjmp.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "record/copiers.h"
+#include "record/queue.h"
+#include "record/targets.h"
+#include "record/throttle.h"
+
+#include <cmocka.h>
+
+/* With one digit more on either side, a container's ID. */
+#define MIDDLE "00112233445566778899aabbccddeeff00112233445566778899aabbccddee"
+
+static char *root;
+
+/* Makes the directories, and unless text is NULL the last name as a file. */
+static void make(const char *path, const char *text)
+{
+	char *copy = xstrdup(path);
+	FILE *file;
+
+	for (char *slash = copy; (slash = strchr(slash + 1, '/')); *slash = '/') {
+		*slash = '\0';
+		mkdir(copy, 0700);
+	}
+	free(copy);
+	if (!text) {
+		assert_int_equal(mkdir(path, 0700), 0);
+		return;
+	}
+	file = fopen(path, "w");
+	assert_non_null(file);
+	fputs(text, file);
+	fclose(file);
+}
+
+static uint64_t id_of(const char *path)
+{
+	struct stat st;
+
+	assert_int_equal(stat(path, &st), 0);
+	return st.st_ino;
+}
+
+static int remove_entry(const char *path, const struct stat *st, int type, struct FTW *ftw)
+{
+	return remove(path);
+}
+
+static int remove_tree(const char *path)
+{
+	return nftw(path, remove_entry, 8, FTW_DEPTH | FTW_PHYS);
+}
+
+static int enter_tree(void **state)
+{
+	char name[] = "/tmp/kprof-tree-XXXXXX";
+
+	root = realpath(mkdtemp(name), NULL);
+	return chdir(root);
+}
+
+static int leave_tree(void **state)
+{
+	int ret = remove_tree(root);
+
+	free(root);
+	return ret;
+}
+
+/* The cgroups that an option stands for, each followed by a blank; or "error". */
+static const char *resolve(int option, const char *arg)
+{
+	struct cgroup_tree tree = { .mount = root };
+	struct targets targets = { 0 };
+	static char found[1024];
+	char *end = found;
+
+	assert_true(targets_option(&targets, option, arg));
+	if (targets_resolve(&targets, &tree))
+		strcpy(found, "error");
+	else
+		for (size_t i = 0; i < targets.list.n; i++) {
+			const struct kprof_target *target = &targets.list.v[i];
+
+			/* The others take it from readdir(), which overlayfs numbers otherwise. */
+			if (option == 'G')
+				assert_int_equal(target->id,
+						 id_of(target->path[1] ? target->path + 1 : "."));
+			end += sprintf(end, "%s ", target->path);
+		}
+	targets_free(&targets);
+	cgroup_tree_free(&tree);
+	return found;
+}
+
+static void a_path_in_any_spelling(void **state)
+{
+	char *absolute = xasprintf("%s/web/api/", root);
+	const char *const spellings[] = { "/web/api",	 "web/api",   "web//api/", " /web/api\r\n",
+					  "0::/web/api", "./web/api", absolute,	   absolute + 1 };
+
+	make("web/api", NULL);
+	make("a,b", NULL);
+	for (size_t i = 0; i < ARRAY_SIZE(spellings); i++)
+		assert_string_equal(resolve('G', spellings[i]), "/web/api ");
+	assert_string_equal(resolve('G', "web, /web/api"), "/web /web/api ");
+	assert_string_equal(resolve('G', "a,b"), "/a,b ");
+	assert_string_equal(resolve('G', "/"), "/ ");
+	assert_string_equal(resolve('G', root), "/ ");
+	free(absolute);
+}
+
+static void a_mistake_never_widens(void **state)
+{
+	static const char *const mistakes[] = { "/wbe", "web,wbe",	"web/..", "..",
+						"/tmp", "web/cpu.stat", "./..",	  "web/api/.." };
+
+	make("web/cpu.stat", "");
+	for (size_t i = 0; i < ARRAY_SIZE(mistakes); i++)
+		assert_string_equal(resolve('G', mistakes[i]), "error");
+}
+
+static void units(void **state)
+{
+	make("system.slice/nginx.service", NULL);
+	make("system.slice/nginx-debug.service", NULL);
+	make("system.slice/_cpu.service", NULL);
+	make("machine.slice/box.scope/system.slice/nginx.service", NULL);
+	make("user.slice/one/dbus.service", NULL);
+	make("user.slice/two/dbus.service", NULL);
+
+	assert_string_equal(resolve(OPT_UNIT, "nginx"), "/system.slice/nginx.service ");
+	assert_string_equal(resolve(OPT_UNIT, "nginx.service"), "/system.slice/nginx.service ");
+	assert_string_equal(resolve(OPT_UNIT, "cpu"), "/system.slice/_cpu.service ");
+	assert_string_equal(resolve(OPT_UNIT, "box.scope"), "/machine.slice/box.scope ");
+	assert_string_equal(resolve(OPT_UNIT, "ngin"), "error");
+	assert_string_equal(resolve(OPT_UNIT, "one"), "error");
+	assert_string_equal(resolve(OPT_UNIT, "dbus"), "error");
+}
+
+static void containers(void **state)
+{
+	make("docker/a" MIDDLE "1", NULL);
+	make("docker/a" MIDDLE "2", NULL);
+	make("machine.slice/libpod-conmon-b" MIDDLE "1.scope", NULL);
+	make("machine.slice/libpod-b" MIDDLE "1.scope/container", NULL);
+	make("kubepods/pod/cri-containerd-c" MIDDLE "1.scope", NULL);
+
+	assert_string_equal(resolve(OPT_CONTAINER, "a" MIDDLE "2"), "/docker/a" MIDDLE "2 ");
+	assert_string_equal(resolve(OPT_CONTAINER, "B00112233445"),
+			    "/machine.slice/libpod-b" MIDDLE "1.scope ");
+	assert_string_equal(resolve(OPT_CONTAINER, "containerd://c0011"),
+			    "/kubepods/pod/cri-containerd-c" MIDDLE "1.scope ");
+	assert_string_equal(resolve(OPT_CONTAINER, "a0011"), "error");
+	assert_string_equal(resolve(OPT_CONTAINER, "0011"), "error");
+	assert_string_equal(resolve(OPT_CONTAINER, "docker://"), "error");
+}
+
+static void set_throttled(const char *cgroup, unsigned int ms)
+{
+	char path[64], text[128];
+
+	sprintf(path, "%s/cpu.stat", cgroup);
+	sprintf(text, "usage_usec 1\nnr_periods %u\nnr_throttled %u\nthrottled_usec %u\n", ms, ms,
+		1000 * ms);
+	make(path, text);
+}
+
+static int add_gain(void *text, const char *path, uint64_t ns, uint64_t times)
+{
+	assert_int_equal(ns, times * NSEC_PER_MSEC);
+	sprintf(strchr(text, '\0'), "%s=%d ", path, (int)times);
+	return 0;
+}
+
+static const char *gains(struct throttle *throttle)
+{
+	static char text[256];
+
+	*text = '\0';
+	assert_int_equal(throttle_collect(throttle, add_gain, text), 0);
+	return text;
+}
+
+static void throttled_time_is_told_once(void **state)
+{
+	struct throttle *throttle = throttle_new(root);
+
+	set_throttled("pod", 100);
+	set_throttled("pod/app", 200);
+	set_throttled("other", 300);
+	throttle_begin(throttle);
+	set_throttled("pod", 110);
+	set_throttled("pod/app", 220);
+	set_throttled("other", 330);
+	throttle_watch(throttle, "/pod/app", id_of("pod/app"));
+	assert_string_equal(gains(throttle), "/pod=10 /pod/app=20 ");
+	assert_string_equal(gains(throttle), "");
+
+	/* One that joins late, and one that goes. */
+	throttle_watch(throttle, "/other", id_of("other"));
+	set_throttled("other", 333);
+	set_throttled("pod/app", 225);
+	throttle_poll(throttle);
+	remove_tree("pod/app");
+	assert_string_equal(gains(throttle), "/other=3 /pod/app=5 ");
+
+	set_throttled("pod", 117);
+	throttle_end(throttle);
+	set_throttled("pod", 999);
+	assert_string_equal(gains(throttle), "/pod=7 ");
+	throttle_free(throttle);
+}
+
+static void a_baseline_serves_only_its_own_capture(void **state)
+{
+	struct throttle *starter = throttle_new(root), *reader = throttle_new(root);
+
+	set_throttled("web", 100);
+	throttle_save(starter, "saved", 7);
+	set_throttled("web", 140);
+	assert_false(throttle_load_begin(reader, "saved", 8, 0));
+	assert_false(throttle_load_begin(reader, "saved", 7, now_ns()));
+	assert_true(throttle_load_begin(reader, "saved", 7, 0));
+	throttle_watch(reader, "/web", id_of("web"));
+	assert_string_equal(gains(reader), "/web=40 ");
+	throttle_free(starter);
+	throttle_free(reader);
+}
+
+/* A digit for each CPU: its thread. */
+static const char *plan_for(const char *spec)
+{
+	struct copier_plan plan;
+	static char text[16];
+
+	if (copier_plan_init(&plan, spec, root))
+		return "error";
+	for (size_t cpu = 0; cpu < plan.thread_of_cpu.n; cpu++)
+		sprintf(text + cpu, "%u", plan.thread_of_cpu.v[cpu]);
+	array_free(&plan.thread_of_cpu);
+	return text;
+}
+
+static void threads_follow_the_topology(void **state)
+{
+	char path[64], text[16];
+
+	make("cpu/present", "0-7\n");
+	for (int cpu = 0; cpu < 8; cpu++) {
+		sprintf(path, "cpu/cpu%d/topology/thread_siblings_list", cpu);
+		sprintf(text, "%d,%d\n", cpu % 4, cpu % 4 + 4);
+		make(path, text);
+		sprintf(path, "cpu/cpu%d/topology/physical_package_id", cpu);
+		make(path, cpu % 4 < 2 ? "0\n" : "1\n");
+		sprintf(path, "cpu/cpu%d/node%d", cpu, cpu % 2);
+		make(path, NULL);
+	}
+	assert_string_equal(plan_for("cpu"), "01234567");
+	assert_string_equal(plan_for("core"), "01230123");
+	assert_string_equal(plan_for("package"), "00110011");
+	assert_string_equal(plan_for("numa"), "01010101");
+	assert_string_equal(plan_for("2"), "00001111");
+	assert_string_equal(plan_for("99"), "01234567");
+	assert_string_equal(plan_for("0"), "error");
+}
+
+/* Each record holds its CPU in flags and its number on that CPU in type. */
+static size_t fill_ring(char *ring, size_t room, int cpu)
+{
+	unsigned int seed = cpu, number = 0;
+	size_t used = 0;
+
+	while (room - used >= KPROF_MAX_RECORD) {
+		__u32 size = number % 64 ? 8 + 8 * (rand_r(&seed) % 512) : KPROF_MAX_RECORD;
+
+		*(struct kprof_record *)(ring + used) = (struct kprof_record){ number++, cpu,
+									       size };
+		used += size;
+	}
+	return used;
+}
+
+static void copiers_move_each_record_once_and_in_order(void **state)
+{
+	char *rings = xcalloc(4, CHUNK_SIZE), *buffer = xmalloc(KPROF_MAX_RECORD);
+	struct kprof_span spans[4];
+	size_t next[4] = { 0 }, left = 0, size;
+	struct copier_plan plan;
+	struct copiers *copiers;
+
+	make("cpu/present", "0-3\n");
+	assert_int_equal(copier_plan_init(&plan, "3", root), 0);
+	copiers = copiers_new(&plan);
+	for (int cpu = 0; cpu < 4; cpu++) {
+		char *ring = rings + cpu * CHUNK_SIZE;
+
+		spans[cpu] = (struct kprof_span){ ring, fill_ring(ring, CHUNK_SIZE, cpu), cpu };
+		left += spans[cpu].size;
+	}
+	while ((size = copiers_copy(copiers, spans, 4, buffer, KPROF_MAX_RECORD))) {
+		const struct kprof_record *rec;
+
+		for (size_t at = 0; at < size; at += rec->size) {
+			rec = (void *)(buffer + at);
+			assert_in_range(rec->size, 8, size - at);
+			assert_int_equal(rec->type, next[rec->flags]++);
+		}
+		left -= size;
+	}
+	assert_int_equal(left, 0);
+	copiers_free(copiers);
+	array_free(&plan.thread_of_cpu);
+	free(rings);
+	free(buffer);
+}
+
+static void *produce(void *queue)
+{
+	for (size_t i = 1; i <= 10 * QUEUE_LENGTH; i++) {
+		struct chunk *chunk = queue_borrow(queue);
+
+		chunk->used = i;
+		queue_push(queue, chunk);
+	}
+	queue_close(queue);
+	return NULL;
+}
+
+static void the_queue_is_bounded_and_drops_nothing(void **state)
+{
+	struct chunk *chunk;
+	struct queue queue;
+	pthread_t producer;
+	size_t count = 0;
+
+	queue_init(&queue);
+	producer = thread_spawn(produce, &queue);
+	while (queue_pop(&queue, now_ns() + 60 * NSEC_PER_SEC, &chunk)) {
+		usleep(500);
+		assert_in_range(__atomic_load_n(&queue.length, __ATOMIC_RELAXED), 0, QUEUE_LENGTH);
+		assert_int_equal(chunk->used, ++count);
+		queue_give_back(&queue, chunk);
+	}
+	assert_int_equal(count, 10 * QUEUE_LENGTH);
+	pthread_join(producer, NULL);
+	queue_destroy(&queue);
+}
+
+#define WITH_TREE(test) cmocka_unit_test_setup_teardown(test, enter_tree, leave_tree)
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		WITH_TREE(a_path_in_any_spelling),
+		WITH_TREE(a_mistake_never_widens),
+		WITH_TREE(units),
+		WITH_TREE(containers),
+		WITH_TREE(throttled_time_is_told_once),
+		WITH_TREE(a_baseline_serves_only_its_own_capture),
+		WITH_TREE(threads_follow_the_topology),
+		WITH_TREE(copiers_move_each_record_once_and_in_order),
+		cmocka_unit_test(the_queue_is_bounded_and_drops_nothing),
+	};
+
+	return cmocka_run_group_tests(tests, NULL, NULL);
+}
