@@ -20,7 +20,7 @@ static int help(void)
 	       "Examples:\n"
 	       "  profctl drain -d 10 -o web.kprof\n"
 	       "  profctl drain --name db -d 5 -o - | profctl report -\n",
-	       name_help, reading_help);
+	       NAME_HELP, reading_help);
 	return EXIT_SUCCESS;
 }
 

@@ -24,7 +24,7 @@ static int help(void)
 	       "  profctl start --cgroup /web -o web.kprof; sleep 60; profctl stop\n"
 	       "  profctl start --cgroup /web; sleep 5; profctl stop -o web.kprof\n"
 	       "  profctl start -a --name always -o /var/tmp/host.kprof --overwrite=5m\n",
-	       name_help, target_help, target_start_help, capture_help, reading_help);
+	       NAME_HELP, target_help, target_start_help, capture_help, reading_help);
 	return EXIT_SUCCESS;
 }
 

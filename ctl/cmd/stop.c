@@ -33,7 +33,7 @@ static int help(void)
 	       "Examples:\n"
 	       "  profctl stop -o web.kprof\n"
 	       "  profctl stop --name db --discard\n",
-	       name_help);
+	       NAME_HELP);
 	return EXIT_SUCCESS;
 }
 

@@ -16,7 +16,7 @@ static int help(void)
 	       "Examples:\n"
 	       "  profctl target add --unit postgresql\n"
 	       "  profctl target remove --cgroup /web/api --name always\n",
-	       name_help, target_help);
+	       NAME_HELP, target_help);
 	return EXIT_SUCCESS;
 }
 

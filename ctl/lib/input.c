@@ -26,6 +26,7 @@ struct kprof_input {
 	size_t start, end; /* decoded, and not yet returned */
 	size_t plain_left; /* of the uncompressed record that is being copied */
 	char raw[RAW_SIZE];
+
 	_Alignas(8) char data[2 * KPROF_MAX_RECORD];
 };
 
@@ -63,7 +64,7 @@ static int foreign(struct kprof_input *in)
 			  "not a kprof recording: make one with 'profctl record'");
 }
 
-static int damaged(struct kprof_input *in, const char *what, const char *how)
+static int refuse(struct kprof_input *in, const char *what, const char *how)
 {
 	return kprof_fail(&in->failure, EBADMSG,
 			  "the recording is damaged after %llu records: %s %s", in->nr_records,
@@ -104,7 +105,7 @@ static int decompress(struct kprof_input *in)
 		ssize_t available;
 
 		if (ZSTD_isError(hint))
-			return damaged(in, "zstd says:", ZSTD_getErrorName(hint));
+			return refuse(in, "zstd says:", ZSTD_getErrorName(hint));
 		in->raw_start = from.pos;
 		in->in_frame = hint;
 		if (!hint || to.pos > in->end)
@@ -239,7 +240,7 @@ static int next_record(struct kprof_input *in, const struct kprof_record **resul
 		return ret;
 	rec = (const void *)(in->data + in->start);
 	if (!kprof_record_size_valid(rec->size))
-		return in->seen_header ? damaged(in, "the next", "has an impossible size") :
+		return in->seen_header ? refuse(in, "the next", "has an impossible size") :
 					 foreign(in);
 	if (need(in, rec->size) < 0)
 		return -1;
@@ -249,7 +250,7 @@ static int next_record(struct kprof_input *in, const struct kprof_record **resul
 		return -1;
 	fault = kprof_record_fault(rec);
 	if (fault)
-		return damaged(in, "the next", fault);
+		return refuse(in, "the next", fault);
 
 	in->seen_header = true;
 	in->start += rec->size;

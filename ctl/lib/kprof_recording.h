@@ -107,8 +107,8 @@ struct kprof_stack {
 };
 
 /* kprof_site.flags */
-#define KPROF_SITE_USER 0x01 /* the thread has a user stack */
-#define KPROF_SITE_WHOLE 0x02 /* and it was unwound to the root */
+#define KPROF_SITE_USER	  0x01 /* the thread has a user stack */
+#define KPROF_SITE_WHOLE  0x02 /* and it was unwound to the root */
 #define KPROF_SITE_IN_IRQ 0x04
 #define KPROF_SITE_COPIED 0x08 /* it came with a full stack copy */
 

@@ -18,6 +18,7 @@ struct kprof_reader {
 	struct kprof_rings *rings;
 	/* From mapped rings, what precedes a checkpoint comes a round after it. */
 	struct kprof_checkpoint held;
+
 	_Alignas(8) char buffer[BUFFER_SIZE];
 };
 

@@ -20,7 +20,7 @@ enum {
 };
 
 /* clang-format off */
-#define CAPTURE_OPTIONS								\
+#define CAPTURE_OPTIONS OPTIONS(							\
 	{ "freq", required_argument, NULL, 'F' },				\
 	{ "count", required_argument, NULL, 'c' },				\
 	{ "event", required_argument, NULL, 'e' },				\
@@ -34,12 +34,12 @@ enum {
 	{ "buffer-size", required_argument, NULL, OPT_BUFFER_SIZE },		\
 	{ "delay", required_argument, NULL, 'D' },				\
 	{ "sample-mem-info", no_argument, NULL, OPT_SAMPLE_MEM_INFO },		\
-	{ "code-page-size", no_argument, NULL, OPT_CODE_PAGE_SIZE }
+	{ "code-page-size", no_argument, NULL, OPT_CODE_PAGE_SIZE })
 #define NAME_OPTION { "name", required_argument, NULL, OPT_NAME }
 /* clang-format on */
 
 extern const char capture_help[];
-extern const char name_help[];
+#define NAME_HELP "      --name NAME            the capture's name (" KPROF_DEFAULT_NAME ")\n"
 
 /* All zeros is the defaults, with no target. */
 struct capture {

@@ -28,9 +28,6 @@ const char capture_help[] =
 	"      --sample-mem-info      each sample's data address: page-fault and raw events\n"
 	"      --code-page-size       the size of the page that each sample's code is in\n";
 
-const char name_help[] = "      --name NAME            the capture's name (" KPROF_DEFAULT_NAME
-			 ")\n";
-
 static void add_event(struct capture *capture, const char *name)
 {
 	bool automatic = !strncmp(name, "auto", 4) && (!name[4] || name[4] == ':');

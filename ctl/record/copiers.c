@@ -20,6 +20,7 @@ struct copier {
 	struct copiers *all;
 	pthread_t thread;
 	sem_t go;
+
 	ARRAY(struct piece) pieces; /* none on waking means quit */
 };
 

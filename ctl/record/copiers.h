@@ -10,6 +10,7 @@
 
 struct copier_plan {
 	unsigned int nr_threads;
+
 	ARRAY(unsigned int) thread_of_cpu;
 };
 

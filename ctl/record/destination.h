@@ -13,6 +13,7 @@ struct destination {
 	struct push *push;
 	int fd; /* of reading->path, or -1 */
 	struct flight flight;
+
 	ARRAY(char *) series; /* the stamped files that --switch-max-files has yet to remove */
 	size_t nr_files;
 };

@@ -16,6 +16,7 @@ struct flight_window {
 struct flight {
 	uint64_t keep_ns; /* 0 for as long as there is room */
 	uint64_t max_bytes;
+
 	ARRAY(struct flight_window) windows;
 };
 

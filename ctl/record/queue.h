@@ -12,6 +12,7 @@
 struct chunk {
 	struct chunk *next;
 	size_t used;
+
 	_Alignas(8) char data[CHUNK_SIZE];
 };
 

@@ -3,10 +3,9 @@
 #ifndef RECORD_READING_H
 #define RECORD_READING_H
 
-#include <getopt.h>
-
 #include "push/push.h"
 #include "record/copiers.h"
+#include "util/parse.h"
 
 enum {
 	OPT_POST_UNWIND = 1200,
@@ -25,7 +24,7 @@ enum {
 };
 
 /* clang-format off */
-#define READER_OPTIONS								\
+#define READER_OPTIONS OPTIONS(							\
 	{ "output", required_argument, NULL, 'o' },				\
 	{ "post-unwind", no_argument, NULL, OPT_POST_UNWIND },			\
 	{ "threads", optional_argument, NULL, OPT_THREADS },			\
@@ -39,7 +38,7 @@ enum {
 	{ "push-tenant", required_argument, NULL, OPT_PUSH_TENANT },		\
 	{ "push-ca-file", required_argument, NULL, OPT_PUSH_CA_FILE },		\
 	{ "push-spool", required_argument, NULL, OPT_PUSH_SPOOL },		\
-	{ "push-interval", required_argument, NULL, OPT_PUSH_INTERVAL }
+	{ "push-interval", required_argument, NULL, OPT_PUSH_INTERVAL })
 #define DURATION_OPTION { "duration", required_argument, NULL, 'd' }
 /* clang-format on */
 

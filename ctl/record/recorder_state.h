@@ -31,6 +31,7 @@ struct recorder {
 
 	/* Wishes. */
 	atomic_bool checkpoint_wanted, leaving, failed;
+
 	_Atomic uint64_t full_window; /* the number, from 1, of a window that is big enough */
 
 	pthread_mutex_t totals_lock;

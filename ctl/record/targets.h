@@ -3,11 +3,10 @@
 #ifndef RECORD_TARGETS_H
 #define RECORD_TARGETS_H
 
-#include <getopt.h>
-
 #include "lib/libkprof.h"
 #include "record/cgroups.h"
 #include "util/array.h"
+#include "util/parse.h"
 
 /* A subcommand's own long options take values from 256 up to these. */
 enum {
@@ -17,7 +16,7 @@ enum {
 };
 
 /* clang-format off */
-#define TARGET_OPTIONS							\
+#define TARGET_OPTIONS OPTIONS(						\
 	{ "all", no_argument, NULL, 'a' },				\
 	{ "cgroup", required_argument, NULL, 'G' },			\
 	{ "pid", required_argument, NULL, 'p' },			\
@@ -25,7 +24,7 @@ enum {
 	{ "unit", required_argument, NULL, OPT_UNIT },			\
 	{ "container", required_argument, NULL, OPT_CONTAINER },	\
 	{ "top-cgroups", required_argument, NULL, OPT_TOP_CGROUPS },	\
-	{ "cpu", required_argument, NULL, 'C' }
+	{ "cpu", required_argument, NULL, 'C' })
 /* clang-format on */
 
 /* For --help: the options that name tasks, and the two that a running capture cannot take. */

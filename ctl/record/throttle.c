@@ -43,6 +43,7 @@ struct throttle {
 	struct snapshot begin;
 	pthread_mutex_t end_lock; /* the end does not change once it is taken */
 	struct snapshot end;
+
 	ARRAY(struct group) groups;
 	struct map watched; /* their IDs */
 	size_t next_hot, next_any;

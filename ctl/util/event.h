@@ -14,7 +14,7 @@ int event_parse(const char *name, struct kprof_event *event);
 /* The name that event_parse() takes, with any :u or :k. Returns out. */
 char *event_name(char out[EVENT_NAME_SIZE], const struct kprof_event *event);
 /* The same, lasting until the end of the enclosing block. */
-#define EVENT_NAME(event) event_name((char[EVENT_NAME_SIZE]){ 0 }, event)
+#define EVENT_NAME(event) event_name(SCRATCH, event)
 
 /* The events that have a name, for index 0, 1, 2, ...; false past the last. */
 bool event_at(size_t index, struct kprof_event *event);

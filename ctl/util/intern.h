@@ -18,6 +18,7 @@ struct interned {
 struct interner {
 	ARRAY(struct interned) items;
 	struct map by_hash;
+
 	ARRAY(char *) blocks;
 	char *spare;
 	size_t spare_size;

@@ -74,8 +74,8 @@ static int take_quantity(const char **text, const struct unit *units, uint64_t b
 			 uint64_t *value)
 {
 	const char *s = skip_blanks(*text);
-	long double number = 0, divisor = 1;
 	bool point = false, digits = false;
+	double number = 0, divisor = 1;
 	uint64_t scale;
 
 	for (; isdigit((unsigned char)*s) || (*s == '.' && !point); s++) {
@@ -91,8 +91,8 @@ static int take_quantity(const char **text, const struct unit *units, uint64_t b
 	scale = take_unit(&s, units, bare);
 	if (!digits || !scale)
 		return -EINVAL;
-	number = number * scale / divisor + 0.5L;
-	if (!(number < 0x1p64L))
+	number = number * scale / divisor + 0.5;
+	if (!(number < 0x1p64))
 		return -ERANGE;
 	*value = number;
 	*text = skip_blanks(s);

@@ -34,6 +34,9 @@ void option_cpus(const char *option, const char *text, bool cpus[PARSE_MAX_CPUS]
  */
 int option_next(int argc, char **argv, const struct option *options);
 
+/* Several rows of an option table, as the value of one macro. */
+#define OPTIONS(...) __VA_ARGS__
+
 /* clang-format off */
 #define HELP_OPTION { "help", no_argument, NULL, 'h' }
 /* clang-format on */

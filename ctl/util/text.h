@@ -18,8 +18,8 @@ char *text_safe_dup(const char *name);
 void text_safe_print(FILE *file, const char *name);
 
 /* These last until the end of the enclosing block: "1.50 s", "250 ms"; "3.2 MiB". */
-#define TEXT_TIME(ns)	 text_time((char[32]){ 0 }, ns)
-#define TEXT_SIZE(bytes) text_size((char[32]){ 0 }, bytes)
+#define TEXT_TIME(ns)	 text_time(SCRATCH, ns)
+#define TEXT_SIZE(bytes) text_size(SCRATCH, bytes)
 char *text_time(char out[32], uint64_t ns);
 char *text_size(char out[32], uint64_t bytes);
 

@@ -19,6 +19,13 @@
 #define NSEC_PER_MSEC 1000000ULL
 #define NSEC_PER_SEC  1000000000ULL
 
+struct scratch {
+	char text[48];
+};
+
+/* A buffer for a short text, until the end of the enclosing block. */
+#define SCRATCH (((struct scratch){ "" }).text)
+
 /* CLOCK_MONOTONIC. */
 static inline uint64_t now_ns(void)
 {

@@ -26,6 +26,7 @@ struct seam {
 
 struct sample {
 	struct bytes plain, packed;
+
 	ARRAY(struct seam) records, frames;
 };
 

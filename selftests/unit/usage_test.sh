@@ -22,7 +22,7 @@ each_command_has_help_with_examples()
 	local command
 
 	for command in record start target drain stop status list doctor; do
-		exits 0 "$PROFCTL" $command --help
+		exits 0 "$PROFCTL" "$command" --help
 		has out "^Usage: profctl $command"
 		has out "^  .*profctl $command"
 	done
