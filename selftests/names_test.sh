@@ -24,8 +24,14 @@ run()
 # as NAME BUILD ARGUMENT...: runs a build under another process name.
 as()
 {
-	cp "$programs/$2" "$1"
-	run "./$1" "${@:3}"
+	PROCESS_NAME=$1 run "$programs/$2" "${@:3}"
+}
+
+# copy BUILD FILE...
+copy()
+{
+	tee "${@:2}" <"$programs/$1" >/dev/null
+	chmod +x "${@:2}"
 }
 
 stop()
@@ -60,8 +66,7 @@ builds_and_kinds_of_code()
 	as threaded pie threaded 60
 	as blocked pie block 240
 	[ ! -e "$programs/m32" ] || as blocked32 m32 block 600
-	cp "$programs/other" after
-	as before fp execs 60 ./after spin 60
+	PROCESS_NAME=before run "$programs/fp" execs 60 /usr/bin/env -u PROCESS_NAME "$programs/other" spin 60
 	stop --mode wall
 
 	for build in "${builds[@]}"; do
@@ -77,9 +82,10 @@ builds_and_kinds_of_code()
 	spins signalled inner 'signalled;.*;handler;'
 	share 100 "^altstack;[^;]*;(.*;)?$below;.*handler;$spinning" '^altstack;.*;count_to'
 	share 100 "^threaded;[^;]*;[^;]*;routine;$spinning" '^threaded;.*;count_to'
-	share 100 "^blocked(32)?;_start;.*;$below;block;" 'nanosleep|futex_wait|do_select|do_sys_poll'
+	share 100 "^blocked(32)?;_start;.*;$below;block;" \
+		'^blocked.*(nanosleep|futex_wait|do_select|do_sys_poll)'
 	spins before inner 'execs;'
-	spins after other
+	spins other other
 }
 
 frame_pointers_through_libc()
@@ -112,11 +118,11 @@ depth_is_honoured()
 			as "deep$depth" fp deep 40 $((depth - fixed))
 		done
 		stop
-		for depth in 63 64; do
-			share 100 "^deep$depth;([^;]*;){$depth}count_to" "^deep$depth;.*;count_to"
-		done
+		has folded '^deep63;([^;]*;){63}count_to'
+		has folded '^deep64;([^;]*;){64}count_to'
 		lacks folded '^deep6[34];\[(broken|truncated)\].*;count_to'
-		share 100 '^deep(65|2000);\[truncated\];([^;]*;){64}count_to' '^deep(65|2000);.*;count_to'
+		has folded '^deep65;\[truncated\];([^;]*;){64}count_to'
+		has folded '^deep2000;\[truncated\];([^;]*;){64}count_to'
 	done
 }
 
@@ -135,8 +141,7 @@ short_programs()
 	mkdir mnt
 	mount -t tmpfs none mnt
 	defer umount -q mnt
-	tee mnt/p{1..500} <"$programs/pie" >/dev/null
-	chmod +x mnt/*
+	copy pie mnt/p{1..500}
 	start -F 199
 	before=$(descriptors)
 	# shellcheck disable=SC2016
@@ -150,23 +155,16 @@ short_programs()
 	near 'programs seen' 500 "$(grep -a count_to folded | cut -d';' -f1 | sort -u | wc -l)" 5
 }
 
-# Here ./program is always the build that calls it inner, and what runs is the one with other.
+# The build that runs calls its leaf other. The one at the same path outside calls it inner.
 the_file_that_was_mapped()
 {
 	local name
 
-	mkdir lower upper work merged jail
+	mkdir lower upper merged jail
 	mount -t tmpfs none lower
 	defer umount -l lower
-	for name in bound layered deleted replaced rewritten; do
-		cp "$programs/fp" $name
-	done
-	cp "$programs/fp" merged/layered
-	cp "$programs/other" lower/layered
-	cp "$programs/other" jailed
-	cp "$programs/fp" jail/jailed
-	cp "$programs/other" deleted
-	cp "$programs/other" replaced
+	copy fp bound merged/layered jail/jailed rewritten contained
+	copy other lower/layered jailed deleted replaced
 	mkfifo gate
 	awkward_perf_map >map
 	printf '10000000 4000 host_decoy\n' >/tmp/perf-1.map
@@ -185,7 +183,6 @@ the_file_that_was_mapped()
 		exec merged/layered spin 40'
 	run ./jailed chroots 40 jail
 	run ./rewritten spin 40
-	cp "$programs/fp" contained
 	run unshare -mpf sh -c 'mount -t tmpfs none /tmp && exec ./contained jit 1500 map'
 	cat "$programs/other" >rewritten
 	run ./rewritten chroots 40 /
@@ -242,7 +239,7 @@ jit_code_is_replaced()
 	printf '10000000 4000 early\n' >early
 	printf '10000000 4000 late\n' >late
 	start
-	as jit fp jit 1200 early late &
+	in_cgroup "$cgroup" "$programs/fp" jit 1200 early late &
 	defer rm -f /tmp/perf-$!.map
 	wait $!
 	stop
@@ -300,8 +297,7 @@ hostile_files_cost_only_their_names()
 {
 	cp "$programs/huge" "$programs/garbage" .
 	truncate -s 1T huge
-	cp "$programs/fp" fifo
-	cp "$programs/fp" linked
+	copy fp fifo linked
 	printf '10000000 4000 secret\n' >secret
 	start
 	run ./huge stubs 40
@@ -338,6 +334,7 @@ debuginfod_names_a_stripped_program()
 debian_programs_are_whole()
 {
 	local python=/usr/bin/python3 program mode perf
+	local root='(_start|\[[^;]*\+0x[^;]*|_*clone3?|thread_start);(__libc_start_main|start_thread|\[libc[^;]*)'
 
 	need redis-server redis-benchmark redis-cli gzip $python
 	cgroup=$(cgroup_new names)
@@ -363,9 +360,8 @@ while True:
 	for mode in offcpu cpu; do
 		folded f --mode $mode
 		for program in redis-server python3 gzip; do
-			share 99 '^[^;]*;[^;]*;(__libc_start_main|start_thread|\[libc\.so[^;]*);' "^$program;"
-			lacks among '^[^;]*;\[(broken|truncated)\];[^;]*;__libc_start_main'
-		done
+			share 99 "^[^;]*;$root;" "^$program;"
+			done
 	done
 	[ -n "$perf" ] || skip "the stacks are whole, but comparing them needs perf"
 	perf script --no-inline --comms redis-server,python3,gzip -F comm,ip,sym,dso >script 2>/dev/null

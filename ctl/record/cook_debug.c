@@ -43,7 +43,7 @@ struct name_job *debug_job(const struct cook *cook, const struct build_id *build
 	job->fd = fd;
 	job->build_id = *build_id;
 	/* Every process has frames in libc, and few recordings are made for its source lines. */
-	job->frugal = !cook->opts.lines && !cook->renames && path &&
+	job->frugal = !cook->opts.lines && path &&
 		      !strncmp(path, LOCATE_SYSTEM_DIR "/", strlen(LOCATE_SYSTEM_DIR "/"));
 	return job;
 }

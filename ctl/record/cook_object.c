@@ -19,33 +19,44 @@
 #define HARD_BYTES	(160 << 20)
 #define MAX_SITE_BYTES	(16 << 20)
 #define UNLOAD_AFTER_NS (5 * NSEC_PER_SEC)
+#define DROP_AFTER_NS	(30 * NSEC_PER_SEC)
 #define RETRY_NS	NSEC_PER_SEC
 #define MAX_VDSO	(1 << 20)
 /* The map's entry, and the allocator's share. */
 #define SITE_OVERHEAD 64
 
-static struct object *get_object(struct cook *cook, const struct kprof_file *file, const char *path)
+/* What is left of a FILE when all that may differ for the same contents is taken out. */
+static struct kprof_file identity_of(const struct kprof_file *file)
 {
 	struct kprof_file identity = *file;
-	struct map_entry *entry;
-	struct object *object;
 
 	identity.rec = (struct kprof_record){ 0 };
 	identity.id = 0;
 	identity.path_offset = 0;
 	if (file->build_id_size)
 		identity.ctime_ns = 0;
-	entry = map_at(&cook->objects, XXH3_64bits_withSeed(&identity, sizeof(identity),
-							    XXH3_64bits(path, strlen(path))));
-	if (!entry->ptr) {
+	return identity;
+}
+
+static struct object *get_object(struct cook *cook, const struct kprof_file *file, const char *path)
+{
+	struct kprof_file identity = identity_of(file), other;
+	uint64_t key = XXH3_64bits(&identity, sizeof(identity)) ^ XXH3_64bits(path, strlen(path));
+	struct object *object;
+
+	for (; (object = map_get_ptr(&cook->objects, key)); key++) {
+		other = identity_of(&object->file);
+		if (!memcmp(&identity, &other, sizeof(other)) && !strcmp(path, object->path))
+			break;
+	}
+	if (!object) {
 		object = xcalloc(1, sizeof(*object));
 		object->file = *file;
 		object->path = xstrdup(path);
-		object->key = entry->key;
+		object->key = key;
 		object->debug_fd = -1;
-		entry->ptr = object;
+		map_insert(&cook->objects, key)->ptr = object;
 	}
-	object = entry->ptr;
 	object->users++;
 	return object;
 }
@@ -233,6 +244,13 @@ static uint32_t object_number(struct cook *cook, struct object *object)
 
 	if (number_get(cook, object->number))
 		return number_get(cook, object->number);
+	if (!object->binary.nr_segments && !object->is_vdso && !number_get(cook, cook->file_note)) {
+		number_set(cook, &cook->file_note, 1);
+		cook_emit_note(
+			cook,
+			"some binaries, such as %s, were gone, changed or unreadable when their frames were named: give them to report --debug-dir",
+			object->path);
+	}
 	if (!id.size)
 		build_id_set(&id, object->file.build_id, object->file.build_id_size);
 	return number_set(cook, &object->number,
@@ -299,6 +317,15 @@ static int compare_worth(const void *a, const void *b)
 	return !!x->users - !!y->users ?: (x->used > y->used) - (x->used < y->used);
 }
 
+static bool is_worth_keeping(const struct cook *cook, const struct object *object, size_t total)
+{
+	uint64_t idle = cook->now - object->used;
+
+	if (!object->users)
+		return total <= SOFT_BYTES && idle < DROP_AFTER_NS;
+	return total <= (idle < UNLOAD_AFTER_NS ? HARD_BYTES : SOFT_BYTES);
+}
+
 /* Returns the bytes that are left. */
 static size_t shrink(struct cook *cook)
 {
@@ -313,13 +340,12 @@ static size_t shrink(struct cook *cook)
 		total += object_bytes(object);
 		array_add(&all, object);
 	}
-	if (all.n && total > SOFT_BYTES)
+	if (all.n)
 		qsort(all.v, all.n, sizeof(*all.v), compare_worth);
-	for (size_t i = 0; i < all.n && total > SOFT_BYTES; i++) {
+	for (size_t i = 0; i < all.n; i++) {
 		struct object *object = all.v[i];
 
-		if (object->users && object->used + UNLOAD_AFTER_NS > cook->now &&
-		    total < HARD_BYTES)
+		if (is_worth_keeping(cook, object, total))
 			break;
 		total -= object_bytes(object);
 		if (!object->users && !awaits_names(object)) {

@@ -96,12 +96,10 @@ static int open_binary(struct cook *cook, const struct old_object *object, struc
 	return fd;
 }
 
-/* Returns whether any frame has no name at all. */
-static bool add_queries(struct cook *cook, struct name_job *job, const struct old_object *object,
+static void add_queries(struct cook *cook, struct name_job *job, const struct old_object *object,
 			const struct binary *binary)
 {
 	struct old_frame *frame;
-	bool nameless = false;
 
 	for (uint32_t id = object->first_frame; id; id = frame->next) {
 		struct name_query query = { .frame = id };
@@ -125,9 +123,20 @@ static bool add_queries(struct cook *cook, struct name_job *job, const struct ol
 			continue;
 		query.function_start = query.addr - (frame->offset - frame->start);
 		array_add(&job->queries, query);
-		nameless |= !frame->named;
 	}
-	return nameless;
+}
+
+/* Whether it is worth a download. */
+static bool lacks_much(const struct cook *cook, const struct old_object *object)
+{
+	const struct old_frame *frame;
+
+	for (uint32_t id = object->first_frame; id; id = frame->next) {
+		frame = &cook->renamer->frames.v[id - 1];
+		if (cook->opts.lines ? !frame->has_lines : !frame->named)
+			return true;
+	}
+	return false;
 }
 
 static void submit(struct cook *cook, struct old_object *object)
@@ -136,7 +145,6 @@ static void submit(struct cook *cook, struct old_object *object)
 	struct name_job *job;
 	char *found = NULL;
 	int own = open_binary(cook, object, &binary), fd = -1;
-	bool nameless;
 
 	binary.build_id = object->build_id;
 	if (!binary.has_dwarf)
@@ -148,9 +156,9 @@ static void submit(struct cook *cook, struct old_object *object)
 
 	job = debug_job(cook, &object->build_id, fd, found);
 	job->owner = object;
-	nameless = add_queries(cook, job, object, &binary);
+	add_queries(cook, job, object, &binary);
 	if (job->queries.n &&
-	    (fd >= 0 || ((nameless || cook->opts.lines) && namer_has_server(cook->namer))))
+	    (fd >= 0 || (lacks_much(cook, object) && namer_has_server(cook->namer))))
 		namer_submit(cook->namer, job);
 	else
 		name_job_free(job);
@@ -181,9 +189,12 @@ void renamer_flush(struct cook *cook)
 	/* A namer of its own, so that every job that comes back is one of these. */
 	cook->namer = namer_new(cook->opts.debug_dirs, COOK_PATIENCE_NS);
 	for (size_t i = 0; i < renamer->objects.n; i++) {
-		if (!renamer->objects.v[i].build_id.size || !renamer->objects.v[i].first_frame)
+		struct old_object *object = &renamer->objects.v[i];
+
+		if (!object->build_id.size || !object->first_frame ||
+		    (!cook->opts.debug_dirs && !lacks_much(cook, object)))
 			continue;
-		submit(cook, &renamer->objects.v[i]);
+		submit(cook, object);
 		job = namer_collect(cook->namer, now_ns() + 2 * COOK_PATIENCE_NS);
 		if (job)
 			finish(cook, job);

@@ -69,17 +69,28 @@ static bool load_section(struct symtab *table, const struct elf_file *elf,
 	return true;
 }
 
-static int compare_starts(const void *a, const void *b)
-{
-	const struct symbol *x = a, *y = b;
-
-	return (x->start > y->start) - (x->start < y->start);
-}
-
+/* By radix. qsort() would be most of the cost of loading a binary. */
 void symtab_sort(struct symtab *table)
 {
-	if (table->symbols.n)
-		qsort(table->symbols.v, table->symbols.n, sizeof(struct symbol), compare_starts);
+	size_t count = table->symbols.n;
+	uint64_t varying = 0;
+
+	for (size_t i = 1; i < count; i++)
+		varying |= table->symbols.v[i].start ^ table->symbols.v[0].start;
+	for (int shift = 0; shift < 64 && varying >> shift; shift += 8) {
+		struct symbol *from = table->symbols.v, *to = xmalloc(count * sizeof(*to));
+		size_t next[UINT8_MAX + 2] = { 0 };
+
+		for (size_t i = 0; i < count; i++)
+			next[(uint8_t)(from[i].start >> shift) + 1]++;
+		for (size_t digit = 1; digit <= UINT8_MAX; digit++)
+			next[digit] += next[digit - 1];
+		for (size_t i = 0; i < count; i++)
+			to[next[(uint8_t)(from[i].start >> shift)]++] = from[i];
+		free(from);
+		table->symbols.v = to;
+		table->symbols.cap = count;
+	}
 }
 
 bool symtab_load(struct symtab *table, const struct elf_file *elf, size_t limit)

@@ -21,6 +21,7 @@ int main(int argc, char **argv)
 
 	if (argc != 4)
 		errx(2, "usage: bpf NAME MS LINGER_MS");
+	take_name();
 	code[0] = (struct bpf_insn){ .code = BPF_ALU64 | BPF_MOV | BPF_K, .imm = 1 };
 	for (int i = 1; i < LENGTH - 1; i++)
 		code[i] = (struct bpf_insn){ .code = BPF_ALU64 | BPF_DIV | BPF_K, .imm = 3 };
@@ -39,8 +40,8 @@ int main(int argc, char **argv)
 	run.test.data_in = (uintptr_t)packet;
 	run.test.data_size_in = sizeof(packet);
 	run.test.repeat = 200;
-	FOR_MS(atol(argv[2]))
-	if (syscall(SYS_bpf, BPF_PROG_TEST_RUN, &run, sizeof(run)))
-		err(1, "running");
+	for (struct budget time = budget_of(atol(argv[2])); has_time(&time);)
+		if (syscall(SYS_bpf, BPF_PROG_TEST_RUN, &run, sizeof(run)))
+			err(1, "running");
 	return usleep(1000 * atol(argv[3]));
 }

@@ -2,6 +2,8 @@
 #ifndef NAMES_BURN_H
 #define NAMES_BURN_H
 
+#include <stdlib.h>
+#include <sys/prctl.h>
 #include <time.h>
 
 #ifdef __clang__
@@ -23,6 +25,12 @@ struct budget {
 	long long left, used, check;
 };
 
+/* Of CPU time. */
+INLINED struct budget budget_of(long ms)
+{
+	return (struct budget){ 1000LL * ms, 0, 0 };
+}
+
 /* Reading the CPU clock invites preemption, which would draw samples to it, so it is rare. */
 INLINED int has_time(struct budget *budget)
 {
@@ -43,9 +51,13 @@ INLINED void count_to(long limit)
 		__asm__ __volatile__("" : "+r"(i));
 }
 
-/* Repeats the statement that follows for this much CPU time. */
-#define FOR_MS(ms) for (struct budget budget_ = { 1000LL * (ms), 0, 0 }; has_time(&budget_);)
-
 #define ROUND 200000
+
+/* So that the runs of one program can be told apart in one recording. */
+INLINED void take_name(void)
+{
+	if (getenv("PROCESS_NAME"))
+		prctl(PR_SET_NAME, getenv("PROCESS_NAME"));
+}
 
 #endif /* NAMES_BURN_H */

@@ -34,8 +34,8 @@ static KEPT void inner(void)
 
 static KEPT void spin(void)
 {
-	FOR_MS(ms)
-	inner();
+	for (struct budget time = budget_of(ms); has_time(&time);)
+		inner();
 }
 
 /* Each of these waits in a different way inside libc, for a share of the time. */
@@ -81,16 +81,16 @@ static KEPT void clocks(void)
 {
 	struct timespec now;
 
-	FOR_MS(ms)
-	for (int i = 0; i < 1000; i++)
-		clock_gettime(CLOCK_MONOTONIC_COARSE, &now);
+	for (struct budget time = budget_of(ms); has_time(&time);)
+		for (int i = 0; i < 1000; i++)
+			clock_gettime(CLOCK_MONOTONIC_COARSE, &now);
 }
 
 static KEPT void stubs(void)
 {
-	FOR_MS(ms)
-	for (int i = 0; i < 10000; i++)
-		rand_r(&(unsigned int){ 1 });
+	for (struct budget time = budget_of(ms); has_time(&time);)
+		for (int i = 0; i < 10000; i++)
+			rand_r(&(unsigned int){ 1 });
 }
 
 static KEPT void handler(int signal)
@@ -131,8 +131,8 @@ INLINED void folded_leaf(void)
 
 static KEPT void inlines(void)
 {
-	FOR_MS(ms)
-	folded_leaf();
+	for (struct budget time = budget_of(ms); has_time(&time);)
+		folded_leaf();
 }
 
 static KEPT void execs(void)
@@ -149,13 +149,13 @@ static KEPT void chroots(void)
 	spin();
 }
 
-/* Says that it runs, and waits for a line before it spins. */
+/* Says that it runs, and waits for a byte before it spins. */
 static KEPT void waits(void)
 {
 	puts("running");
 	fflush(stdout);
-	getchar();
-	spin();
+	if (read(STDIN_FILENO, &(char){ 0 }, 1) == 1)
+		spin();
 }
 
 static KEPT __attribute__((section("template"))) void *jit_template(void)
@@ -194,9 +194,9 @@ static KEPT void jit(void)
 	do {
 		if (*arguments)
 			copy_map(*arguments++);
-		FOR_MS(ms)
-		for (int i = 0; i < JIT_COPIES; i++)
-			((void (*)(void))(code + i * JIT_STRIDE))();
+		for (struct budget time = budget_of(ms); has_time(&time);)
+			for (int i = 0; i < JIT_COPIES; i++)
+				((void (*)(void))(code + i * JIT_STRIDE))();
 	} while (*arguments);
 }
 
@@ -244,8 +244,8 @@ static KEPT void swaps(void)
 	pthread_t thread;
 
 	pthread_create(&thread, NULL, churn, NULL);
-	FOR_MS(ms)
-	shared += use_first(3) == use_second(3);
+	for (struct budget time = budget_of(ms); has_time(&time);)
+		shared += use_first(3) == use_second(3);
 	printf("%ld turns at one address\n", shared);
 }
 #endif
@@ -278,6 +278,7 @@ static KEPT void outer(void (*run)(void))
 
 int main(int argc, char **argv)
 {
+	take_name();
 	for (size_t i = 0; argc > 2 && i < sizeof(modes) / sizeof(*modes); i++) {
 		if (strcmp(argv[1], modes[i].name))
 			continue;

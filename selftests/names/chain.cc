@@ -13,7 +13,7 @@ template <typename T> struct Queue {
 
 	KEPT void operator()(long ms)
 	{
-		FOR_MS(ms)
+		for (struct budget time = budget_of(ms); has_time(&time);)
 			inner(ROUND);
 	}
 };

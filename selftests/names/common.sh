@@ -5,6 +5,7 @@
 
 programs=$selftests/names/build
 unset DEBUGINFOD_URLS
+export LC_ALL=C
 
 # What chain.c calls its modes from, and the end of its spin mode.
 below='main;outer;middle'
@@ -24,13 +25,22 @@ folded()
 # share PERCENT REGEX [AMONG]: at least that much of the weight in ./folded, or of what is AMONG.
 share()
 {
-	local all part
-
-	grep -aE -- "${3-.}" folded >among || fail "no '${3-.}' in:"$'\n'"$(head -c 3000 folded)"
-	all=$(folded_sum among)
-	part=$(folded_sum among "$2")
-	((part * 100 >= all * $1)) ||
-		fail "$part of $all, under $1%, is '$2':"$'\n'"$(grep -aEv -- "$2" among | head -c 3000)"
+	regex=$2 among=${3-.} awk -v least="$1" '$0 ~ ENVIRON["among"] {
+			weight = $NF
+			all += weight
+			sub(/ [0-9]+$/, "")
+			if ($0 ~ ENVIRON["regex"])
+				part += weight
+			else if (shown++ < 8)
+				others = others $0 " " weight "\n"
+		}
+		END {
+			if (all && part * 100 >= all * least)
+				exit
+			printf "%d of %d in /%s/, under %d%%, is /%s/\n%s", part, all,
+				ENVIRON["among"], least, ENVIRON["regex"], others
+			exit 1
+		}' folded
 }
 
 build_id()

@@ -17,6 +17,6 @@ static KEPT void hot(void)
 
 void enter(long ms)
 {
-	FOR_MS(ms)
-	hot();
+	for (struct budget time = budget_of(ms); has_time(&time);)
+		hot();
 }

@@ -23,7 +23,8 @@
 #include "util/map.h"
 
 #define MAX_MAPPINGS 256
-#define SHORT_COPY   256
+#define SHORT_COPY   512
+#define PAST_RECORD  48
 #define STACK_REACH  (8 << 20)
 
 static struct {
@@ -226,7 +227,8 @@ static void sample(pid_t tid)
 	rec.sample.period = NSEC_PER_USEC;
 	walk(trace, rec.data, sp, fp, word);
 	copy = mempcpy(rec.data + trace->nr_user, regs, trace->nr_regs * 8);
-	wanted = scrub ? (MIN(fp - sp, SHORT_COPY) + 7) & ~7 : KPROF_DEFAULT_STACK_COPY;
+	wanted = scrub ? (MIN(fp - sp, SHORT_COPY - PAST_RECORD) + PAST_RECORD + 7) & ~7 :
+			 KPROF_DEFAULT_STACK_COPY;
 	trace->copy_size = peek(copy, sp, wanted) & ~7;
 	if (trace->copy_size == wanted)
 		trace->stack_flags |= KPROF_STACK_COPY_CUT;

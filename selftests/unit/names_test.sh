@@ -303,6 +303,7 @@ another_file_at_the_path_gives_no_names()
 		mkfifo program
 		folded raw
 		has folded '\[program\+0x'
+		has report.err 'such as .*/program, .* --debug-dir'
 		rm program
 	done
 }
