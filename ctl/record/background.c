@@ -30,6 +30,23 @@ static int open_state(const char *capture, int flags)
 	return fd;
 }
 
+/* Whoever waits for the end of an inherited pipe would wait for ours. Our own are close-on-exec. */
+static void close_inherited(void)
+{
+	DIR *fds = opendir("/proc/self/fd");
+	const struct dirent *entry;
+
+	if (!fds)
+		return;
+	while ((entry = readdir(fds))) {
+		int fd = strtol(entry->d_name, NULL, 10);
+
+		if (fd > STDERR_FILENO && !fcntl(fd, F_GETFD))
+			close(fd);
+	}
+	closedir(fds);
+}
+
 pid_t background_fork(struct background *reader, const struct kprof_header *header,
 		      const char *output)
 {
@@ -50,6 +67,7 @@ pid_t background_fork(struct background *reader, const struct kprof_header *head
 	if (pid < 0)
 		return log_error("cannot start the reader: %m");
 	if (!pid) {
+		close_inherited();
 		close(ready[0]);
 		reader->ready = ready[1];
 		return 0;
@@ -60,23 +78,6 @@ pid_t background_fork(struct background *reader, const struct kprof_header *head
 		pid = log_error("the reader did not start");
 	close(ready[0]);
 	return pid;
-}
-
-/* Whoever waits for the end of an inherited pipe would wait for ours. Our own are close-on-exec. */
-static void close_inherited(void)
-{
-	DIR *fds = opendir("/proc/self/fd");
-	const struct dirent *entry;
-
-	if (!fds)
-		return;
-	while ((entry = readdir(fds))) {
-		int fd = strtol(entry->d_name, NULL, 10);
-
-		if (fd > STDERR_FILENO && !fcntl(fd, F_GETFD))
-			close(fd);
-	}
-	closedir(fds);
 }
 
 void background_detach(struct background *reader)
@@ -91,7 +92,6 @@ void background_detach(struct background *reader)
 	dup2(null, STDOUT_FILENO);
 	dup2(reader->fd, STDERR_FILENO);
 	close(null);
-	close_inherited();
 	if (write(reader->ready, "", 1) != 1)
 		log_warning("'profctl start' was interrupted, but its capture went on");
 	close(reader->ready);

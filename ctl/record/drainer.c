@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* The recorder's draining thread. It waits only for the device, and for room in the queue. */
 #include <errno.h>
-#include <poll.h>
-#include <sys/eventfd.h>
+#include <sys/epoll.h>
+#include <unistd.h>
 
 #include "record/cook.h"
 #include "record/copiers.h"
@@ -20,7 +20,9 @@ struct drainer {
 	uint64_t window_due;
 	bool asked; /* for a checkpoint that has not come yet */
 	__u16 marks; /* what it is for */
+	bool finishing; /* the final one has come, and only the end follows */
 	bool left;
+	size_t batch; /* the bytes of the last pass */
 };
 
 enum state {
@@ -47,10 +49,9 @@ static char *make_room(struct drainer *drainer, size_t *room)
 
 static void mark_checkpoint(struct drainer *drainer, struct kprof_record *rec)
 {
-	drainer->left |= drainer->marks & MARK_LAST && !(rec->flags & KPROF_CHECKPOINT_FINAL);
-	rec->flags |= drainer->marks;
-	if (rec->flags & KPROF_CHECKPOINT_FINAL)
-		rec->flags |= MARK_LAST;
+	drainer->finishing = rec->flags & KPROF_CHECKPOINT_FINAL;
+	drainer->left = drainer->marks & MARK_LAST && !drainer->finishing;
+	rec->flags |= drainer->finishing ? MARK_LAST : drainer->marks;
 	drainer->marks = 0;
 	drainer->asked = false;
 	drainer->window++;
@@ -62,6 +63,7 @@ static void admit(struct drainer *drainer, size_t size)
 	struct cook *cook = drainer->recorder->cook;
 	struct chunk *chunk = drainer->chunk;
 
+	drainer->batch += size;
 	for (size_t end = chunk->used + size; chunk->used < end;) {
 		struct kprof_record *rec = (void *)(chunk->data + chunk->used);
 
@@ -114,23 +116,35 @@ struct drainer *drainer_new(struct recorder *recorder, struct kprof_reader_optio
 	return drainer;
 }
 
+/*
+ * The module wakes its reader when a ring passes a quarter. So it is safe to sleep, with
+ * records still trickling in, once less than that has come from all rings in one pass.
+ */
 static enum state read_some(struct drainer *drainer, struct kprof_error *err)
 {
-	struct kprof_reader *reader = drainer->recorder->reader;
-	ssize_t size;
+	struct recorder *recorder = drainer->recorder;
+	uint64_t window = drainer->window;
+	bool cut_short = false;
+	ssize_t ret;
 	size_t room;
-	char *buffer;
 
+	drainer->batch = 0;
 	if (drainer->copiers) {
-		size = kprof_reader_poll(reader, 0, err);
-		return size > 0 ? DRY : size;
+		ret = kprof_reader_poll(recorder->reader, 0, err);
+	} else {
+		char *buffer = make_room(drainer, &room);
+
+		ret = kprof_reader_read(recorder->reader, buffer, room, err);
+		if (ret < 0 && err->code == EAGAIN)
+			return DRY;
+		admit(drainer, MAX(ret, 0));
+		cut_short = room - drainer->batch < KPROF_MAX_RECORD;
 	}
-	buffer = make_room(drainer, &room);
-	size = kprof_reader_read(reader, buffer, room, err);
-	if (size <= 0)
-		return size && err->code == EAGAIN ? DRY : size;
-	admit(drainer, size);
-	return MORE;
+	if (ret <= 0)
+		return ret;
+	if (drainer->batch && (drainer->asked || drainer->finishing || drainer->window != window))
+		return MORE;
+	return cut_short || drainer->batch >= recorder->header.ring_size / 4 ? MORE : DRY;
 }
 
 /* One checkpoint at a time, so that each is known to be the one that was asked for. */
@@ -140,7 +154,7 @@ static int grant_wishes(struct drainer *drainer, struct kprof_error *err)
 	uint64_t now = now_ns(), length = recorder->opts.window_ns;
 	bool due = now >= drainer->window_due;
 
-	if (drainer->asked)
+	if (drainer->asked || drainer->finishing)
 		return 0;
 	if (due)
 		drainer->window_due += ((now - drainer->window_due) / length + 1) * length;
@@ -153,28 +167,35 @@ static int grant_wishes(struct drainer *drainer, struct kprof_error *err)
 	return drainer->asked ? kprof_reader_checkpoint(recorder->reader, err) : 0;
 }
 
-static void rest(struct drainer *drainer)
+/* By edge, or on a busy machine it would chase single records, some of its own making. */
+static int watch_device(const struct recorder *recorder)
 {
-	struct recorder *recorder = drainer->recorder;
-	struct pollfd fds[] = {
-		{ .fd = recorder->wake_fd, .events = POLLIN },
-		{ .fd = kprof_reader_fd(recorder->reader), .events = POLLIN },
-	};
+	struct epoll_event wish = { .events = EPOLLIN | EPOLLET }, data = wish;
+	int fd = epoll_create1(EPOLL_CLOEXEC);
+
+	if (fd < 0 || epoll_ctl(fd, EPOLL_CTL_ADD, recorder->wake_fd, &wish) ||
+	    epoll_ctl(fd, EPOLL_CTL_ADD, kprof_reader_fd(recorder->reader), &data))
+		die("cannot wait for %s: %m", KPROF_DEVICE);
+	return fd;
+}
+
+static void rest(struct drainer *drainer, int epoll_fd)
+{
 	uint64_t now = now_ns(), left = MAX(drainer->window_due, now) - now;
-	eventfd_t count;
+	struct epoll_event events[2];
 
 	/* While the cook is behind, fill the chunk up: the queue is bounded in chunks. */
-	if (drainer->chunk->used && queue_is_empty(&recorder->queue))
+	if (drainer->chunk->used && queue_is_empty(&drainer->recorder->queue))
 		hand_over(drainer);
-	poll(fds, ARRAY_SIZE(fds), MIN(left / NSEC_PER_MSEC + 1, MAX_SLEEP_MS));
-	if (fds[0].revents)
-		eventfd_read(recorder->wake_fd, &count);
+	epoll_wait(epoll_fd, events, ARRAY_SIZE(events),
+		   MIN(left / NSEC_PER_MSEC + 1, MAX_SLEEP_MS));
 }
 
 void *drainer_run(void *arg)
 {
 	struct drainer *drainer = arg;
 	struct recorder *recorder = drainer->recorder;
+	int epoll_fd = watch_device(recorder);
 	enum state state = MORE;
 	struct kprof_error err;
 
@@ -188,15 +209,16 @@ void *drainer_run(void *arg)
 		drainer->copiers = copiers_new(recorder->opts.copiers);
 
 	while (state > ENDED && !drainer->left && !recorder->failed) {
-		if (state == DRY)
-			rest(drainer);
 		state = grant_wishes(drainer, &err) ? FAILED : read_some(drainer, &err);
+		if (state == DRY && !drainer->left)
+			rest(drainer, epoll_fd);
 	}
 	if (state == FAILED) {
 		log_error("%s", err.text);
 		recorder->failed = true;
 	}
 
+	close(epoll_fd);
 	copiers_free(drainer->copiers);
 	/* Here, not after the backlog is cooked: the cgroups go on being throttled. */
 	throttle_end(recorder->throttle);
