@@ -187,7 +187,8 @@ static int draw(FILE *out, const struct profile_tree *tree, const struct profile
 	fprintf(out,
 		"<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n"
 		"<svg xmlns=\"http://www.w3.org/2000/svg\" width=\"%d\" height=\"%u\" viewBox=\"0 0 %d %u\">\n"
-		"<style>text { font: 11px monospace; pointer-events: none } g:hover rect { stroke: #000 }\n"
+		"<style>text { font: 11px monospace; pointer-events: none }\n"
+		"g rect { stroke: #fff; stroke-width: 0.3 } g:hover rect { stroke: #000 }\n"
 		".title { font-weight: bold } .legend { fill: #555 } .warning { fill: #b00000 }</style>\n"
 		"<rect width=\"100%%\" height=\"100%%\" fill=\"#fff\"/>\n%s",
 		WIDTH, height, WIDTH, height, heading);

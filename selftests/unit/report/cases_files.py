@@ -113,6 +113,7 @@ def scrambled_files_crash_no_format():
     r.thread(1001, running=5, lost={"running": 1, "io": 1})
     records = [record for record in r.records if record[:2] != struct.pack("H", HIT) or dice.random() < 0.1]
     formats = "text", "json", "folded", "svg", "pprof", "firefox", "perf-script", "threads", "html"
+    reports = 0
     for number in range(180):
         scrambled = list(map(bytearray, records))
         for record in dice.sample(scrambled, 4):
@@ -124,3 +125,5 @@ def scrambled_files_crash_no_format():
                               capture_output=True, timeout=60, check=False)
         assert done.returncode in (0, 1) and b"Sanitizer" not in done.stderr, (number, done.stderr)
         assert b"runtime error" not in done.stderr, (number, done.stderr)
+        reports += bool(done.stdout)
+    assert reports > 90, f"only {reports} got as far as a format"
