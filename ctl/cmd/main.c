@@ -6,8 +6,6 @@
 #include "cmd/cmd.h"
 #include "util/log.h"
 
-#pragma weak cmd_top
-
 static const struct command {
 	const char *name;
 	int (*run)(int argc, char **argv);
@@ -44,7 +42,7 @@ static int usage(FILE *out, int status)
 static int run(int argc, char **argv)
 {
 	for (size_t i = 0; i < ARRAY_SIZE(commands); i++) {
-		if (!strcmp(argv[0], commands[i].name) && commands[i].run) {
+		if (!strcmp(argv[0], commands[i].name)) {
 			log_set_command(argv[0]);
 			return commands[i].run(argc, argv);
 		}

@@ -302,7 +302,7 @@ static int search_tree(struct cgroup_tree *tree, struct search search, struct cg
 		tree->walked = true;
 		search_known(tree, &search);
 	}
-	if (search.rival)
+	if (search.best && search.rival)
 		return log_error("%s %s is ambiguous, between %s and %s: choose with --cgroup",
 				 search.option, search.word, search.best->path, search.rival->path);
 	if (search.best)

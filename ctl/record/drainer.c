@@ -152,7 +152,7 @@ static int grant_wishes(struct drainer *drainer, struct kprof_error *err)
 {
 	struct recorder *recorder = drainer->recorder;
 	uint64_t now = now_ns(), length = recorder->opts.window_ns;
-	bool due = now >= drainer->window_due;
+	bool due = length && now >= drainer->window_due;
 
 	if (drainer->asked || drainer->finishing)
 		return 0;

@@ -23,10 +23,10 @@ enum kind {
 
 static bool is_news(struct warnings *warnings, unsigned int kind, bool happened)
 {
-	bool news = happened && !(warnings->told >> kind & 1);
-
-	warnings->told |= (uint32_t)happened << kind;
-	return news;
+	if (!happened || warnings->told & 1U << kind)
+		return false;
+	warnings->told |= 1U << kind;
+	return true;
 }
 
 static void tell_loss(struct warnings *warnings, const struct window *window,
