@@ -190,23 +190,18 @@ static int hand_over(void *ctx, const struct window *window)
 	return window->checkpoint ? -1 : 0;
 }
 
-static int take_window(struct top *top)
-{
-	int fd;
-
-	if (read(top->windows[0], &fd, sizeof(fd)) != sizeof(fd))
-		return -1;
-	sem_post(&top->room);
-	return fd;
-}
-
-static int show_window(struct top *top, int fd)
+static int show_window(struct top *top)
 {
 	static const struct profile_view view = { .no_wakers = true };
-	struct profile *p = profile_new(&view);
 	struct kprof_error err;
-	int ret = profile_load(p, fd, "the interval", &err) ?: profile_finish(p, &err);
+	struct profile *p;
+	int fd, ret;
 
+	if (read(top->windows[0], &fd, sizeof(fd)) != sizeof(fd))
+		return log_error("cannot take an interval: %m");
+	sem_post(&top->room);
+	p = profile_new(&view);
+	ret = profile_load(p, fd, "the interval", &err) ?: profile_finish(p, &err);
 	close(fd);
 	progress_clear();
 	if (ret) {
@@ -249,29 +244,12 @@ static int watch(struct top *top, int signals)
 			continue;
 		if (fds[SIGNAL].revents || fds[KEYS].revents & ~POLLIN)
 			break;
-		if (fds[WINDOW].revents && show_window(top, take_window(top)))
+		if (fds[WINDOW].revents && show_window(top))
 			return -1;
 		if (fds[DONE].revents && !fds[WINDOW].revents)
-			break;
+			return recorder_wait(top->recorder);
 	}
 	return 0;
-}
-
-/* The cooking thread may be waiting to hand a window over. */
-static int finish(struct top *top)
-{
-	struct pollfd fds[] = {
-		{ .fd = top->windows[0], .events = POLLIN },
-		{ .fd = recorder_done_fd(top->recorder), .events = POLLIN },
-	};
-	int ret = capture_stop(&top->capture, true);
-
-	if (ret)
-		recorder_leave(top->recorder);
-	while (fds[0].revents || !fds[1].revents)
-		if (poll(fds, ARRAY_SIZE(fds), -1) > 0 && fds[0].revents)
-			close(take_window(top));
-	return recorder_wait(top->recorder) ?: ret;
 }
 
 static int run(struct top *top, int signals)
@@ -299,7 +277,7 @@ static int run(struct top *top, int signals)
 	ret = ret ?: watch(top, signals);
 	screen_close();
 	free(title);
-	return finish(top) ?: ret;
+	return capture_stop(&top->capture, true) ?: ret;
 }
 
 /* Even from a write that blocks: there is no terminal to restore, and the capture is private. */
@@ -316,8 +294,8 @@ int cmd_top(int argc, char **argv)
 		.limit = 20,
 		.by = BOARD_NR_BY,
 	};
-	int signals, ret;
 	sigset_t ending;
+	int signals;
 
 	if (!parse_options(&top, argc, argv)) {
 		capture_free(&top.capture);
@@ -337,12 +315,6 @@ int cmd_top(int argc, char **argv)
 		die("cannot make a descriptor: %m");
 	sem_init(&top.room, 0, 1);
 
-	ret = run(&top, signals);
-
-	recorder_free(top.recorder);
-	capture_free(&top.capture);
-	close(top.windows[0]);
-	close(top.windows[1]);
-	close(signals);
-	return ret ? EXIT_FAILURE : EXIT_SUCCESS;
+	/* The recorder may be busy naming an interval that nobody will see: do not wait for it. */
+	_exit(run(&top, signals) ? EXIT_FAILURE : EXIT_SUCCESS);
 }
