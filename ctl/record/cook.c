@@ -93,7 +93,7 @@ static void tidy(struct cook *cook, bool wait)
 	cook->countdown = TIDY_TRACES;
 	cook->trace = NULL;
 	jits_flush(cook, wait);
-	debug_flush(cook, wait);
+	debug_flush(cook, wait && !cook->opts.hurried);
 	objects_tidy(cook);
 }
 

@@ -21,6 +21,7 @@ struct cook_options {
 	cook_sink sink;
 	void *ctx;
 	bool lines; /* source lines are wanted, even where they are slow to find */
+	bool hurried; /* no flush waits for debug files: their names come in a later output */
 };
 
 struct cook;

@@ -61,6 +61,7 @@ int recorder_start(struct recorder *recorder)
 		.device = kprof_reader_fd(recorder->reader),
 		.sink = writer_take_cooked,
 		.ctx = recorder->writer,
+		.hurried = recorder->opts.hurried,
 	};
 
 	if (recorder_bind(recorder))

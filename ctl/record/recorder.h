@@ -59,6 +59,7 @@ struct recorder_options {
 	const char *path; /* what a write error calls the output */
 	const char *command; /* for the INFO record */
 	bool raw; /* write the module's records, uncooked */
+	bool hurried; /* as in cook_options */
 	const struct copier_plan *copiers; /* copy from mapped rings, in parallel */
 	struct throttle *throttle; /* stays the caller's. If NULL, the recorder makes its own */
 };
