@@ -16,14 +16,16 @@
 #define NMI_EVENT  A_EVENT(PERF_TYPE_SOFTWARE, 0, PERF_COUNT_SW_ALIGNMENT_FAULTS, 1000)
 #define NESTED	   "/sys/module/kprof_nmi/parameters/nested"
 
-static unsigned int seed;
-static int64_t length;
-static const char *top;
-static struct {
+struct board {
 	volatile bool stop;
 	pid_t victims[NR_VICTIMS];
 	unsigned long steps[16], records;
-} * shared;
+};
+
+static struct board *shared;
+static unsigned int seed;
+static int64_t length;
+static const char *top;
 
 static unsigned int pick(unsigned int count)
 {
@@ -60,7 +62,8 @@ static struct attr any_target(uint32_t *pid)
 /* Losing a race is no fault, but each way to lose has its own error. */
 static void tolerate(int err)
 {
-	if (err && err != -ENOENT && err != -ESRCH && err != -EEXIST && err != -EBUSY)
+	if (err && err != -ENOENT && err != -ESRCH && err != -EEXIST && err != -EBUSY &&
+	    !strstr(nl_last.message, "has stopped"))
 		die("%s: %s", strerror(-err), nl_last.message);
 }
 

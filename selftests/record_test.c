@@ -61,21 +61,32 @@ CASE(functions_get_their_shares_with_whole_chains)
 
 NAMED nap(int64_t *slept)
 {
-	int64_t before = now_ns() - clock_ns(CLOCK_THREAD_CPUTIME_ID);
+	int64_t before = off_cpu_ns();
 
 	usleep(50000);
-	*slept += now_ns() - clock_ns(CLOCK_THREAD_CPUTIME_ID) - before;
+	__sync_fetch_and_add(slept, off_cpu_ns() - before);
 }
 
 NAMED napper(void *slept)
 {
 	for (int i = 0; i < 20; i++) {
 		nap(slept);
-		burn_ns(2 * MS);
+		spin(100000);
 	}
 }
 
-/* The captures run side by side, over the whole life of one process on CPU 1. */
+/* Several, so that one switch during which the host held the CPU up weighs little. */
+static void run_nappers(const char *cgroup, int64_t *slept)
+{
+	pid_t pids[10];
+
+	for (size_t i = 0; i < ARRAY_SIZE(pids); i++)
+		pids[i] = spawn_in(cgroup, napper, slept);
+	for (size_t i = 0; i < ARRAY_SIZE(pids); i++)
+		reap(pids[i]);
+}
+
+/* The captures run side by side, over the whole lives of processes on CPU 1. */
 CASE(a_sleeper_is_the_same_in_each_way_of_unwinding)
 {
 	static const char *const ways[][2] = {
@@ -97,7 +108,7 @@ CASE(a_sleeper_is_the_same_in_each_way_of_unwinding)
 		record_await(recorders[i]);
 	sched_getaffinity(0, sizeof(cpus), &cpus);
 	pin(0, 1);
-	reap(spawn_in(cgroup, napper, slept));
+	run_nappers(cgroup, slept);
 	sched_setaffinity(0, sizeof(cpus), &cpus);
 	for (size_t i = 0; i < ARRAY_SIZE(ways); i++)
 		kill(recorders[i]->pid, SIGTERM);

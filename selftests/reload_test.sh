@@ -91,9 +91,9 @@ frozen_time_is_not_cpu_time()
 	[ -e /sys/power/pm_test ] || skip "the kernel has no test of suspension"
 	need jq
 	cgroup=$(cgroup_new a)
-	defer sh -c "echo none >/sys/power/pm_test; echo $(<$delay) >$delay"
+	defer sh -c "echo none >/sys/power/pm_test; echo $(<"$delay") >$delay"
 	echo freezer >/sys/power/pm_test
-	echo 3 >$delay
+	echo 3 >"$delay"
 	record_start -G "$cgroup" -o f
 	in_cgroup "$cgroup" md5sum /dev/zero &
 	sleep 2

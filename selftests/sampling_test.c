@@ -34,21 +34,13 @@ static struct waiter waiters[12];
 static struct gate go, done;
 static volatile bool stop;
 
-/* The CPU clock comes first: reading it invites preemption, which then counts for this wait. */
-static int64_t off_cpu_clock(void)
-{
-	int64_t cpu = clock_ns(CLOCK_THREAD_CPUTIME_ID);
-
-	return now_ns() - cpu;
-}
-
-static void timed_wait(struct waiter *w, enum length length, int64_t ns)
+static void timed_wait(struct waiter *w, enum length which, int64_t ns)
 {
 	int64_t before = w->mark;
 
 	sleep_ns(ns);
-	w->mark = off_cpu_clock();
-	w->waited[length] += w->mark - before;
+	w->mark = off_cpu_ns();
+	w->waited[which] += w->mark - before;
 }
 
 TRACED(wait_brief)(struct waiter *w, int64_t ns)
@@ -71,7 +63,7 @@ static void interleave(void *arg)
 	struct waiter *w = arg;
 
 	gate_wait(&go);
-	w->mark = off_cpu_clock();
+	w->mark = off_cpu_ns();
 	for (unsigned int i = 0; !stop; i++) {
 		int step = w->order == SHUFFLED ? random() % 11 : i % 11;
 
@@ -93,7 +85,7 @@ static void keep_step(void *arg)
 	struct waiter *w = arg;
 
 	gate_wait(&go);
-	w->mark = off_cpu_clock();
+	w->mark = off_cpu_ns();
 	while (!stop) {
 		wait_brief(w, THRESH / 4);
 		wait_medium(w, THRESH - w->mark % THRESH);
@@ -146,9 +138,9 @@ static void add_waiter(struct shares *sum, const struct stream *s, const struct 
 	}
 }
 
-static double percent(const double *ns, enum length length)
+static double percent(const double *ns, enum length which)
 {
-	return 100 * ns[length] / (ns[BRIEF] + ns[MEDIUM] + ns[LONG]);
+	return 100 * ns[which] / (ns[BRIEF] + ns[MEDIUM] + ns[LONG]);
 }
 
 /* An order has 10 s of waiting, a third of it in some 850 samples: a deviation is 0.6 points. */
@@ -182,7 +174,8 @@ CASE(waits_in_step_with_the_threshold)
 	EXPECT_NEAR(percent(all.want, BRIEF), percent(all.got, BRIEF), 3);
 }
 
-#define STEP_HZ 1000
+/* In step with nothing else: a host that holds the guest up does so at its own ticks. */
+#define STEP_HZ 937
 #define STEP_NS (SEC / STEP_HZ)
 
 TRACED(first_quarter)(void)

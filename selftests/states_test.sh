@@ -14,21 +14,16 @@ is_in()
 	[[ $(</proc/"$2"/stat) == *") $1 "* ]]
 }
 
-# blocked_in FUNCTION PID
-blocked_in()
-{
-	is_in D "$2" && [[ $(</proc/"$2"/stack) == *"$1"* ]]
-}
-
 # A frozen file system stops a writer, and the I/O of a loop device whose file is on it.
 start_frozen_actors()
 {
 	local loop
 
+	[ -e /dev/loop-control ] || modprobe loop || skip "needs loop devices"
 	mkdir mnt
 	truncate -s 8M image
 	mkfs.ext4 -q -O ^has_journal image
-	mount -o loop image mnt || skip "cannot mount ext4 from a loop device"
+	mount -o loop image mnt
 	defer umount -l mnt
 	truncate -s 1M mnt/disk
 	loop=$(losetup --find --show mnt/disk)
@@ -74,7 +69,7 @@ throttled_us()
 
 each_in_its_own_state()
 {
-	local all before throttled
+	local all before throttled told
 
 	need mkfs.ext4 fsfreeze losetup jq
 	start_actors
@@ -86,19 +81,23 @@ each_in_its_own_state()
 	"$PROFCTL" report f --format json -o json
 	all=$(($(jq .duration_ns json) / 1000))
 
-	near 'the writer, uninterruptible' $all "$(spent writer uninterruptible)" 10
-	near 'fsync, in I/O' $all "$(spent fsync io)" 10
-	near 'the sleeper, asleep' $all "$(spent sleeper sleep)" 10
-	near 'the stopped process' $all "$(spent stopped stopped)" 10
+	near 'the writer, uninterruptible' "$all" "$(spent writer uninterruptible)" 10
+	near 'fsync, in I/O' "$all" "$(spent fsync io)" 10
+	near 'the sleeper, asleep' "$all" "$(spent sleeper sleep)" 10
+	near 'the stopped process' "$all" "$(spent stopped stopped)" 10
 	# Whatever else ran on their CPU, one of the two was always waiting for it.
 	(($(spent pair runnable) > all * 98 / 100)) || fail "the pair waited $(spent pair runnable) us"
 	(($(spent limited runnable) > all / 2)) || fail "the limited one waited too little"
 	equal 'time that spinners were blocked' 0 "$(spent '(pair|limited)' '(sleep|io|unint.*|stopped)')"
 	has folded ';kworker/.*;worker_thread;schedule;.*\[sleep\]'
 	lacks folded ';worker_thread;schedule;.*\[uninterruptible\]'
+
+	# It is throttled for four fifths of the time, and our readings enclose the recorder's.
+	told=$(jq --arg path "$cgroup_top/limited" \
+		'.cgroups[] | select(.cgroup == $path) | .throttled_ns / 1000 | floor' json)
+	((told > all / 2 && told <= throttled)) || fail "throttled for $told us, of $throttled at most"
 	"$PROFCTL" report f -o text
-	cat text
-	cat json | head -c 3000
+	has text 'runnable +throttled'
 }
 
 require_module

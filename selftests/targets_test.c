@@ -219,7 +219,7 @@ CASE(entering_and_leaving_a_cgroup)
 	const char *in = cgroup_new("in"), *sub = cgroup_new("in/sub"), *out = cgroup_new("out");
 	pid_t pids[] = { spawn_in(out, load_sleep, NULL), spawn_in(out, load_spin, NULL) };
 	struct stream *s = stream_start(A_STR(CGROUP_PATH, in));
-	const char *route[] = { in, sub, out };
+	const char *const route[] = { in, sub, out };
 	struct span moves[2][3];
 
 	wait_asleep(pids[0]);
@@ -343,7 +343,9 @@ static void toggle(void *unused)
 {
 	pid_t pid = spawn(load_spin, NULL);
 	struct stream *s = stream_start(A_U32(PID, pid), FAST);
+	cpu_set_t cpu_1 = {};
 
+	CPU_SET(1, &cpu_1);
 	for (int i = 0; i < 3; i++) {
 		int64_t online;
 
@@ -351,7 +353,7 @@ static void toggle(void *unused)
 			die("CPU 1 did not go and come back");
 		online = now_ns();
 		/* A cpuset gets its CPU back a moment later. */
-		WAIT_UNTIL(!sched_setaffinity(pid, sizeof(long), (cpu_set_t *)(long[16]){ 2 }));
+		WAIT_UNTIL(!sched_setaffinity(pid, sizeof(cpu_1), &cpu_1));
 		WAIT_UNTIL(sampled_on_1_since(s, online));
 	}
 	stream_finish(s);

@@ -153,8 +153,8 @@ static const struct {
 	[FUTEX] = { on_futex, ";on_futex;", "futex_wait" },
 };
 
-NAMED L(enum family family, unsigned int path);
-NAMED R(enum family family, unsigned int path);
+static void L(enum family family, unsigned int path);
+static void R(enum family family, unsigned int path);
 
 /* Spells @path, from its lowest bit up to a leading 1, in calls. */
 static inline __attribute__((always_inline)) void descend(enum family family, unsigned int path)
@@ -315,7 +315,7 @@ CASE(ten_thousand_sleepers_with_the_smallest_rings_and_past_the_limit)
 	EXPECT_EQ(100, stream_count(s, KPROF_RECORD_THREAD));
 	EXPECT_EQ(CROWD + 1 - 100, s->checkpoint->stats.threads_missed);
 	stream_save(s, "g");
-	EXPECT_CONTAINS(profctl("report", "g"), "9,901");
+	EXPECT_CONTAINS(profctl("report", "g"), "missed 9901 threads");
 }
 
 TRACED(woken_by_a_process)(struct gate *gate)

@@ -145,6 +145,14 @@ int64_t now_ns(void)
 	return clock_ns(CLOCK_MONOTONIC);
 }
 
+int64_t off_cpu_ns(void)
+{
+	/* First, because reading it invites preemption. */
+	int64_t cpu = clock_ns(CLOCK_THREAD_CPUTIME_ID);
+
+	return now_ns() - cpu;
+}
+
 void sleep_ns(int64_t ns)
 {
 	struct timespec ts = { ns / SEC, ns % SEC };

@@ -43,6 +43,8 @@ long long file_value(const char *path, const char *key);
 
 int64_t clock_ns(clockid_t clock);
 int64_t now_ns(void);
+/* A clock that runs only while the calling thread is off all CPUs. */
+int64_t off_cpu_ns(void);
 /* Keeps the frame pointer, so that a walk from inside it finds its caller. */
 void sleep_ns(int64_t ns);
 /* Spins until the calling thread has had @ns more of CPU time. */

@@ -209,5 +209,5 @@ run_cases()
 		fi
 		rm -rf --one-file-system "$ktap_dir"
 	done
-	exit "$failed"
+	return "$failed"
 }

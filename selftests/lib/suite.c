@@ -17,12 +17,14 @@
 static const char *scratch;
 
 /* Shared, because a case ends in another process than the one that it ran in. */
-static struct {
+struct changes {
 	size_t count;
 	struct {
 		char path[128], value[64];
 	} old[32];
-} * changed;
+};
+
+static struct changes *changed;
 
 void require(bool met, const char *reason)
 {

@@ -10,18 +10,21 @@
 #include "uapi/kprof.h"
 #include "uapi/kprof_netlink.h"
 
-#define PIN(value, want)            \
-	{                           \
-#value, value, want \
+#define PIN(value, want)                  \
+	{                                 \
+#value, value, want, 0, 0 \
 	}
 #define SIZE(type, want) PIN(sizeof(struct kprof_##type), want)
-#define FIELD(type, field, offset, size)                   \
-	PIN(offsetof(struct kprof_##type, field), offset), \
-		PIN(sizeof(((struct kprof_##type *)0)->field), size)
+#define FIELD(type, field, offset, size)                                        \
+	{                                                                       \
+#type "." #field, offsetof(struct kprof_##type, field), offset, \
+			sizeof(((struct kprof_##type *)0)->field), size         \
+	}
 
 struct pin {
 	const char *what;
 	unsigned long long got, want;
+	size_t got_size, want_size;
 };
 
 static const struct pin layouts[] = {
@@ -293,6 +296,7 @@ static const struct pin constants[] = {
 	PIN(KPROF_STACK_CONTENDED, 0x0080),
 	PIN(KPROF_STACK_IN_KERNEL, 0x0100),
 	PIN(KPROF_STACK_IN_IRQ, 0x0200),
+	PIN(KPROF_STACK_FP_GUESSED, 0x0400),
 	PIN(KPROF_REG_SP, 0),
 	PIN(KPROF_REG_FP, 1),
 	PIN(KPROF_REG_LR, 2),
@@ -367,9 +371,13 @@ static const struct pin constants[] = {
 
 static void check(const struct pin *pin)
 {
-	for (; pin->what; pin++)
+	for (; pin->what; pin++) {
 		if (pin->got != pin->want)
-			fail_msg("%s is %llu, not %llu", pin->what, pin->got, pin->want);
+			fail_msg("%s: %llu, not %llu", pin->what, pin->got, pin->want);
+		if (pin->got_size != pin->want_size)
+			fail_msg("%s: %zu bytes, not %zu", pin->what, pin->got_size,
+				 pin->want_size);
+	}
 }
 
 /* Each field starts where the last one ends, so there is no padding for a compiler to choose. */

@@ -4,9 +4,11 @@
 
 #include <linux/compiler.h>
 
-typedef struct {
+struct shim_local {
 	long counter;
-} local_t;
+};
+
+#define local_t struct shim_local
 
 #define local_read(l) READ_ONCE((l)->counter)
 #define local_cmpxchg(l, from, to) \
