@@ -93,6 +93,14 @@ static FILE *open_output(const struct request *req)
 	return out;
 }
 
+static bool shares_stderr(FILE *out)
+{
+	struct stat ours, errors;
+
+	return !fstat(fileno(out), &ours) && !fstat(STDERR_FILENO, &errors) &&
+	       ours.st_dev == errors.st_dev && ours.st_ino == errors.st_ino;
+}
+
 static void repeat_warnings(const struct profile *p, const char *label)
 {
 	for (size_t i = 0; i < p->nr_notes; i++)
@@ -109,7 +117,7 @@ int request_write(const struct request *req, const struct profile *before,
 	if (!out)
 		return EXIT_FAILURE;
 	progress_clear();
-	if (!req->format->shows_notes || !isatty(fileno(out))) {
+	if (!req->format->shows_notes || !shares_stderr(out)) {
 		if (before)
 			repeat_warnings(before, "before: ");
 		repeat_warnings(after, before ? "after: " : "");

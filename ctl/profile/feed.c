@@ -141,10 +141,9 @@ static void add_throttle(struct builder *b, const struct kprof_throttle *rec)
 static void add_note(struct builder *b, const struct kprof_note *rec)
 {
 	if (b->notes.n >= MAX_NOTES)
-		builder_note(b, true, "The recorder gave more warnings than these.");
+		builder_note(b, true, "The recording holds more warnings than these.");
 	else if (rec->text_offset)
-		builder_note(b, true, "While recording: %s",
-			     record_string(&rec->rec, rec->text_offset));
+		builder_note(b, true, "%s", record_string(&rec->rec, rec->text_offset));
 }
 
 /* Tracks how far the stream goes past its last checkpoint. */

@@ -139,31 +139,46 @@ static bool is_truncated(struct builder *b, uint32_t stack)
 		       "[truncated]");
 }
 
+enum shortfall {
+	NO_COPIES,
+	COPY_MISSED,
+	TRUNCATED,
+	BROKEN,
+	NR_SHORTFALLS
+};
+
 static void note_broken_stacks(struct builder *b)
 {
-	static const char *const cures[] = {
-		"Most of the rest had only frame pointers to go by: record with --call-graph dwarf, or with auto and a reader from the start (record, start -o), or build with -fno-omit-frame-pointer.",
-		"Most of the rest are [truncated]: raise --max-depth, or the bytes copied (--call-graph dwarf,65536).",
-		"Most of the rest are [broken] in code that has neither unwind tables nor frame pointers, or whose file was gone: build it with -fno-omit-frame-pointer.",
+	static const char *const cures[NR_SHORTFALLS] = {
+		[NO_COPIES] =
+			"had only frame pointers to go by: record with --call-graph dwarf, or with auto and a reader from the start (record, start -o), or build with -fno-omit-frame-pointer.",
+		[COPY_MISSED] =
+			"could not be copied: the thread was exiting, no reader was attached (use start -o), or a buffer was nearly full (raise --buffer-size).",
+		[TRUNCATED] =
+			"are [truncated]: raise --max-depth, or the bytes copied (--call-graph dwarf,65536).",
+		[BROKEN] =
+			"are [broken] in code that has neither unwind tables nor frame pointers, or whose file was gone: build it with -fno-omit-frame-pointer.",
 	};
+	uint64_t counts[NR_SHORTFALLS] = { 0 }, copied = 0;
 	const struct profile *p = &b->profile;
-	uint64_t counts[ARRAY_SIZE(cures)] = { 0 };
-	size_t worst = 0;
+	enum shortfall worst = NO_COPIES;
 
 	if (p->whole_stacks >= LOW_WHOLE_SHARE * p->user_stacks)
 		return;
-	for (size_t i = 0; i < p->nr_rows; i++) {
-		const struct profile_row *row = &p->rows[i];
-		size_t cause;
+	for (const struct profile_row *row = p->rows; row < p->rows + p->nr_rows; row++) {
+		enum shortfall cause = row->flags & PROFILE_ROW_COPIED ? BROKEN : NO_COPIES;
 
+		copied += row->flags & PROFILE_ROW_COPIED ? row->count : 0;
 		if ((row->flags & (PROFILE_ROW_USER | PROFILE_ROW_WHOLE)) != PROFILE_ROW_USER)
 			continue;
-		cause = is_truncated(b, row->stack) ? 1 : row->flags & PROFILE_ROW_COPIED ? 2 : 0;
+		if (is_truncated(b, row->stack))
+			cause = TRUNCATED;
 		counts[cause] += row->count;
 		worst = counts[cause] > counts[worst] ? cause : worst;
 	}
-	warn(b, "Only %" PRIu64 "%% of user stacks are whole. %s",
-	     100 * p->whole_stacks / p->user_stacks, cures[worst]);
+	warn(b, "Only %" PRIu64 "%% of user stacks are whole. Most of the rest %s",
+	     100 * p->whole_stacks / p->user_stacks,
+	     cures[worst == NO_COPIES && copied ? COPY_MISSED : worst]);
 }
 
 static bool is_filtered(const struct profile_view *view)

@@ -10,5 +10,6 @@ type python3 &>/dev/null || skip_all "needs python3"
 if type npm &>/dev/null; then
 	"$selftests/npm.sh" || exit
 fi
+unset DEBUGINFOD_URLS
 PROFCTL=$(realpath "$PROFCTL") PATH=$PATH:/usr/lib/go-1.19/bin \
 	exec python3 -B "$selftests/unit/report/main.py" "$@"

@@ -8,7 +8,8 @@ import random
 import struct
 import subprocess
 
-from harness import case, equal, folded_ms, profctl, refused, report, says, summary, threads_ms
+from harness import (SELFTESTS, case, equal, folded_ms, profctl, refused, report, says, summary,
+                     threads_ms)
 from recording import FRAME, HIT, NAME, OBJECT, STACK, Recording, ns, shop
 
 
@@ -127,3 +128,20 @@ def scrambled_files_crash_no_format():
         assert b"runtime error" not in done.stderr, (number, done.stderr)
         reports += bool(done.stdout)
     assert reports > 90, f"only {reports} got as far as a format"
+
+
+@case
+def recordings_of_format_1_still_open():
+    """A spinning shell and a sleeper, by profctl and by cat. The sums were made without kprof."""
+    for name, duration, samples, on_cpu, off_cpu, running, runnable in [
+        ("v1.kprof", 503921981, 28, 489795912, 534661422, 474957796, 28964185),
+        ("v1-raw.kprof", 1366726175, 69, 1306122432, 1406726175, 1324016895, 42709280),
+    ]:
+        got = summary(SELFTESTS / "data" / name)
+        equal((got["duration_ns"], got["samples"], got["events"][0]["total"], got["offcpu_stacks_ns"]),
+              (duration, samples, on_cpu, off_cpu))
+        keys = "comm", "cgroup", "running_ns", "runnable_ns", "blocked_ns"
+        equal([tuple(map(thread.get, keys)) for thread in got["threads"]],
+              [("dash", "/demo", running, runnable, 0), ("sleep", "/demo", 0, 0, duration)])
+    says(report(SELFTESTS / "data/v1.kprof", "--format", "folded", "--state", "sleep"),
+         r"^sleep;.*;__libc_start_main;.*;clock_nanosleep;.*;do_nanosleep;.*;\[sleep\] 503922 $")

@@ -4,7 +4,7 @@
 import re
 
 from harness import case, equal, folded_ms, profctl, report, says, summary, threads_ms, total_ms
-from recording import COPIED, NO_KERNEL, USER, Recording, ns, shop
+from recording import COPIED, NO_KERNEL, USER, WHOLE, Recording, ns, shop
 
 
 @case
@@ -149,12 +149,13 @@ def what_went_wrong_is_told():
 
 @case
 def few_whole_stacks_come_with_the_cure():
-    for root, flags, cure in [("[broken]", USER, "--call-graph dwarf, "),
-                              ("[truncated]", USER | COPIED, "--max-depth"),
-                              ("[broken]", USER | COPIED, "neither unwind tables")]:
+    for root, whole, flags, cure in [("[broken]", 0, USER, "--call-graph dwarf, "),
+                                     ("[broken]", COPIED, USER, "--buffer-size"),
+                                     ("[truncated]", COPIED, USER | COPIED, "--max-depth"),
+                                     ("[broken]", COPIED, USER | COPIED, "neither unwind tables")]:
         r = Recording()
         task = r.task("app", 1)
-        r.run(task, "main", 0, 10)
+        r.run(task, "main", 0, 10, flags=USER | WHOLE | whole)
         r.run(task, [root, "leaf"], 10, 40, flags=flags)
         r.run(r.task("kworker", 2), "k_work", 0, 40, flags=0)
         says(report(r.checkpoint(40).save()), "25.0% of user stacks are whole", cure)

@@ -8,6 +8,7 @@ import re
 import shutil
 import socket
 import subprocess
+import tempfile
 import time
 import xml.etree.ElementTree
 
@@ -54,7 +55,7 @@ def firefox(path):
     """Gives a function that asks the Firefox Profiler about the file."""
     if not shutil.which("node") or not PROFILER_CLI.exists():
         raise Skip("needs node and npm, for the Firefox Profiler")
-    os.environ["PROFILER_CLI_SESSION_DIR"] = os.path.abspath("sessions")
+    sessions = os.environ["PROFILER_CLI_SESSION_DIR"] = tempfile.mkdtemp(dir=os.getcwd())
 
     def call(*args):
         return subprocess.run([PROFILER_CLI, *args, "--session", "test"], capture_output=True,
@@ -68,9 +69,12 @@ def firefox(path):
     with socket.create_server(("127.0.0.1", 0)) as symbols:
         try:
             done = call("load", path, "--symbol-server", "http://%s:%d" % symbols.getsockname())
-            # It gives its daemon half a second to start, and leaves it running if that is too little.
+            # It gives its daemon half a second to start, and leaves it running after that.
+            # A question before the daemon has written this file would remove its socket.
             if "did not become ready" in done.stderr:
                 deadline = time.monotonic() + 60
+                while not os.path.exists(f"{sessions}/test.json") and time.monotonic() < deadline:
+                    time.sleep(0.05)
                 while (done := call("profile", "info")).returncode and time.monotonic() < deadline:
                     time.sleep(0.2)
             assert not done.returncode, done.stdout + done.stderr
