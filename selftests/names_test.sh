@@ -133,7 +133,7 @@ descriptors()
 	echo ${#open[@]}
 }
 
-# Each run is of a file of its own, which is gone soon after.
+# The programs are gone soon after, and so is their file system.
 short_programs()
 {
 	local before
@@ -141,18 +141,18 @@ short_programs()
 	mkdir mnt
 	mount -t tmpfs none mnt
 	defer umount -q mnt
-	copy pie mnt/p{1..500}
+	copy lean mnt/p{0..49}
 	start -F 199
 	before=$(descriptors)
 	# shellcheck disable=SC2016
-	run bash -c 'half() { for p; do $p spin 20; done; rm "$@"; }
-		half mnt/*[02468] & half mnt/*[13579]; wait'
-	wait_until umount -q mnt
+	run bash -c 'half() { for n; do PROCESS_NAME=run$n mnt/p$((n / 10)) spin 20; done; }
+		half {0..249} & half {250..499}; wait; rm mnt/*'
+	wait_until umount -q mnt 2>/dev/null
 	(($(descriptors) <= before + 16)) || fail "$before descriptors became $(descriptors)"
 	stop
-	spins 'p[0-9]+'
-	lacks folded '\[p[0-9]+\+0x'
-	near 'programs seen' 500 "$(grep -a count_to folded | cut -d';' -f1 | sort -u | wc -l)" 5
+	share 100 "^run[0-9]+;_start;.*;$below;spin;inner" ';inner'
+	lacks folded ';middle;\[|;spin;\['
+	near 'runs seen' 500 "$(grep -a ';inner' folded | cut -d';' -f1 | sort -u | wc -l)" 5
 }
 
 # The build that runs calls its leaf other. The one at the same path outside calls it inner.
@@ -250,8 +250,8 @@ jit_code_is_replaced()
 kernel_code_comes_and_goes()
 {
 	need modprobe
-	modprobe -n brd && modprobe -n null_blk || skip "needs the modules brd and null_blk"
-	[ ! -e /sys/module/brd ] && [ ! -e /sys/module/null_blk ] || skip "brd or null_blk is in use"
+	modprobe -an brd null_blk || skip "needs the modules brd and null_blk"
+	[[ ! -e /sys/module/brd && ! -e /sys/module/null_blk ]] || skip "brd or null_blk is in use"
 	cp "$(type -P dd)" ram
 	cp ram null
 	start --wakers --off-cpu-thresh 0
@@ -344,16 +344,16 @@ print(flush=True)
 while True:
     sorted(str(n * 7919 % 1009) for n in range(5000))
     time.sleep(0.005)' >python.out &
-	in_cgroup "$cgroup" gzip -9 </dev/urandom > >(while head -c 100000 >/dev/null; do :; done) &
+	in_cgroup "$cgroup" gzip -9fc $python{,,,,,,,,,}{,,,,,,,,,} >/dev/null &
 	wait_until test -S sock -a -s python.out
 	redis-benchmark -s sock -l -P 16 -c 2 -t set,lpush,lpop -q >/dev/null &
 
 	record_start --cgroup "$cgroup" -F 199 -o f
 	if perf=$(type -P perf); then
 		$perf record -q -a -B --no-bpf-event --no-buildid-cache --synth=mmap -e cpu-clock -F 199 \
-			--call-graph dwarf,16384 -o perf.data -- sleep 4
+			--call-graph dwarf,16384 -o perf.data -- sleep 3
 	else
-		sleep 4
+		sleep 3
 	fi
 	record_stop
 	echo 1 >"$cgroup_mount$cgroup/cgroup.kill"
@@ -364,8 +364,8 @@ while True:
 			done
 	done
 	[ -n "$perf" ] || skip "the stacks are whole, but comparing them needs perf"
-	perf script --no-inline --comms redis-server,python3,gzip -F comm,ip,sym,dso >script 2>/dev/null
-	$python -BS "$selftests/names/agree.py" script folded python3=$python \
+	perf script --no-inline --comms redis-server,python3,gzip -F comm,ip,sym,dso >stacks 2>/dev/null
+	$python -BS "$selftests/names/agree.py" stacks folded python3=$python \
 		redis-server="$(type -P redis-server)" gzip="$(type -P gzip)"
 }
 

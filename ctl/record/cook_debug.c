@@ -71,6 +71,10 @@ static void submit(struct cook *cook, struct object *object)
 		fd = fcntl(object->debug_fd, F_DUPFD_CLOEXEC, 0);
 	else if (object->debug == DEBUG_OWN)
 		fd = object_open(cook, object, NULL);
+	if (fd >= 0 && object->debug == DEBUG_OWN && !object_is(cook, object, fd)) {
+		close(fd);
+		goto out;
+	}
 	if (fd < 0 && object->debug != DEBUG_SERVER)
 		goto out;
 

@@ -79,6 +79,7 @@ struct object {
 	enum debug_source debug;
 	char *debug_path;
 	int debug_fd; /* for DEBUG_OWN and DEBUG_ROOT, while the object is in use */
+
 	ARRAY(uint64_t) unasked; /* offsets */
 	unsigned int jobs;
 	struct number told_late;
@@ -181,6 +182,8 @@ struct object *object_of_region(struct cook *cook, struct region *region);
 void object_put(struct object *object);
 /* The object's file, or -1. The region is one of the trace at hand, or NULL. */
 int object_open(struct cook *cook, struct object *object, const struct region *region);
+/* Whether a file that was once the object's has not been written over since. */
+bool object_is(const struct cook *cook, const struct object *object, int fd);
 struct site *object_site(struct cook *cook, struct region *region, uint64_t offset);
 uint32_t site_frame(struct cook *cook, struct site *site);
 void site_rename(struct site *site, struct kprof_name *name);

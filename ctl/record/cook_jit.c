@@ -7,6 +7,7 @@
 
 #include "record/cook_internal.h"
 #include "symbols/perf_map.h"
+#include "util/text.h"
 
 #define FORGET_AFTER_NS	 (60 * NSEC_PER_SEC)
 #define CROWDED_BYTES	 (16 << 20)
@@ -216,6 +217,20 @@ static void name_the_rest(struct cook *cook, struct jit *jit)
 			look_up(cook, jit, e->ptr, e->key);
 }
 
+static void tell_of_skipped_lines(struct cook *cook, struct jit *jit)
+{
+	size_t skipped = jit->map.bad_lines + (jit->map.offset < jit->map.size);
+
+	for (struct map_entry *e = NULL; skipped && !jit->warned && (e = map_next(&jit->sites, e));)
+		if (!((struct jit_site *)e->ptr)->name) {
+			jit->warned = true;
+			cook_emit_note(
+				cook,
+				"/tmp/perf-%u.map of process %u: %zu line%s skipped, so some JIT code may have no name; each must be START SIZE NAME and a newline",
+				jit->task.ns_pid, jit->task.pid, skipped, text_plural(skipped));
+		}
+}
+
 void jits_flush(struct cook *cook, bool wait)
 {
 	ARRAY(uint64_t) gone = { 0 };
@@ -228,6 +243,8 @@ void jits_flush(struct cook *cook, bool wait)
 
 		if (wait || jit->dir >= 0)
 			name_the_rest(cook, jit);
+		if (wait)
+			tell_of_skipped_lines(cook, jit);
 		bytes += jit->map.bytes;
 		crowded = ++count >= CROWDED_COUNT;
 		if (idle || crowded)

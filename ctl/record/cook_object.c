@@ -132,6 +132,13 @@ static struct wanted_file wanted_of(const struct cook *cook, const struct object
 	};
 }
 
+bool object_is(const struct cook *cook, const struct object *object, int fd)
+{
+	struct wanted_file wanted = wanted_of(cook, object);
+
+	return object->is_vdso || locate_matches(&wanted, fd, true);
+}
+
 int object_open(struct cook *cook, struct object *object, const struct region *region)
 {
 	struct wanted_file wanted = wanted_of(cook, object);
@@ -144,7 +151,7 @@ int object_open(struct cook *cook, struct object *object, const struct region *r
 		goto out;
 	}
 	fd = held_open(&cook->held, region ? region->mapping.file : object->file.id);
-	if (fd >= 0 && locate_matches(&wanted, fd, true))
+	if (fd >= 0 && object_is(cook, object, fd))
 		return fd;
 	if (fd >= 0)
 		close(fd);
@@ -162,7 +169,6 @@ out:
 
 static void load(struct cook *cook, struct object *object, const struct region *region)
 {
-	struct wanted_file wanted = wanted_of(cook, object);
 	int fd = object_open(cook, object, region);
 	struct elf_file elf;
 
@@ -172,8 +178,7 @@ static void load(struct cook *cook, struct object *object, const struct region *
 		binary_load(&object->binary, &elf, object->is_vdso);
 		elf_file_close(&elf);
 		cook->loaded_bytes += binary_bytes(&object->binary);
-		/* It may have been written over while it was read. */
-		if (!object->is_vdso && !locate_matches(&wanted, fd, true))
+		if (!object_is(cook, object, fd))
 			binary_free(&object->binary);
 	}
 	if (!object->binary.loaded)

@@ -27,6 +27,7 @@ struct binary {
 	bool loaded;
 	struct symtab symtab;
 	struct cfi eh_frame, debug_frame;
+
 	ARRAY(struct range) runtime; /* the functions that start a program or a thread */
 	struct range stubs[4]; /* PLT sections */
 	struct range sigreturn;

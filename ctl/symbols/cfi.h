@@ -18,6 +18,7 @@ struct cfi {
 	bool is_eh_frame;
 	bool is32;
 	uint64_t base;
+
 	ARRAY(struct cfi_entry) index; /* by start */
 };
 

@@ -12,6 +12,7 @@ struct source_point {
 	uint64_t addr;
 	uint64_t start; /* of the range of the function that holds it */
 	Dwarf_Die unit;
+
 	ARRAY(Dwarf_Die) scopes; /* the function, then what is inlined, outermost first */
 };
 

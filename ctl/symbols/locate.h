@@ -16,6 +16,7 @@ struct located {
 struct locator {
 	const char *const *dirs; /* ends with NULL; may be NULL */
 	bool indexed;
+
 	ARRAY(struct located) index; /* every ELF file under dirs */
 };
 

@@ -3,8 +3,10 @@
 #include <poll.h>
 #include <pthread.h>
 #include <signal.h>
+#include <stdatomic.h>
 #include <stdio.h>
 #include <sys/eventfd.h>
+#include <sys/stat.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -41,7 +43,7 @@ struct namer {
 	struct lane lanes[2];
 	struct queue finished;
 	size_t outstanding; /* submitted and not collected */
-	_Atomic uint64_t server_rests_until;
+	atomic_ullong server_rests_until;
 };
 
 static void enqueue(struct queue *queue, struct name_job *job)
@@ -209,6 +211,10 @@ static bool start_lane(struct namer *namer, struct lane *lane)
 void namer_submit(struct namer *namer, struct name_job *job)
 {
 	struct lane *lane = &namer->lanes[job->fd < 0];
+	struct stat st;
+
+	if (job->fd >= 0 && !fstat(job->fd, &st))
+		job->mtime = st.st_mtim;
 
 	pthread_mutex_lock(&namer->lock);
 	namer->outstanding++;

@@ -27,15 +27,17 @@ struct name_job {
 	struct build_id build_id; /* that the file must have */
 	bool has_crc; /* likewise */
 	uint32_t crc;
+	struct timespec mtime; /* set by the namer: the file must not change meanwhile */
 	bool frugal; /* leaves out DWARF that is costly to decompress */
+
 	ARRAY(struct name_query) queries; /* the namer sorts them */
 	void *owner;
 
 	enum name_outcome outcome;
+
 	ARRAY(uint8_t) answers;
 
 	struct name_job *next;
-	uint64_t submitted;
 };
 
 struct namer;

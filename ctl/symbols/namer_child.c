@@ -10,6 +10,7 @@
 #include <stdio.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
+#include <sys/stat.h>
 #include <unistd.h>
 #include <zlib.h>
 
@@ -169,6 +170,7 @@ bool name_job_run(const struct name_job *job, const char *const *dirs, int out)
 	struct elf_file elf;
 	Dwarf *dwarf;
 	FILE *answers;
+	struct stat st;
 	bool is_go;
 
 	prctl(PR_SET_PDEATHSIG, SIGKILL);
@@ -194,6 +196,9 @@ bool name_job_run(const struct name_job *job, const char *const *dirs, int out)
 		points[i].addr = job->queries.v[i].addr;
 	if (dwarf)
 		inlines_search(dwarf, points, count);
+	if (job->fd >= 0 && (fstat(FILE_FD, &st) || st.st_mtim.tv_sec != job->mtime.tv_sec ||
+			     st.st_mtim.tv_nsec != job->mtime.tv_nsec))
+		count = 0;
 	answers = fdopen(OUT_FD, "w");
 	for (size_t i = 0; answers && i < count; i++) {
 		struct kprof_name *name = answer(&job->queries.v[i], &points[i], &table, is_go);

@@ -87,8 +87,13 @@ static void parse_line(struct perf_map *map, char *line)
 
 	if (!strncmp(line, BYTE_ORDER_MARK, strlen(BYTE_ORDER_MARK)))
 		line += strlen(BYTE_ORDER_MARK);
-	if (!parse_hex(&line, &start) || !parse_hex(&line, &size) || !size ||
-	    size - 1 > UINT64_MAX - start)
+	if (!line[strspn(line, " \t")])
+		return;
+	if (!parse_hex(&line, &start) || !parse_hex(&line, &size)) {
+		map->bad_lines++;
+		return;
+	}
+	if (!size || size - 1 > UINT64_MAX - start)
 		return;
 	line += strspn(line, " \t");
 	length = strnlen(line, NAME_MAX_TEXT - 1);

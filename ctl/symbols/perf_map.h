@@ -21,6 +21,7 @@ struct perf_map {
 	size_t bytes; /* of memory */
 	uint64_t version; /* changes with the entries */
 	bool too_large;
+	size_t bad_lines;
 
 	uint64_t ino, size, mtime; /* of the file when last read */
 	uint64_t offset;

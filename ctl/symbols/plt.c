@@ -13,6 +13,7 @@
 struct stubs {
 	const struct elf_file *elf;
 	uint64_t got; /* what %ebx holds on i386 */
+
 	ARRAY(struct symbol) found;
 	struct map by_slot; /* to an index in found, + 1 */
 };

@@ -37,9 +37,8 @@ $(OUT)/note: private CPPFLAGS += -isystem shim -isystem ../unit/shim
 # Debug information would start the namer, and ASan's allocator can deadlock across its fork().
 $(OUT)/corpus/recording: | seeds
 	mkdir -p $@
-	objcopy --strip-debug $(PROGRAMS)/static $(OUT)/program
 	$(TOP)/build/mkrecording 1 40 8 3 >$@/made 2>/dev/null
-	$(TOP)/build/sampler -f $@/raw $(OUT)/program signalled 10 >/dev/null
+	$(TOP)/build/sampler -f $@/raw $(PROGRAMS)/lean signalled 10 >/dev/null
 	$(TOP)/build/cooker <$@/raw >$@/cooked
 
 $(OUT)/corpus/perf_map:

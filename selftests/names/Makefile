@@ -40,7 +40,7 @@ build/clang: override CC := clang
 endif
 
 PROGRAMS := $(CHAINS) shared bpf libfirst.so libsecond.so libstripped.so
-PROGRAMS += first_hot stripped huge garbage
+PROGRAMS += first_hot lean stripped huge garbage
 PROGRAMS += $(if $(call found,$(TOOL)g++),cxx) $(if $(GO),go)
 PROGRAMS += $(if $(and $(NATIVE),$(call found,rustc)),rust)
 
@@ -68,6 +68,9 @@ build/libstripped.so: build/libfirst.so
 # The guest may have no binutils, so these are made here.
 build/first_hot: build/libfirst.so
 	$(TOOL)nm build/libfirst.so | sed -n 's/^0*\(.*\) t first_hot$$/0x\1/p' >$@
+
+build/lean: build/static
+	$(TOOL)strip --strip-debug build/static -o $@
 
 build/stripped: build/pie
 	dir=build/buildid/$$($(TOOL)readelf -n build/pie | sed -n 's/.*Build ID: //p'); \

@@ -11,9 +11,9 @@
 #else
 #define KEPT __attribute__((noipa))
 #endif
-#define INLINED static inline __attribute__((always_inline))
+#define INLINED __attribute__((always_inline))
 
-INLINED long long clock_us(clockid_t clock)
+static inline INLINED long long clock_us(clockid_t clock)
 {
 	struct timespec now;
 
@@ -26,13 +26,13 @@ struct budget {
 };
 
 /* Of CPU time. */
-INLINED struct budget budget_of(long ms)
+static inline INLINED struct budget budget_of(long ms)
 {
 	return (struct budget){ 1000LL * ms, 0, 0 };
 }
 
 /* Reading the CPU clock invites preemption, which would draw samples to it, so it is rare. */
-INLINED int has_time(struct budget *budget)
+static inline INLINED int has_time(struct budget *budget)
 {
 	long long used;
 
@@ -45,7 +45,7 @@ INLINED int has_time(struct budget *budget)
 	return budget->left > 0;
 }
 
-INLINED void count_to(long limit)
+static inline INLINED void count_to(long limit)
 {
 	for (long i = 0; i < limit; i++)
 		__asm__ __volatile__("" : "+r"(i));
@@ -54,7 +54,7 @@ INLINED void count_to(long limit)
 #define ROUND 200000
 
 /* So that the runs of one program can be told apart in one recording. */
-INLINED void take_name(void)
+static inline INLINED void take_name(void)
 {
 	if (getenv("PROCESS_NAME"))
 		prctl(PR_SET_NAME, getenv("PROCESS_NAME"));

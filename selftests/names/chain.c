@@ -124,7 +124,7 @@ static KEPT void threaded(void)
 	pthread_join(thread, NULL);
 }
 
-INLINED void folded_leaf(void)
+static inline INLINED void folded_leaf(void)
 {
 	count_to(ROUND);
 }
@@ -201,7 +201,7 @@ static KEPT void jit(void)
 }
 
 #ifndef STATIC
-INLINED void *use_library(const char *path, long duration)
+static inline INLINED void *use_library(const char *path, long duration)
 {
 	void *library = dlopen(path, RTLD_NOW);
 	void (*enter)(long ms) = library ? dlsym(library, "enter") : NULL;

@@ -56,13 +56,13 @@ awkward_perf_map()
 	printf '10003000 100 hal'
 }
 
-# jit_is_named [AMONG]
+# jit_is_named AMONG
 jit_is_named()
 {
 	local name
 
 	for name in first 'with spaces in it' third '\[[^;]*\]'; do
-		share 10 "$below;(jit;)?$name\$" "${1-.}"
+		share 10 "$below;(jit;)?$name\$" "$1"
 	done
 	lacks folded ';(overwritten|hal)'
 }

@@ -2,9 +2,6 @@
 /* A hot static function that follows an unused export. -Dhot=NAME renames it. */
 #include "burn.h"
 
-int unused_export(void);
-void enter(long ms);
-
 int unused_export(void)
 {
 	return 1;

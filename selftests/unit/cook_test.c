@@ -11,10 +11,12 @@
 #include <glob.h>
 #include <malloc.h>
 #include <stdio.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "record/cook.h"
 #include "symbols/binary.h"
+#include "util/file.h"
 
 #define PROGRAM "../names/build/static"
 #define BASE	0x10000000
@@ -74,23 +76,33 @@ static int feed(struct kprof_record *rec, uint16_t type, size_t size)
 #define FEED(type, record) \
 	feed((struct kprof_record *)&(record), KPROF_RECORD_##type, sizeof(record))
 
-/* As FILE id and MAPS id + 1. Each ID is another inode. */
-static void map_program(uint64_t id)
+/* As FILE id and MAPS id + 1. */
+static void map_file(uint64_t id, struct kprof_file identity, const char *path)
 {
 	struct {
 		struct kprof_file file;
 		char path[64];
-	} file = { { .id = id, .ino = id, .path_offset = sizeof(file.file) }, PROGRAM };
+	} file = { .file = identity };
 	struct {
 		struct kprof_maps maps;
 		struct kprof_mapping mapping;
 	} maps = { { { 0 }, id + 1, 1, sizeof(maps.maps), sizeof(maps.mapping) },
 		   { .start = BASE, .end = 2 * BASE, .file = id } };
 
-	file.file.build_id_size = binary.build_id.size;
-	memcpy(file.file.build_id, binary.build_id.bytes, binary.build_id.size);
+	file.file.id = id;
+	file.file.path_offset = sizeof(file.file);
+	snprintf(file.path, sizeof(file.path), "%s", path);
 	FEED(MAPS, maps);
 	FEED(FILE, file);
+}
+
+/* Each ID is another inode. */
+static void map_program(uint64_t id)
+{
+	struct kprof_file file = { .ino = id, .build_id_size = binary.build_id.size };
+
+	memcpy(file.build_id, binary.build_id.bytes, binary.build_id.size);
+	map_file(id, file, PROGRAM);
 }
 
 static int sample(uint64_t maps, uint16_t flags)
@@ -189,6 +201,65 @@ static void a_forgotten_mapping_names_nothing(void **state)
 	expect("fsfsGAh");
 }
 
+static void sample_kernel(uint64_t addr)
+{
+	struct {
+		struct kprof_sample sample;
+		uint64_t ip;
+	} rec = { .sample.trace = { .data_offset = sizeof(rec.sample), .nr_kernel = 1 },
+		  .ip = addr };
+
+	FEED(SAMPLE, rec);
+}
+
+static void kernel_names_need_the_same_boot(void **state)
+{
+	FILE *kallsyms = popen("grep -w 'T schedule' /proc/kallsyms", "r");
+	struct kprof_header header = { 0 };
+	unsigned long long addr = 0;
+	bool readable = fscanf(kallsyms, "%llx", &addr) == 1 && addr;
+
+	pclose(kallsyms);
+	sample_kernel(addr + 1);
+	expect("ofxsh");
+	if (!readable) {
+		print_message("/proc/kallsyms gives this user no addresses\n");
+		skip();
+	}
+	file_read(header.boot_id, sizeof(header.boot_id), "/proc/sys/kernel/random/boot_id");
+	FEED(HEADER, header);
+	sample_kernel(addr + 1);
+	expect("Hofnsh");
+	assert_string_equal(last_name, "schedule");
+}
+
+/* With no build ID to tell, the names of the new contents would pass for the old. */
+static void a_file_that_is_written_over_gives_no_more_names(void **state)
+{
+	char path[] = "/tmp/kprof-program-XXXXXX", command[96];
+	struct kprof_header header = { 0 };
+	struct kprof_file file = { 0 };
+	int fd = mkstemp(path);
+	struct stat st;
+
+	snprintf(command, sizeof(command), "cat " PROGRAM " >%s", path);
+	assert_false(system(command) || futimens(fd, (struct timespec[2]){ 0 }) || fstat(fd, &st));
+	file.ino = st.st_ino;
+	file.size = st.st_size;
+	file.ctime_ns = st.st_ctim.tv_sec * NSEC_PER_SEC + st.st_ctim.tv_nsec;
+	file_read(header.boot_id, sizeof(header.boot_id), "/proc/sys/kernel/random/boot_id");
+	FEED(HEADER, header);
+	map_file(FIRST_ID, file, path);
+	sample(FIRST_ID + 1, 0);
+	expect("Hfsofnsh");
+
+	assert_false(system(command));
+	cook_flush(cook, true);
+	expect("");
+	unlink(path);
+	close(fd);
+}
+
 static void the_sinks_error_comes_back(void **state)
 {
 	refusal = -ENOSPC;
@@ -232,8 +303,12 @@ static void many_binaries_leave_little_behind(void **state)
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
-		TEST(each_output_is_whole_by_itself),	 TEST(what_is_missing_is_marked),
-		TEST(a_forgotten_mapping_names_nothing), TEST(the_sinks_error_comes_back),
+		TEST(each_output_is_whole_by_itself),
+		TEST(what_is_missing_is_marked),
+		TEST(kernel_names_need_the_same_boot),
+		TEST(a_file_that_is_written_over_gives_no_more_names),
+		TEST(a_forgotten_mapping_names_nothing),
+		TEST(the_sinks_error_comes_back),
 		TEST(many_binaries_leave_little_behind),
 	};
 

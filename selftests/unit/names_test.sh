@@ -327,7 +327,8 @@ perf_map_is_read()
 	awkward_perf_map >map
 	sample -- "$programs/fp" jit 200 map
 	defer rm -f "/tmp/perf-$(<pid).map"
-	jit_is_named
+	jit_is_named ';middle;'
+	has report.err '2 lines skipped'
 	share 100 "$whole" ';jit;'
 }
 

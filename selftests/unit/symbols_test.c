@@ -299,8 +299,7 @@ static void perf_map_follows_its_file(void **state)
 	struct perf_map map = { 0 };
 	int fd = elf_memory_fd("", 0);
 
-	dprintf(fd, "\xef\xbb\xbf"
-		    "1000 300 wide\n  0X1100\t1A0  \tin the middle \r\n2000 10 ha");
+	dprintf(fd, "\357\273\2771000 300 wide\n  0X1100\t1A0  \tin the middle \r\n2000 10 ha");
 	assert_string_equal(jit_name(&map, fd, 0xfff), "none");
 	assert_string_equal(jit_name(&map, fd, 0x10ff), "wide");
 	assert_string_equal(jit_name(&map, fd, 0x129f), "in the middle");
