@@ -24,7 +24,7 @@ static void prepare(void)
 	fail_nth = MUST(open("/proc/thread-self/fail-nth", O_RDWR));
 	target = cgroup_new("target");
 	other = cgroup_new("other");
-	sleeper = spawn_in(target, load_sleep, NULL);
+	sleeper = spawn_in(target, load_sleep, ON_CPU(0));
 	wait_asleep(sleeper);
 }
 

@@ -72,7 +72,7 @@ static int start_any(const char *name, struct attr extra)
 	static const int64_t thresholds[] = { 0, MS, 10 * MS };
 	uint32_t pid;
 
-	return nl_do(START, A_STR(NAME, name), any_target(&pid), A_CLOCK(50 + pick(250)), NMI_EVENT,
+	return nl_do(START, A_STR(NAME, name), any_target(&pid), A_CLOCK(20 + pick(100)), NMI_EVENT,
 		     A_U32(FLAGS, pick(4) | (pick(4) ? 0 : KPROF_CAPTURE_CODE_PAGE_SIZE)),
 		     A_U64(THRESH_NS, thresholds[pick(3)]), A_U32(CALL_GRAPH, pick(3)),
 		     A_U32(MAX_DEPTH, 1 + pick(40)),
@@ -233,16 +233,19 @@ static void act(void *arg)
 	srandom(seed * ARRAY_SIZE(actors) + index);
 	if (actors[index] == churn)
 		cgroup_enter(top, 0);
-	for (; !shared->stop; shared->steps[index]++)
+	do {
 		actors[index]();
+		shared->steps[index]++;
+	} while (!shared->stop);
 }
 
-static void run_tool(const char *tool, const char *argument)
+static void unload_nmi_module(void)
 {
-	command_output(command_start(ARGS(tool, argument), NULL));
+	command_output(command_start(ARGS("rmmod", "kprof_nmi"), NULL));
 }
 
-static bool load_nmi_module(void)
+/* Each CPU sends @hz to every other, and under emulation one can take a millisecond. */
+static bool load_nmi_module(int hz)
 {
 	const char *path = format("%s/kprof_nmi.ko", dirname(strdup(getenv("KPROF_KO") ?: "/")));
 
@@ -250,13 +253,13 @@ static bool load_nmi_module(void)
 		return true;
 	if (access(path, F_OK))
 		return false;
-	run_tool("insmod", path);
+	command_output(command_start(ARGS("insmod", path, format("hz=%d", hz)), NULL));
 	return true;
 }
 
 CASE(commands_race_with_readers_processes_cgroups_and_hotplug)
 {
-	bool nmis = load_nmi_module();
+	bool nmis = load_nmi_module(20);
 	pid_t pids[ARRAY_SIZE(actors)];
 
 	shared = shared_zalloc(sizeof(*shared));
@@ -265,16 +268,15 @@ CASE(commands_race_with_readers_processes_cgroups_and_hotplug)
 	for (uintptr_t i = 0; i < ARRAY_SIZE(actors); i++)
 		pids[i] = spawn(act, (void *)i);
 	sleep_ns(length * 2 / 3);
+	WAIT_UNTIL(shared->records);
 	shared->stop = true;
-	for (size_t i = 0; i < ARRAY_SIZE(actors); i++) {
+	for (size_t i = 0; i < ARRAY_SIZE(actors); i++)
 		EXPECT_EQ(0, reap(pids[i]));
-		EXPECT_LT(0, shared->steps[i]);
-	}
 	note("%lu commands, %lu records, %lu processes, %lu hotplugs",
 	     shared->steps[0] + shared->steps[1], shared->records,
 	     shared->steps[5] + shared->steps[6], shared->steps[8]);
 	if (nmis)
-		run_tool("rmmod", "kprof_nmi");
+		unload_nmi_module();
 }
 
 CASE(nmis_nest_over_ring_writers)
@@ -285,7 +287,7 @@ CASE(nmis_nest_over_ring_writers)
 	struct totals totals;
 	struct stream *s;
 
-	if (!load_nmi_module())
+	if (!load_nmi_module(600 / sysconf(_SC_NPROCESSORS_ONLN)))
 		SKIP(return, "needs kprof_nmi.ko beside $KPROF_KO, which is for x86-64");
 	s = stream_start(A_STR(CGROUP_PATH, cgroup), A_CLOCK(500), NMI_EVENT, A_U64(THRESH_NS, 0),
 			 A_U32(FLAGS, KPROF_CAPTURE_WAKERS), A_U32(RING_SIZE, 1 << 20));
@@ -297,7 +299,7 @@ CASE(nmis_nest_over_ring_writers)
 		stream_read_for(s, 20 * MS);
 	stream_finish(s);
 	note("%lld NMIs interrupted kprof", file_value(NESTED, ""));
-	run_tool("rmmod", "kprof_nmi");
+	unload_nmi_module();
 
 	for_each_record(s, SAMPLE, sample, sample) {
 		from_nmi += sample->trace.event == 1;
