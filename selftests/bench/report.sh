@@ -2,7 +2,7 @@
 # SPDX-License-Identifier: GPL-2.0-only
 #
 # Runs on the host: time and memory from a recording to folded stacks, beside "perf script".
-# Prints "name value unit goal" lines. A recording has one distinct stack for ten samples.
+# Prints "name value unit goal" lines.
 
 set -euo pipefail
 cd "$(dirname "$0")/../.."
@@ -24,10 +24,11 @@ measure()
 	done | sort -n | awk 'NR == 1 { printf "%.3f %.0f\n", $1 / 1e6, $2 * 1024 / 1e6 }'
 }
 
-# fold SAMPLES
+# fold SAMPLES [STACKS]: by default one distinct stack for ten samples.
 fold()
 {
-	build/mkrecording 1 "$1" $(($1 / 10)) 64 2>/dev/null | zstd -qf -o "$scratch/kprof.data" &&
+	build/mkrecording 1 "$1" "${2:-$(($1 / 10))}" 64 2>/dev/null |
+		zstd -qf -o "$scratch/kprof.data" &&
 		measure "$profctl" report "$scratch/kprof.data" --format folded
 }
 
@@ -39,9 +40,12 @@ ratio()
 million=$(fold 1000000)
 echo "report_1M_time ${million% *} s <1"
 echo "report_1M_memory ${million#* } MB <200"
-ten_million=$(fold 10000000)
-echo "report_10M_time_growth $(ratio "${ten_million% *}" "${million% *}") times <=10"
-echo "report_10M_memory_growth $(ratio "${ten_million#* }" "${million#* }") times <=10"
+for stacks in 100000 1000000; do
+	larger=$(fold 10000000 $stacks)
+	name=report_10M_$((stacks / 1000))k_stacks
+	echo "${name}_time_growth $(ratio "${larger% *}" "${million% *}") times <=10"
+	echo "${name}_memory_growth $(ratio "${larger#* }" "${million#* }") times <=10"
+done
 
 # perf gets stacks as deep as the generated ones, but only one of them.
 "${CC:-cc}" -O0 -x c -o "$scratch/spin" - <<'END'
