@@ -14,6 +14,11 @@ is_in()
 	[[ $(</proc/"$2"/stat) == *") $1 "* ]]
 }
 
+thaw()
+{
+	fsfreeze --unfreeze mnt 2>/dev/null
+}
+
 # A frozen file system stops a writer, and the I/O of a loop device whose file is on it.
 start_frozen_actors()
 {
@@ -29,7 +34,7 @@ start_frozen_actors()
 	loop=$(losetup --find --show mnt/disk)
 	defer losetup -d "$loop"
 	fsfreeze --freeze mnt
-	defer fsfreeze --unfreeze mnt
+	defer thaw
 
 	in_cgroup "$(cgroup_new writer)" touch mnt/file &
 	wait_until is_in D $!
@@ -76,6 +81,7 @@ each_in_its_own_state()
 	before=$(throttled_us)
 	"$PROFCTL" record --all --call-graph fp -d 2 -o f
 	throttled=$(($(throttled_us) - before))
+	thaw
 	echo 1 >"$cgroup_mount$cgroup_top/pair/cgroup.kill"
 	"$PROFCTL" report f --format folded --mode offcpu --by cgroup,thread -o folded
 	"$PROFCTL" report f --format json -o json

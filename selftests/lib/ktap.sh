@@ -164,9 +164,15 @@ ktap_end_case()
 		# shellcheck disable=SC2046
 		kill -KILL $(jobs -p)
 		[ ! -e "$top" ] || echo 1 >"$top/cgroup.kill"
-		wait
+		# Not for ever: a job may be stuck until a deferred command frees it.
+		for _ in {1..40}; do
+			[ -n "$(jobs -rp)" ] || break
+			sleep 0.05
+		done
+		jobs >/dev/null
 	} 2>/dev/null
 	eval "$ktap_deferred"
+	wait 2>/dev/null
 	while [ -e "$top" ] && ((SECONDS < end)); do
 		find "$top" -depth -type d -delete 2>/dev/null || sleep 0.05
 	done
