@@ -4,7 +4,8 @@
 #include "symbols/binary.h"
 
 /* A larger table is left to the namer, which need not keep it. */
-#define MAX_SYMTAB (16 << 20)
+#define MAX_SYMTAB    (16 << 20)
+#define MAX_CLONE_GAP 16
 
 static const char *const stub_sections[] = { ".plt", ".plt.sec", ".plt.got", ".iplt" };
 
@@ -168,6 +169,25 @@ static bool is_stub(const struct binary *binary, uint64_t addr)
 	return false;
 }
 
+/*
+ * x86-64 glibc's table for clone() stops before the system call, since two threads come out
+ * of it, and starts again a few bytes on with the new one's root. Gives the first part.
+ */
+static bool in_clone_gap(const struct binary *binary, uint64_t addr, struct fde *fde)
+{
+	struct fde next;
+	struct rule rule;
+
+	if (!binary->arch || binary->arch->machine != EM_X86_64 ||
+	    !cfi_find_before(&binary->eh_frame, addr, fde) ||
+	    !cfi_find_before(&binary->eh_frame, fde->start + fde->size + MAX_CLONE_GAP, &next) ||
+	    next.start <= addr)
+		return false;
+	rule_compile(&rule, binary->arch, &next, next.start);
+	free(rule.program);
+	return rule.flags & RULE_OUTERMOST;
+}
+
 /* Returns where the table says that the function starts, or the address if it does not. */
 static uint64_t find_rule(const struct binary *binary, uint64_t addr, struct rule *rule)
 {
@@ -175,10 +195,15 @@ static uint64_t find_rule(const struct binary *binary, uint64_t addr, struct rul
 	bool is_c = cfi_find(&binary->eh_frame, addr, &fde);
 	bool found = is_c || cfi_find(&binary->debug_frame, addr, &fde);
 
-	if (found && binary->arch)
+	if (found && binary->arch) {
 		rule_compile(rule, binary->arch, &fde, addr);
-	else if (is_stub(binary, addr))
+	} else if (is_stub(binary, addr)) {
 		rule_at_entry(rule, binary->arch);
+	} else if (in_clone_gap(binary, addr, &fde)) {
+		rule_at_entry(rule, binary->arch);
+		rule->flags |= RULE_CLONE;
+		found = true;
+	}
 	if (binary->is_go && !is_c && !is_stub(binary, addr))
 		rule->flags = (rule->flags & RULE_KNOWN) | RULE_GO | RULE_KEEPS_FP;
 	if (covers(&binary->sigreturn, addr))

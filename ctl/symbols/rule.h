@@ -14,6 +14,7 @@
 #define RULE_RUNTIME   0x20 /* a function that starts a program or a thread */
 #define RULE_GO	       0x40 /* the table does not say where the frame pointer is saved */
 #define RULE_SIGFRAME  0x80 /* arm64's signal trampoline, which has no table */
+#define RULE_CLONE     0x100 /* just after clone(2), where a new thread has no caller */
 
 /* A rule's program is DWARF expressions, each followed by one of these. */
 #define RULE_OP_SET_CFA 0
@@ -26,8 +27,8 @@ struct rule_op {
 };
 
 struct rule {
-	uint8_t flags;
-	uint8_t cfa_reg; /* with cfa_offset, unless the program sets the CFA */
+	uint16_t flags;
+	uint16_t cfa_reg; /* with cfa_offset, unless the program sets the CFA */
 	uint16_t nr_ops;
 	int32_t cfa_offset;
 	int16_t saved[ARCH_MAX_SAVED]; /* where from the CFA arch.saved[] are; 0 if unchanged */

@@ -33,7 +33,7 @@ static bool find_frame(struct walk *w, uint64_t pc, bool is_return)
 	return found;
 }
 
-static uint8_t last_flags(const struct walk *w)
+static unsigned int last_flags(const struct walk *w)
 {
 	return w->frames[w->n - 1].rule->flags;
 }
@@ -41,7 +41,7 @@ static uint8_t last_flags(const struct walk *w)
 /* Whether the stack is whole, if it goes no further. */
 static bool at_root(const struct walk *w, bool null_fp)
 {
-	uint8_t flags = last_flags(w);
+	unsigned int flags = last_flags(w);
 
 	return (flags & (RULE_OUTERMOST | RULE_RUNTIME)) || ((flags & RULE_GO) && null_fp);
 }
@@ -162,13 +162,27 @@ static enum unwind_end leave_copy(struct walk *w, const struct registers *regs)
 	return end == UNWIND_BROKEN && cut ? UNWIND_TRUNCATED : end;
 }
 
+/* Its result is 0, and its stack holds no return address: at most the function to run. */
+static bool is_new_thread(struct walk *w, const struct registers *regs)
+{
+	uint64_t top;
+
+	if (register_known(regs, 0))
+		return !regs->value[0];
+	return !stack_read(&w->stack, w->stack.start, &top) || !find_frame(w, top, false) ||
+	       (w->frames[w->n].rule->flags & RULE_RUNTIME);
+}
+
 static enum unwind_end walk_copy(struct walk *w)
 {
 	struct registers both[2], *regs = &both[0], *caller = &both[1];
 
 	load_registers(w, regs);
 	find_frame(w, regs->pc, false);
-	for (w->n = 1; !(last_flags(w) & RULE_OUTERMOST); w->n++) {
+	w->n = 1;
+	if ((last_flags(w) & RULE_CLONE) && is_new_thread(w, regs))
+		return UNWIND_WHOLE;
+	for (; !(last_flags(w) & RULE_OUTERMOST); w->n++) {
 		struct registers *spare = regs;
 
 		if (!step(w, regs, caller))

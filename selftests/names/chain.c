@@ -124,6 +124,16 @@ static KEPT void threaded(void)
 	pthread_join(thread, NULL);
 }
 
+static KEPT void spawns(void)
+{
+	pthread_t thread;
+
+	for (struct budget time = budget_of(ms); has_time(&time);) {
+		pthread_create(&thread, NULL, (void *(*)(void *))(void *)getpid, NULL);
+		pthread_join(thread, NULL);
+	}
+}
+
 static inline INLINED void folded_leaf(void)
 {
 	count_to(ROUND);
@@ -259,10 +269,11 @@ static const struct {
 	const char *name;
 	void (*run)(void);
 } modes[] = {
-	MODE(spin),    MODE(block), MODE(deep),	   MODE(clocks), MODE(stubs), MODE(signalled),
-	MODE(inlines), MODE(execs), MODE(chroots), MODE(waits),	 MODE(jit),   MODE(threaded),
+	MODE(spin),	 MODE(block),	 MODE(deep),   MODE(clocks),  MODE(stubs),
+	MODE(signalled), MODE(inlines),	 MODE(execs),  MODE(chroots), MODE(waits),
+	MODE(jit),	 MODE(threaded), MODE(spawns),
 #ifndef STATIC
-	MODE(library), MODE(swaps),
+	MODE(library),	 MODE(swaps),
 #endif
 };
 

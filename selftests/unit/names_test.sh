@@ -81,6 +81,14 @@ every_instruction_unwinds()
 	done
 }
 
+both_sides_of_clone_are_whole()
+{
+	[ "$HOSTTYPE" = x86_64 ] || skip "arm64's table does not tell them apart"
+	sample -- "$programs/static" spawns 400
+	share 100 "^static;(_start;.*;$below;spawns;.*)?_*clone3?\$" 'clone3? [0-9]+$'
+	has folded ';spawns;.*clone3? '
+}
+
 stubs_are_named()
 {
 	local build
@@ -373,7 +381,8 @@ node_shows_its_functions()
 
 "$tools/sampler" /dev/null sleep 0.01 >/dev/null || skip_all "cannot trace a child"
 run_cases "${builds[@]/#/built_as_}" cxx_is_demangled rust_is_demangled \
-	go_keeps_the_caller_of_a_leaf every_instruction_unwinds stubs_are_named vdso_is_named \
+	go_keeps_the_caller_of_a_leaf every_instruction_unwinds both_sides_of_clone_are_whole \
+	stubs_are_named vdso_is_named \
 	signal_keeps_the_callers roots_need_no_debug_symbols short_copy_keeps_the_direct_caller \
 	short_copy_is_not_whole depth_is_honoured chain_goes_on_past_the_copy \
 	stripped_function_has_its_offset lines_are_the_sources debug_link_is_followed \

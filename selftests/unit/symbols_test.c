@@ -213,7 +213,7 @@ static void a_name_that_explodes_is_cut(void **state)
 	assert_memory_equal(text, "f<p<int, int>, p<p<int, int>, p<int, int> >", 43);
 }
 
-static uint8_t compile(const uint8_t *program, size_t size)
+static unsigned int compile(const uint8_t *program, size_t size)
 {
 	static const uint8_t usual[] = { DW_CFA_def_cfa, 7, 8, DW_CFA_offset | 16, 1 };
 	struct fde fde = {
