@@ -40,7 +40,7 @@ share()
 			printf "%d of %d in /%s/, under %d%%, is /%s/\n%s", part, all,
 				ENVIRON["among"], least, ENVIRON["regex"], others
 			exit 1
-		}' folded
+		}' folded || exit 1
 }
 
 build_id()

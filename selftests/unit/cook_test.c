@@ -239,11 +239,12 @@ static void a_file_that_is_written_over_gives_no_more_names(void **state)
 	char path[] = "/tmp/kprof-program-XXXXXX", command[96];
 	struct kprof_header header = { 0 };
 	struct kprof_file file = { 0 };
+	struct timespec epoch[2] = { 0 };
 	int fd = mkstemp(path);
 	struct stat st;
 
 	snprintf(command, sizeof(command), "cat " PROGRAM " >%s", path);
-	assert_false(system(command) || futimens(fd, (struct timespec[2]){ 0 }) || fstat(fd, &st));
+	assert_false(system(command) || futimens(fd, epoch) || fstat(fd, &st));
 	file.ino = st.st_ino;
 	file.size = st.st_size;
 	file.ctime_ns = st.st_ctim.tv_sec * NSEC_PER_SEC + st.st_ctim.tv_nsec;
