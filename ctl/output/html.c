@@ -30,13 +30,13 @@ struct cell {
 };
 
 struct packer {
-	const struct profile *p;
 	ARRAY(char) numbers; /* the table that is being made */
+	ARRAY(struct cell) cells;
+	const struct profile *p;
 	json_t *strings;
 	struct map string_ids; /* by address, + 1 */
-	uint32_t *path_ids; /* in the page */
 	struct interner places;
-	ARRAY(struct cell) cells;
+	uint32_t *path_ids; /* in the page */
 	size_t *latest; /* for each row, its last cell + 1 */
 	uint64_t start, step; /* of the first bucket, and of each */
 	uint32_t buckets;
@@ -241,7 +241,7 @@ static json_t *divide_time(struct packer *k)
 	k->buckets = (p->end - k->start - 1) / k->step + 1;
 	for (size_t i = 0; i < p->nr_moments; i++)
 		add_moment(k, &p->moments[i]);
-	return json_pack("{sf sf sf sf si}", "start", (double)(p->start - origin), "end",
+	return json_pack("{sfsfsfsfsi}", "start", (double)(p->start - origin), "end",
 			 (double)(p->end - origin), "step", (double)k->step, "first", (double)first,
 			 "buckets", k->buckets);
 }
@@ -309,9 +309,9 @@ static json_t *describe(const struct profile *p)
 	for (size_t i = 0; i < p->nr_threads; i++)
 		estimated |= p->threads[i].estimated;
 
-	object = json_pack("{ss ss ss ss so so sb}", "name", p->name, "hostname", p->hostname,
-			   "release", p->release, "command", p->command, "notes", notes,
-			   "throttled", throttled, "estimated", estimated);
+	object = json_pack("{sssssssssososb}", "name", p->name, "hostname", p->hostname, "release",
+			   p->release, "command", p->command, "notes", notes, "throttled",
+			   throttled, "estimated", estimated);
 	set_number(object, "files", p->nr_files);
 	set_number(object, "date", p->start / NSEC_PER_MSEC);
 	set_number(object, "duration", p->duration);

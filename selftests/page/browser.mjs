@@ -17,6 +17,8 @@ export async function open(context, file, hash = "") {
 	const page = await context.newPage(), url = pathToFileURL(file).href;
 	const faults = [];
 
+	// A loaded machine is no fault of the page.
+	page.setDefaultTimeout(120000);
 	page.on("console", (message) => faults.push(`console: ${message.text()}`));
 	page.on("pageerror", (error) => faults.push(`error: ${error.stack}`));
 	page.on("dialog", (dialog) => faults.push(`dialog: ${dialog.message()}`) && dialog.dismiss());

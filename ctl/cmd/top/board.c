@@ -95,9 +95,9 @@ static bool is_scheduler(const char *name)
  */
 static char *stack_text(const struct board *board, const struct profile_row *row)
 {
+	ARRAY(char) text = { 0 };
 	const struct profile *p = board->profile;
 	bool waits = row->state != KPROF_STATE_RUNNING, seen_kernel = false;
-	ARRAY(char) text = { 0 };
 
 	for (uint32_t path = row->path; path; path = p->paths[path].parent) {
 		const struct profile_frame *frame = &p->frames[p->paths[path].frame];

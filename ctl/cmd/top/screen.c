@@ -87,7 +87,7 @@ static void put_bar(int y, const struct board_row *row)
 static void draw_rows(int y)
 {
 	const struct board *board = &screen.board;
-	int x = COLS >= BAR_FROM_COLS ? BAR_WIDTH + 1 : 0;
+	int x = getmaxx(stdscr) >= BAR_FROM_COLS ? BAR_WIDTH + 1 : 0;
 
 	put_line(y, 0, A_REVERSE, "");
 	put_line(y, x, A_REVERSE, board_heading(board));
@@ -122,7 +122,7 @@ static void draw_stacks(int y, int end)
 		const struct board_stack *stack = &board->stacks.v[i];
 
 		mvaddnstr(y, 0, stack->text, MIN(BOARD_COLUMN + 1, COLS));
-		if (COLS > BOARD_COLUMN + 1)
+		if (getmaxx(stdscr) > BOARD_COLUMN + 1)
 			put_panned(stack->text + BOARD_COLUMN + 1, screen.pan);
 		mvchgat(y, 0, BOARD_COLUMN, A_NORMAL, PAIR_NUMBER(colour_of(stack->state)), NULL);
 	}

@@ -103,9 +103,11 @@ function regrouped(group) {
 }
 
 function addGroups() {
-	const placed = places.some(({ cpu }) => cpu >= 0);
+	// A diff has these two only if --by asked for them.
+	const known = (/** @type {string} */ group) =>
+		!compared || page.by.includes(group) || (group !== "cpu" && group !== "sched");
 
-	for (const group of GROUPS.filter((name) => placed || (name !== "cpu" && name !== "sched"))) {
+	for (const group of GROUPS.filter(known)) {
 		find("#groups").append(toggle(make("button", {}, group), () => view.by.includes(group),
 			() => ({ by: regrouped(group), zoom: [] })));
 	}
