@@ -182,20 +182,25 @@ static int alloc_rings(struct kprof_capture *cap, struct netlink_ext_ack *ack)
 	return -ENOMEM;
 }
 
+/* Under the lock, so that no slot is made later. */
+static void close_window(struct kprof_capture *cap)
+{
+	spin_lock_irq(&cap->slots_lock);
+	if (cap->end == KPROF_NEVER)
+		WRITE_ONCE(cap->end, kprof_now());
+	/* Stopped before its delay was over: the window is empty. */
+	if (cap->start > cap->end)
+		WRITE_ONCE(cap->start, cap->end);
+	spin_unlock_irq(&cap->slots_lock);
+}
+
 /* Under kprof_control_mutex. */
 static void stop(struct kprof_capture *cap)
 {
 	if (cap->stopped)
 		return;
 
-	/* Under the lock, so that no slot is made later. */
-	spin_lock_irq(&cap->slots_lock);
-	WRITE_ONCE(cap->end, kprof_now());
-	spin_unlock_irq(&cap->slots_lock);
-	/* Stopped before its delay was over: the window is empty. */
-	if (cap->start > cap->end)
-		WRITE_ONCE(cap->start, cap->end);
-
+	close_window(cap);
 	list_del_rcu(&cap->running_node);
 	kprof_events_stop(cap);
 	/* Pairs with the acquire in kprof_checkpoint_begin(). */
@@ -255,6 +260,8 @@ int kprof_capture_start(struct kprof_capture *cap, struct kprof_reader *reader, 
 
 void kprof_capture_stop(struct kprof_capture *cap)
 {
+	/* At once, whatever another capture is doing under the mutex. */
+	close_window(cap);
 	mutex_lock(&kprof_control_mutex);
 	stop(cap);
 	mutex_unlock(&kprof_control_mutex);

@@ -113,6 +113,7 @@ struct kprof_capture {
 	struct list_head slots; /* the newest first */
 	struct llist_head ended;
 	atomic_t nr_threads;
+	bool needs_scan;
 
 	struct mutex events_mutex; /* the counters' events and totals */
 	struct mutex report_mutex; /* checkpoint, and taking slots off their list */

@@ -130,7 +130,7 @@ static struct kprof_identity *present_identity(struct kprof_slot *slot)
 		/* Pairs with the release in rename_subject(). */
 		identity = smp_load_acquire(&slot->subject.identity);
 	} while (!kprof_entry_tryget(&identity->entry));
-	renamed = !READ_ONCE(slot->replaced) && kprof_identity_renamed(identity, slot->task);
+	renamed = kprof_identity_renamed(identity, slot->task);
 	rcu_read_unlock();
 
 	renewed = renamed ? kprof_identity_renew(slot->cap, identity, slot->task, KPROF_GFP_SLEEP) :

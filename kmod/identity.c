@@ -78,6 +78,7 @@ struct kprof_identity *kprof_identity_new(struct kprof_capture *cap, struct task
 	identity->rec.pid = task->tgid;
 	identity->rec.tid = task->pid;
 	identity->rec.born = task->start_time;
+	identity->exec_id = READ_ONCE(task->self_exec_id);
 	publish(cap, identity, task);
 	return identity;
 }
@@ -94,6 +95,7 @@ struct kprof_identity *kprof_identity_renew(struct kprof_capture *cap, struct kp
 	refcount_inc(&old->cgroup->refs);
 	identity->cgroup = old->cgroup;
 	identity->rec = old->rec;
+	identity->exec_id = old->exec_id;
 	memcpy(identity->process, old->process, TASK_COMM_LEN);
 	publish(cap, identity, task);
 	return identity;
@@ -109,12 +111,18 @@ static bool differ(const char *a, const char *b)
 	return x[0] != y[0] || x[1] != y[1];
 }
 
-/* Under RCU, in any context. What exec has just changed belongs to the next slot. */
-bool kprof_identity_renamed(const struct kprof_identity *identity, struct task_struct *task)
+static bool changed(const struct kprof_identity *identity, struct task_struct *task)
 {
 	if (differ(identity->comm, task->comm) ||
 	    identity->rec.uid != __kuid_val(rcu_dereference_raw(task->real_cred)->euid))
-		return !task->in_execve;
+		return true;
 	return !thread_group_leader(task) && pid_alive(task) &&
 	       differ(identity->process, READ_ONCE(task->group_leader)->comm);
+}
+
+/* Under RCU, in any context. What an exec changes belongs to the next slot. */
+bool kprof_identity_renamed(const struct kprof_identity *identity, struct task_struct *task)
+{
+	return changed(identity, task) && !task->in_execve &&
+	       identity->exec_id == READ_ONCE(task->self_exec_id);
 }

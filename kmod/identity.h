@@ -12,6 +12,7 @@ struct kprof_identity {
 	struct kprof_entry entry;
 	struct kprof_entry *cgroup;
 	char comm[TASK_COMM_LEN], process[TASK_COMM_LEN]; /* as found, to notice a change */
+	u64 exec_id;
 	struct kprof_task rec;
 };
 

@@ -2,7 +2,6 @@
 /* The tracepoints, which are attached only while there is a capture. */
 #include <linux/binfmts.h>
 #include <linux/cgroup.h>
-#include <linux/sched/signal.h>
 #include <linux/tracepoint.h>
 #include <trace/events/cgroup.h>
 #include <trace/events/sched.h>
@@ -31,23 +30,14 @@ static void on_exec(void *data, struct task_struct *task, pid_t old_pid, struct 
 	rcu_read_unlock();
 }
 
-/* With interrupts off; once for a whole process, which cannot gain threads meanwhile. */
 static void on_attach(void *data, struct cgroup *cgrp, const char *path, struct task_struct *task,
 		      bool threadgroup)
 {
-	struct task_struct *thread;
 	struct kprof_capture *cap;
 
 	rcu_read_lock();
-	list_for_each_entry_rcu(cap, &kprof_running, running_node) {
-		if (!threadgroup) {
-			kprof_slot_sync(cap, task, 0, KPROF_GFP_ATOMIC);
-			continue;
-		}
-		/* for_each_thread() can name tasklist_lock, which is not exported. */
-		list_for_each_entry_rcu(thread, &task->signal->thread_head, thread_node)
-			kprof_slot_sync(cap, thread, 0, KPROF_GFP_ATOMIC);
-	}
+	list_for_each_entry_rcu(cap, &kprof_running, running_node)
+		kprof_slot_move(cap, task, threadgroup);
 	rcu_read_unlock();
 }
 

@@ -23,7 +23,10 @@
 
 static __always_inline u8 blocked_state(const struct task_struct *task, unsigned int state)
 {
-	if (unlikely(state & (__TASK_STOPPED | __TASK_TRACED | TASK_FROZEN) || task->frozen))
+	if (unlikely(state & (__TASK_STOPPED | __TASK_TRACED | TASK_FROZEN)))
+		return KPROF_STATE_STOPPED;
+	/* In the cgroup freezer's trap. A parent in vfork() has the flag too. */
+	if (unlikely(task->frozen && state & TASK_INTERRUPTIBLE))
 		return KPROF_STATE_STOPPED;
 	if (unlikely(task->in_iowait))
 		return KPROF_STATE_IO;
@@ -251,7 +254,7 @@ static __always_inline void switch_out(struct kprof_slot *slot, u64 now, unsigne
 	WRITE_ONCE(slot->waker, 0);
 	WRITE_ONCE(slot->woken, state == TASK_RUNNING ? 0 : KPROF_NEVER);
 	if (unlikely(state == TASK_DEAD)) {
-		slot->exited = slot->until == KPROF_NEVER;
+		slot->exited = slot->until == KPROF_NEVER && now <= READ_ONCE(slot->cap->end);
 		kprof_slot_end(slot, now);
 	} else {
 		slot->state = blocked_state(slot->task, state);

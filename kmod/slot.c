@@ -13,6 +13,9 @@
 #include "sched.h"
 #include "slot.h"
 
+/* The threads of a larger process change cgroup when the worker next runs. */
+#define MAX_ATOMIC_MOVES 1024
+
 /* Keyed by the task's address alone, since exec can change its IDs. */
 struct hlist_head kprof_slot_hash[1 << KPROF_SLOT_HASH_BITS];
 static DEFINE_SPINLOCK(hash_lock);
@@ -57,10 +60,9 @@ void kprof_slot_end(struct kprof_slot *slot, u64 now)
 }
 
 /* These run under slots_lock. */
-static void end_slot(struct kprof_slot *slot, u64 now, bool replaced)
+static void end_slot(struct kprof_slot *slot, u64 now)
 {
 	raw_spin_lock(&slot->lock);
-	slot->replaced = replaced;
 	kprof_slot_end(slot, now);
 	raw_spin_unlock(&slot->lock);
 }
@@ -112,7 +114,7 @@ static bool settle(struct kprof_capture *cap, struct task_struct *task, u32 *lin
 	/* One moment for both, so that no time falls between them. */
 	now = kprof_now();
 	if (slot)
-		end_slot(slot, now, exec);
+		end_slot(slot, now);
 	if (wanted) {
 		insert(*spare, *lineage, now);
 		*spare = NULL;
@@ -120,7 +122,12 @@ static bool settle(struct kprof_capture *cap, struct task_struct *task, u32 *lin
 	return false;
 }
 
-static void sync(struct kprof_capture *cap, struct task_struct *task, u32 lineage, bool exec,
+/*
+ * Gives task the slot that the targets call for, or none; returns false if it could not.
+ * Not in NMI or under scheduler locks, and the caller keeps task alive. Whoever calls
+ * last sees the latest state.
+ */
+static bool sync(struct kprof_capture *cap, struct task_struct *task, u32 lineage, bool exec,
 		 gfp_t gfp)
 {
 	struct kprof_slot *slot, *spare = NULL;
@@ -134,28 +141,44 @@ static void sync(struct kprof_capture *cap, struct task_struct *task, u32 lineag
 		slot = needed && failed ? kprof_slot_find(cap, task) : NULL;
 		/* Better absent than under the wrong cgroup or program. */
 		if (slot)
-			end_slot(slot, kprof_now(), exec);
+			end_slot(slot, kprof_now());
 		spin_unlock_irqrestore(&cap->slots_lock, flags);
 		rcu_read_unlock();
 
 		if (spare)
 			free_slot(spare);
-		if (needed && failed) {
-			atomic64_inc(&cap->threads_missed);
-			return;
-		}
+		if (needed && failed)
+			return false;
 		spare = needed ? alloc_slot(cap, task, gfp) : NULL;
 		failed = !spare;
 	} while (needed);
+	return true;
 }
 
-/*
- * Gives task the slot that the targets call for, or none. Not in NMI or under scheduler
- * locks, and the caller keeps task alive. Whoever calls last sees the latest state.
- */
-void kprof_slot_sync(struct kprof_capture *cap, struct task_struct *task, u32 lineage, gfp_t gfp)
+static void sync_or_count(struct kprof_capture *cap, struct task_struct *task, u32 lineage)
 {
-	sync(cap, task, lineage, false, gfp);
+	if (!sync(cap, task, lineage, false, KPROF_GFP_ATOMIC))
+		atomic64_inc(&cap->threads_missed);
+}
+
+/* Under RCU, with interrupts off. A process cannot gain threads while it is moved. */
+void kprof_slot_move(struct kprof_capture *cap, struct task_struct *task, bool whole_process)
+{
+	unsigned int left = MAX_ATOMIC_MOVES;
+	struct task_struct *thread;
+
+	if (!whole_process) {
+		sync_or_count(cap, task, 0);
+		return;
+	}
+	/* for_each_thread() can name tasklist_lock, which is not exported. */
+	list_for_each_entry_rcu(thread, &task->signal->thread_head, thread_node) {
+		if (!left--) {
+			WRITE_ONCE(cap->needs_scan, true);
+			return;
+		}
+		sync_or_count(cap, thread, 0);
+	}
 }
 
 /* Under RCU, in the parent, before the child first runs. */
@@ -171,7 +194,7 @@ void kprof_slot_fork(struct kprof_capture *cap, struct task_struct *child)
 	/* Most forks are nobody's target, and take no lock. */
 	if (!kprof_targets_match(&cap->targets, child, &lineage))
 		return;
-	kprof_slot_sync(cap, child, lineage, KPROF_GFP_ATOMIC);
+	sync_or_count(cap, child, lineage);
 
 	slot = kprof_slot_find(cap, child);
 	set = parent ? READ_ONCE(parent->subject.proof.set) : NULL;
@@ -186,13 +209,12 @@ void kprof_slot_exec(struct kprof_capture *cap)
 	struct kprof_mapset *set;
 	struct kprof_slot *slot;
 	unsigned long flags;
-	u32 lineage = 0;
 
-	kprof_targets_exec(&cap->targets);
-	if (!kprof_slot_find(cap, current) &&
-	    !kprof_targets_match(&cap->targets, current, &lineage))
+	/* A thread that was missed before has been counted, and stays so. */
+	if (!kprof_targets_exec(&cap->targets) && !kprof_slot_find(cap, current))
 		return;
-	sync(cap, current, lineage, true, KPROF_GFP_ATOMIC);
+	if (!sync(cap, current, 0, true, KPROF_GFP_ATOMIC))
+		atomic64_inc(&cap->threads_missed);
 
 	/* Now, because the loader is about to spend its time holding mmap_lock. */
 	slot = kprof_slot_find(cap, current);
@@ -211,6 +233,7 @@ void kprof_slots_scan(struct kprof_capture *cap)
 {
 	struct task_struct *task;
 	struct pid *pid;
+	s64 missed = 0;
 	int nr = 1;
 
 	/* The idle tasks share one description, and need no slot. */
@@ -226,14 +249,17 @@ void kprof_slots_scan(struct kprof_capture *cap)
 		task = get_pid_task(pid, PIDTYPE_PID);
 		rcu_read_unlock();
 		if (!pid)
-			return;
+			break;
 
 		if (task) {
-			kprof_slot_sync(cap, task, 0, KPROF_GFP_SLEEP);
+			missed += !sync(cap, task, 0, false, KPROF_GFP_SLEEP);
 			put_task_struct(task);
 		}
 		cond_resched();
 	}
+
+	/* Those that were missed before have just been missed again. */
+	atomic64_add(max(missed - atomic64_read(&cap->threads_missed), 0LL), &cap->threads_missed);
 }
 
 static void unhash(struct kprof_slot *slot)

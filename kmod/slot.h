@@ -29,7 +29,6 @@ struct kprof_slot {
 	u8 place;
 	u8 state; /* of the blocked part of this wait */
 	bool exited;
-	bool replaced; /* by exec: the task's names are no longer this slot's */
 	u32 cpu; /* that it left */
 	u64 since; /* all before is accounted for */
 	u64 until; /* KPROF_NEVER while it is live */
@@ -77,7 +76,7 @@ static inline struct kprof_slot *kprof_slot_find(const struct kprof_capture *cap
 	return slot;
 }
 
-void kprof_slot_sync(struct kprof_capture *cap, struct task_struct *task, u32 lineage, gfp_t gfp);
+void kprof_slot_move(struct kprof_capture *cap, struct task_struct *task, bool whole_process);
 void kprof_slot_fork(struct kprof_capture *cap, struct task_struct *child);
 void kprof_slot_exec(struct kprof_capture *cap);
 void kprof_slot_end(struct kprof_slot *slot, u64 now);

@@ -52,13 +52,15 @@ bool kprof_targets_match(struct kprof_targets *targets, struct task_struct *task
 	return false;
 }
 
-/* Under RCU, when the current task has run exec. */
-void kprof_targets_exec(struct kprof_targets *targets)
+/* Under RCU, when the current task has run exec. Returns whether it is a PID target's. */
+bool kprof_targets_exec(struct kprof_targets *targets)
 {
 	struct kprof_target *target = find(targets, KPROF_A_PID, current->tgid);
 
-	if (target && target->pid == task_tgid(current))
-		WRITE_ONCE(target->awaits_exec, false);
+	if (!target || target->pid != task_tgid(current))
+		return false;
+	WRITE_ONCE(target->awaits_exec, false);
+	return true;
 }
 
 bool kprof_target_is_attr(const struct nlattr *attr)

@@ -34,6 +34,6 @@ int kprof_targets_remove(struct kprof_targets *targets, const struct nlattr *att
 			 struct netlink_ext_ack *ack);
 void kprof_targets_destroy(struct kprof_targets *targets);
 bool kprof_targets_match(struct kprof_targets *targets, struct task_struct *task, u32 *lineage);
-void kprof_targets_exec(struct kprof_targets *targets);
+bool kprof_targets_exec(struct kprof_targets *targets);
 
 #endif /* _KPROF_TARGET_H */

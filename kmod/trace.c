@@ -318,11 +318,9 @@ static noinline void describe_waker(struct kprof_cpu *cpu)
 	rcu_read_lock();
 	same = last && last->rec.tid == current->pid && last->rec.born == current->start_time &&
 	       last->rec.cgroup_id == cgroup_id(task_dfl_cgroup(current)) &&
-	       !kprof_identity_renamed(last, current);
+	       last->exec_id == current->self_exec_id && !kprof_identity_renamed(last, current);
 	rcu_read_unlock();
 
-	/* It may have run exec unseen, and got an mm at the old one's address. */
-	subject->proof.mm = NULL;
 	if (same)
 		return;
 	kprof_subject_release(cpu->cap, subject);

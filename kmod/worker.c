@@ -16,6 +16,13 @@ static void tick(struct work_struct *work)
 	if (!kprof_table_empty(&cap->table) || kprof_stream_in_rings(cap))
 		wake_up_interruptible(&cap->wait);
 
+	if (READ_ONCE(cap->needs_scan)) {
+		/* Ordered before the scan, so that a later move asks again. */
+		smp_store_mb(cap->needs_scan, false);
+		mutex_lock(&kprof_control_mutex);
+		kprof_slots_scan(cap);
+		mutex_unlock(&kprof_control_mutex);
+	}
 	kprof_slots_reap(cap);
 	kprof_files_let_go(cap, false);
 	/* Nothing is to follow the final checkpoint, and all is about to be freed. */
