@@ -103,13 +103,17 @@ run_job()
 
 	# Through a pipe, so that the job's writes never wait for the host.
 	mkfifo -m 666 output
-	cat output >>host/output &
+	# Both ends at once: an open that waited for the other would fail at any SIGCHLD.
+	exec 3<>output 4<output 5>output 3<&-
+	cat <&4 >>host/output 5>&- &
 	relay=$!
+	exec 4<&-
 
 	status=0
 	{
 		{ [ -z "$load" ] || insmod "$ko"; } && setsid /bin/bash host/job
-	} </dev/null >output 2>&1 || status=$?
+	} </dev/null >&5 2>&1 5>&- || status=$?
+	exec 5>&-
 
 	# Whatever the job left running holds the pipe open.
 	for process in /proc/[0-9]*; do
