@@ -1,0 +1,75 @@
+# SPDX-License-Identifier: GPL-2.0-only
+# shellcheck shell=bash disable=SC2034
+#
+# Sourced by the benchmarks that run in a guest. Each prints "name value unit goal" lines.
+
+set -euo pipefail
+
+# The shared file system is slow, and its cost is not the profilers'.
+mkdir -p /tmp/bench
+cp selftests/workloads/toil ctl/profctl /tmp/bench
+cd /tmp/bench
+PATH=/tmp/bench:$PATH
+cgroups=/sys/fs/cgroup
+
+DEPTH=16
+# Under instruction counting, a nanosecond is an instruction.
+unit=${KPROF_BENCH_UNIT:-instructions}
+runs=1
+[ "$unit" = instructions ] || runs=5
+
+calc()
+{
+	awk "BEGIN { printf \"%.10g\n\", $1 }"
+}
+
+# figure NAME EXPRESSION UNIT [GOAL]. The goals are for counted instructions alone.
+figure()
+{
+	local goal=${4:--}
+
+	[ "$unit" = instructions ] || goal=-
+	awk -v name="$1" -v unit="$3" -v goal="$goal" \
+		"BEGIN { v = $2; printf \"%s \" (v < 100 ? \"%.3g\" : \"%.0f\") \" %s %s\n\", name, v, unit, goal }"
+}
+
+# timed COMMAND...: the least that it prints.
+timed()
+{
+	for _ in $(seq "$runs"); do
+		"$@"
+	done | sort -n | sed -n 1p
+}
+
+# Fails, for a figure counts only if nothing was lost.
+check_no_loss()
+{
+	grep -Eq '"lost_samples": *0\b' || {
+		echo "records were lost" >&2
+		return 1
+	}
+}
+
+# captured 'START OPTIONS' COMMAND...: COMMAND's time with a capture that nobody reads.
+captured()
+{
+	local options
+
+	read -ra options <<<"$1"
+	shift
+	profctl start "${options[@]}" --buffer-size 128M >/dev/null 2>&1
+	timed "$@"
+	profctl status --json | check_no_loss
+	profctl stop --discard >/dev/null 2>&1
+}
+
+# recorded 'RECORD OPTIONS' COMMAND...: its time while profctl drains, unwinds and writes.
+recorded()
+{
+	local options
+
+	read -ra options <<<"$1"
+	shift
+	timed profctl record "${options[@]}" -o kprof.data -- "$@" 2>/dev/null
+	profctl report kprof.data --format json | check_no_loss
+}

@@ -1,0 +1,65 @@
+#!/bin/bash
+# SPDX-License-Identifier: GPL-2.0-only
+#
+# Usage: [KERNELS='6.1 6.12'] [BENCH='samples switches ...'] run.sh
+#
+# Measures kprof beside its peers, and prints each figure with its goal. BENCH picks from
+# samples, switches, redis, recorder and cpus, which count instructions in a guest; wall, which
+# times the first three on two CPUs; and report and page, which run on the host.
+
+# shellcheck source=scripts/common.sh
+. "$(dirname "$0")/../../scripts/common.sh"
+cd "$top"
+[ $# -eq 0 ] || usage
+
+picked()
+{
+	[ -z "${BENCH-}" ] || [[ " $BENCH " == *" $1 "* ]]
+}
+
+# table TITLE COMMAND...
+table()
+{
+	printf '\n%s\n' "$1"
+	shift
+	"$@" | awk 'NF != 4 { print; next }
+	{
+		limit = $4
+		sub(/^[<>]=?/, "", limit)
+		met = $4 ~ /^</ ? $2 + 0 <= limit + 0 : $2 + 0 >= limit + 0
+		gsub(/_/, " ", $3)
+		printf "  %-44s %10s %-22s %s\n", $1, $2, $3,
+			$4 !~ /^[<>]/ ? "" : (met ? "met    " : "MISSED ") $4
+		fflush()
+	}'
+}
+
+# in_guest 'NAME...' GUEST_OPTION...
+in_guest()
+{
+	local names=$1
+
+	shift
+	# shellcheck disable=SC2016,SC2086
+	scripts/guest.sh --kernel "$kernel" --mem 4G --timeout 3000 "$@" -- \
+		bash -ec 'for name; do "selftests/bench/$name.sh"; done' bench $names
+}
+
+make -s ctl
+make -s -C selftests workloads/toil
+
+for kernel in ${KERNELS:-6.1 6.12}; do
+	make -s guest-module KERNEL="$kernel"
+	names=
+	for name in samples switches redis recorder; do
+		! picked $name || names+=" $name"
+	done
+	[ -z "$names" ] || table "Linux $kernel, instructions" in_guest "$names" --icount
+	! picked cpus || table "Linux $kernel, instructions on 8 CPUs" in_guest cpus --icount --cpus 8
+	! picked wall || KPROF_BENCH_UNIT=ns table "Linux $kernel, wall clock on 2 CPUs" \
+		in_guest 'samples switches redis' --append slub_debug=-
+done
+
+for name in report page; do
+	! picked $name || table "On the host: $name" "selftests/bench/$name.sh"
+done
