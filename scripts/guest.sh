@@ -100,7 +100,6 @@ fail()
 	exit 125
 }
 
-# shellcheck disable=SC2317
 cleanup()
 {
 	[ -z "$pid" ] || kill "$pid" 2>/dev/null || true

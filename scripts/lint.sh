@@ -13,22 +13,35 @@ read -ra paths <<<"${FILES-}"
 unset MAKEFLAGS MAKELEVEL
 cd "$top"
 
-# each REGEX COMMAND...: runs COMMAND on the source files that match, on all CPUs.
+# each REGEX COUNT COMMAND...: runs COMMAND on the files that match, COUNT at a time, on all CPUs.
 each()
 {
-	sources "${paths[@]}" | { grep -P "$1" || true; } | xargs -r -n 8 -P "$(nproc)" "${@:2}"
+	sources "${paths[@]}" | { grep -P "$1" || true; } | xargs -r -P "$(nproc)" -n "${@:2}"
 }
 
 check_format()
 {
-	each '\.[ch]$' clang-format --dry-run -Werror
+	each '\.[ch]$' 32 clang-format --dry-run -Werror
+}
+
+# unless_passed COMMAND... FILE: checkpatch is slow, so remember what it has accepted.
+unless_passed()
+{
+	local stamp
+
+	stamp=$({ echo "$*"; cat scripts/typedefs.checkpatch "${!#}"; } | sha1sum)
+	stamp=build/lint/passed/${stamp%% *}
+	[ -e "$stamp" ] || { "$@" && touch "$stamp"; }
 }
 
 check_checkpatch()
 {
 	local kernel='(kmod|uapi|selftests/kmod)/' status=0 checkpatch user
 
-	checkpatch=("$(scripts/kernel.sh tools)/scripts/checkpatch.pl" --no-tree --file --quiet
+	mkdir -p build/lint/passed
+	export -f unless_passed
+	checkpatch=(bash -c 'unless_passed "$@"' -
+		"$(scripts/kernel.sh tools)/scripts/checkpatch.pl" --no-tree --file --quiet
 		--terse --no-summary --show-types --max-line-length=100
 		--typedefsfile=scripts/typedefs.checkpatch)
 	# These ask for helpers that only the kernel has, or for rules that only hold there.
@@ -37,8 +50,8 @@ check_checkpatch()
 	# Nobody greps for a help text or a template, which is what user space splits.
 	user+=,SPLIT_STRING
 
-	each "^$kernel.*\.[ch]$" "${checkpatch[@]}" || status=1
-	each "^(?!$kernel).*\.[ch]$" "${checkpatch[@]}" --ignore "$user" || status=1
+	each "^$kernel.*\.[ch]$" 1 "${checkpatch[@]}" || status=1
+	each "^(?!$kernel).*\.[ch]$" 1 "${checkpatch[@]}" --ignore "$user" || status=1
 	return "$status"
 }
 
@@ -46,14 +59,16 @@ check_spdx()
 {
 	local missing
 
-	missing=$(each '(\.([chS]|awk|cc|css|go|js|mjs|mk|py|rs|sh)|Makefile|Kbuild)$' \
+	missing=$(each '(\.([chS]|awk|cc|css|go|js|mjs|mk|py|rs|sh)|Makefile|Kbuild)$' 256 \
 		grep -L SPDX-License-Identifier:) || true
 	[ -z "$missing" ] || { echo "no SPDX line in: ${missing//$'\n'/ }"; return 1; }
 }
 
 check_shell()
 {
-	each '(\.(sh|bash)|^\.ci/run)$' shellcheck --external-sources --source-path=SCRIPTDIR -f gcc
+	# SC2317 takes a function that is called by its name, as a test's cases are, for dead code.
+	each '(\.(sh|bash)|^\.ci/run)$' 8 shellcheck --external-sources --source-path=SCRIPTDIR \
+		--exclude=SC2317 --format=gcc
 }
 
 # sparse does not fail the build, so any output is a finding. What it says of the kernel's own
@@ -84,7 +99,7 @@ check_page()
 }
 
 if [ "${1-}" = --fix ]; then
-	each '\.[ch]$' clang-format -i
+	each '\.[ch]$' 32 clang-format -i
 	exit
 fi
 

@@ -4,7 +4,9 @@
 # A compiler that first runs clang-tidy on what it compiles. As CC, it gives clang-tidy each file's
 # real flags and lets make skip the files that passed before.
 
-flags=() files=() skip=
+# By default the analyser explores nine times as far in each function, and takes minutes more.
+flags=(-Xclang -analyzer-config -Xclang max-nodes=25000)
+files=() skip=
 for argument; do
 	if [ -n "$skip" ]; then
 		skip=

@@ -1,6 +1,5 @@
 #!/bin/bash
 # SPDX-License-Identifier: GPL-2.0-only
-# shellcheck disable=SC2317
 #
 # The Debian packages install, work without the checkout, and can be purged.
 

@@ -1,6 +1,5 @@
 #!/bin/bash
 # SPDX-License-Identifier: GPL-2.0-only
-# shellcheck disable=SC2317
 #
 # "make install" in a clone gives a kprof that works without the clone.
 
