@@ -331,12 +331,20 @@ debuginfod_names_a_stripped_program()
 	spins stripped
 }
 
+# Hides the kernel's symbols and modules, which perf would spend most of its time on.
+quick_perf()
+{
+	unshare -m sh -c 'mount --bind /dev/null /proc/kallsyms; mount --bind /dev/null /proc/modules
+		mount -t tmpfs none /lib/modules; exec perf "$@"' sh "$@" 2>perf.err || fail "$(<perf.err)"
+}
+
 debian_programs_are_whole()
 {
-	local python=/usr/bin/python3 program mode perf
-	local root='(_start|\[[^;]*\+0x[^;]*|_*clone3?|thread_start);(__libc_start_main|start_thread|\[libc[^;]*)'
+	local root='(_start|\[[^;]*\+0x[^;]*|_*clone3?|thread_start)'
+	local second='(__libc_start_main|start_thread|\[libc[^;]*)'
+	local python=/usr/bin/python3 program freeze thaw
 
-	need redis-server redis-benchmark redis-cli gzip $python
+	need redis-server redis-benchmark gzip $python
 	cgroup=$(cgroup_new names)
 	in_cgroup "$cgroup" redis-server --port 0 --unixsocket sock --save '' >/dev/null &
 	in_cgroup "$cgroup" $python -Sc 'import time
@@ -344,27 +352,34 @@ print(flush=True)
 while True:
     sorted(str(n * 7919 % 1009) for n in range(5000))
     time.sleep(0.005)' >python.out &
-	in_cgroup "$cgroup" gzip -9fc $python{,,,,,,,,,}{,,,,,,,,,} >/dev/null &
 	wait_until test -S sock -a -s python.out
-	redis-benchmark -s sock -l -P 16 -c 2 -t set,lpush,lpop -q >/dev/null &
+	in_cgroup "$cgroup" redis-benchmark -s sock -l -P 16 -c 2 -t set,lpush,lpop -q >/dev/null &
+	in_cgroup "$cgroup" gzip -9fc $python{,,,,,,,,,}{,,,,,,,,,} >/dev/null &
+	wait_until grep -qx gzip /proc/$!/comm
 
+	# They run only while both profilers do.
+	freeze=$cgroup_mount$cgroup/cgroup.freeze
+	thaw="echo 0 >$freeze; sleep 4; echo 1 >$freeze"
+	echo 1 >"$freeze"
 	record_start --cgroup "$cgroup" -F 199 -o f
-	if perf=$(type -P perf); then
-		$perf record -q -a -B --no-bpf-event --no-buildid-cache --synth=mmap -e cpu-clock -F 199 \
-			--call-graph dwarf,16384 -o perf.data -- sleep 3
+	if type perf &>/dev/null; then
+		quick_perf record -q -a -B --no-bpf-event --no-buildid-cache --synth=mmap -e cpu-clock \
+			-F 199 --call-graph dwarf,16384 -o perf.data -- sh -c "$thaw"
 	else
-		sleep 3
+		sh -c "$thaw"
 	fi
 	record_stop
-	echo 1 >"$cgroup_mount$cgroup/cgroup.kill"
-	for mode in offcpu cpu; do
-		folded f --mode $mode
-		for program in redis-server python3 gzip; do
-			share 99 "^[^;]*;$root;" "^$program;"
-			done
+	folded f --mode offcpu
+	for program in redis-server python3 gzip; do
+		share 99 "^[^;]*;$root;$second;" "^$program;.*;\\[(sleep|runnable)\\] "
 	done
-	[ -n "$perf" ] || skip "the stacks are whole, but comparing them needs perf"
-	perf script --no-inline --comms redis-server,python3,gzip -F comm,ip,sym,dso >stacks 2>/dev/null
+	folded f --mode cpu
+	for program in redis-server python3 gzip; do
+		share 99 "^[^;]*;$root;$second;" "^$program;"
+	done
+
+	[ -e perf.data ] || skip "the stacks are whole, but comparing them needs perf"
+	quick_perf script --no-inline --comms redis-server,python3,gzip -F comm,ip,sym,dso >stacks
 	$python -BS "$selftests/names/agree.py" stacks folded python3=$python \
 		redis-server="$(type -P redis-server)" gzip="$(type -P gzip)"
 }
