@@ -258,6 +258,7 @@ static int run(struct top *top, int signals)
 		.on_window = hand_over,
 		.ctx = top,
 		.window_ns = top->interval,
+		.hurried = true,
 	};
 	char *title;
 	int ret;
