@@ -9,7 +9,7 @@
 struct story {
 	struct gate ready, wake_a, wake_b;
 	pid_t tids[4];
-	int64_t a_woke, b_slept;
+	int64_t a_woke, b_slept; /* by off_cpu_ns() */
 	pthread_mutex_t locks[2];
 	pthread_barrier_t both;
 };
@@ -19,12 +19,12 @@ static struct story *story;
 NAMED sleeps_first(void)
 {
 	gate_wait(&story->wake_a);
-	story->a_woke = now_ns();
+	story->a_woke = off_cpu_ns();
 }
 
 NAMED sleeps_later(void)
 {
-	story->b_slept = now_ns();
+	story->b_slept = off_cpu_ns();
 	load_sleep(NULL);
 }
 
@@ -68,13 +68,14 @@ static void sleep_until(int64_t time)
 CASE(waits_that_are_open_at_the_start_or_the_stop)
 {
 	const char *cgroup = cgroup_new("a"), *folded;
-	int64_t start, duration;
+	int64_t start, duration, a_ran, b_ran;
 
 	story = shared_zalloc(sizeof(*story));
 	spawn_in(cgroup, story_main, NULL);
 	gate_wait(&story->ready);
 	for (int i = 0; i < 4; i++)
 		wait_asleep(story->tids[i]);
+	a_ran = sched_times(story->tids[0]).running;
 
 	profctl("start", "--cgroup", cgroup, "-o", "f");
 	start = capture_get("default")->header.start;
@@ -83,13 +84,14 @@ CASE(waits_that_are_open_at_the_start_or_the_stop)
 	gate_post(&story->wake_b);
 	sleep_until(start + 4500 * MS);
 	profctl("stop");
+	b_ran = sched_times(story->tids[1]).running;
 
 	duration = json_number(report_json("f"), "duration_ns");
 	folded = report_folded("f", "--mode", "offcpu");
 	EXPECT_LE(4500 * MS, duration);
-	EXPECT_NEAR(story->a_woke - start, folded_ns(folded, ";thread_a;sleeps_first;.*futex"),
-		    duration / 100);
-	EXPECT_NEAR(start + duration - story->b_slept,
+	EXPECT_NEAR(story->a_woke + a_ran - start,
+		    folded_ns(folded, ";thread_a;sleeps_first;.*futex"), duration / 100);
+	EXPECT_NEAR(start + duration - b_ran - story->b_slept,
 		    folded_ns(folded, ";thread_b;sleeps_later;.*nanosleep"), duration / 100);
 	EXPECT_NEAR(2 * duration, folded_ns(folded, ";deadlocks;.*futex.*;\\[sleep\\]$"), 10 * US);
 }
@@ -156,14 +158,9 @@ static const struct {
 static void L(enum family family, unsigned int path);
 static void R(enum family family, unsigned int path);
 
-/* Spells @path, from its lowest bit up to a leading 1, in calls. */
-static inline __attribute__((always_inline)) void descend(enum family family, unsigned int path)
-{
-	if (path == 1)
-		families[family].wait();
-	else
-		(path & 1 ? R : L)(family, path >> 1);
-}
+/* Spells @path in calls, from its lowest bit up to a leading 1. Inlined, it would be a frame. */
+#define descend(family, path) \
+	((path) == 1 ? families[family].wait() : ((path) % 2 ? R : L)(family, (path) / 2))
 
 NAMED L(enum family family, unsigned int path)
 {
@@ -229,7 +226,7 @@ CASE(fifty_thousand_paths_each_under_its_own_system_call)
 {
 	static bool seen[NR_FAMILIES][1 << PATH_BITS];
 	const char *cgroup = cgroup_new("a");
-	size_t found = 0, misplaced = 0;
+	size_t found = 0, misplaced = 0, others = 0;
 	struct command *recorder;
 	char *folded, *line;
 
@@ -242,6 +239,8 @@ CASE(fifty_thousand_paths_each_under_its_own_system_call)
 	while ((line = strsep(&folded, "\n"))) {
 		unsigned int path = path_of(line);
 
+		if (path >= PATHS_EACH && *line && others++ < 5)
+			note("no path: %s", line);
 		for (int family = 0; family < NR_FAMILIES && path < PATHS_EACH; family++) {
 			if (!strstr(line, families[family].user))
 				continue;
@@ -273,14 +272,17 @@ static __attribute__((noipa)) int crowd_member(void *unused)
 static void crowd_main(void *ready)
 {
 	int flags = CLONE_VM | CLONE_FS | CLONE_FILES | CLONE_SIGHAND | CLONE_THREAD;
-	char *stacks = zalloc(CROWD * CROWD_STACK);
-	pid_t *tids = zalloc(CROWD * sizeof(*tids));
+	char *stacks = zalloc((CROWD + 1) * CROWD_STACK);
 
 	/* Each new thread runs only once this one sleeps, and then until it blocks. */
 	pin(0, 1);
 	set_policy(0, SCHED_FIFO);
-	for (int i = 0; i < CROWD; i++)
-		tids[i] = MUST(clone(crowd_member, stacks + (i + 1) * CROWD_STACK, flags, NULL));
+	for (int i = 1; i <= CROWD; i++) {
+		char *top = stacks + i * CROWD_STACK;
+
+		/* As in the C library's threads, the thread pointer marks the stack's end. */
+		MUST(clone(crowd_member, top, flags | CLONE_SETTLS, NULL, NULL, top));
+	}
 	while (__atomic_load_n(&parked, __ATOMIC_RELAXED) < CROWD)
 		sleep_ns(10 * MS);
 	gate_post(ready);
@@ -389,7 +391,9 @@ CASE(wakers)
 	EXPECT_TRUE(trace_in_kernel(s, waker, "hrtimer_wakeup"));
 
 	stream_save(s, "f");
-	EXPECT_CONTAINS(profctl("report", "f"), "wakes");
+	EXPECT_CONTAINS(profctl("report", "f"), "woken by waits_test");
+	EXPECT_LE(20 * MS, folded_ns(report_folded("f", "--mode", "offcpu"),
+				     ";woken_by_a_process;.*;\\[woken by\\];waits_test;.*;wakes;"));
 }
 
 CASES_MAIN
