@@ -276,10 +276,8 @@ CASE(thousands_of_cgroups_cost_no_descriptor)
 		cgroups[i] = cgroup_new(format("%d", i));
 		argv[argc++] = format("-G%s", cgroups[i]);
 	}
-	note("made the cgroups");
 	one = record_start("--call-graph=fp", "-o", "one", "-G", cgroups[0]);
 	many = record_await(command_start(argv, NULL));
-	note("recording");
 	/* Either may have a file open for a moment. */
 	WAIT_UNTIL(count_descriptors(many->pid) <= count_descriptors(one->pid));
 	EXPECT_LT(count_descriptors(many->pid), 32);
@@ -291,13 +289,13 @@ CASE(thousands_of_cgroups_cost_no_descriptor)
 	for (int i = 0; i < NR_PEOPLED; i++)
 		reap(pids[i]);
 	EXPECT_LT(count_descriptors(many->pid), 32);
-	note("ran");
 	record_stop(many);
-	note("stopped");
+	/* The teardown would look at each of their files. */
+	for (int i = 0; i < NR_TARGETS; i++)
+		rmdir(cgroup_file(cgroups[i], ""));
 
 	report = report_json("many");
 	folded = format("\n%s", report_folded("many", "--mode=offcpu", "--by=cgroup,pid"));
-	note("reported");
 	EXPECT_EQ(NR_PEOPLED, count_threads(report));
 	for (int i = 0; i < NR_PEOPLED; i++) {
 		const char *cgroup = cgroups[NR_TARGETS - 1 - 4 * i];
@@ -307,4 +305,4 @@ CASE(thousands_of_cgroups_cost_no_descriptor)
 	}
 }
 
-CASES_MAIN
+CASES_MAIN_WITHOUT_DEBUG_FILES

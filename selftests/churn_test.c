@@ -132,4 +132,4 @@ TEST_F_TIMEOUT(kprof, programs_that_come_and_go_leave_nothing_behind, 800)
 		  (int)program.runs * 9 / 10);
 }
 
-CASES_MAIN
+CASES_MAIN_WITHOUT_DEBUG_FILES

@@ -24,7 +24,7 @@ static long faults_so_far(void)
 	return usage.ru_minflt + usage.ru_majflt;
 }
 
-static __attribute__((noipa)) void touch_arena(char *arena)
+NAMED touch_arena(char *arena)
 {
 	for (int round = 0; round < 40; round++) {
 		for (size_t at = 0; at < ARENA; at += getpagesize())
@@ -119,12 +119,12 @@ CASE(data_addresses_and_page_sizes)
 	EXPECT_CONTAINS(cmd->err, "page-faults");
 }
 
-static __attribute__((noipa)) void in_user(void)
+NAMED in_user(void)
 {
 	spin(100000);
 }
 
-static __attribute__((noipa)) void in_kernel(int zero)
+NAMED in_kernel(int zero)
 {
 	static char buffer[1 << 20];
 
@@ -292,4 +292,4 @@ CASE(eight_captures_at_once)
 	}
 }
 
-CASES_MAIN
+CASES_MAIN_WITHOUT_DEBUG_FILES

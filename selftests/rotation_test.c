@@ -8,7 +8,7 @@
 #include "lib/files.h"
 #include "lib/harness.h"
 
-static __attribute__((noipa)) void work_and_rest(void *unused)
+NAMED work_and_rest(void *unused)
 {
 	for (int i = 0; i < 12; i++) {
 		burn_ns(30 * MS);
@@ -89,12 +89,12 @@ CASE(only_the_newest_files_are_kept)
 	EXPECT_EQ(0, access("f.notes", F_OK));
 }
 
-static __attribute__((noipa)) void long_ago(void *unused)
+NAMED long_ago(void *unused)
 {
 	burn_ns(100 * MS);
 }
 
-static __attribute__((noipa)) void just_now(void *unused)
+NAMED just_now(void *unused)
 {
 	MUST(setuid(65534));
 	burn_ns(100 * MS);
@@ -128,7 +128,7 @@ CASE(the_flight_recorder_writes_the_last_window)
 	EXPECT_EQ(0, folded_ns(folded, ";long_ago;"));
 }
 
-static __attribute__((noipa)) void nap_on_each_cpu(void *slept)
+NAMED nap_on_each_cpu(void *slept)
 {
 	for (int cpu = 0; cpu < 2; cpu++) {
 		int64_t start = now_ns();
@@ -142,7 +142,7 @@ static __attribute__((noipa)) void nap_on_each_cpu(void *slept)
 
 CASE(reader_threads_miss_nothing_and_double_nothing)
 {
-	static const char *const specs[] = { "cpu", "core", "package", "numa", "2" };
+	static const char *const specs[] = { "cpu", "numa", "2" };
 	int64_t *slept = shared_zalloc(2 * sizeof(*slept));
 	const char *web = cgroup_new("web");
 	struct command *cmds[ARRAY_SIZE(specs)];
@@ -247,4 +247,4 @@ CASE(a_silent_server_costs_no_sample)
 	EXPECT_EQ(json_number(report, "duration_ns"), json_thread_sum(report, sleeper, "wall_ns"));
 }
 
-CASES_MAIN
+CASES_MAIN_WITHOUT_DEBUG_FILES

@@ -15,4 +15,15 @@ void private_mounts(void);
 /* Makes @dir, and mounts a tmpfs of @size, such as "64k", on it. */
 void mount_tmpfs(const char *dir, const char *size);
 
+/* As CASES_MAIN, with the system's debug files hidden: reading libc's costs a recorder seconds. */
+#define CASES_MAIN_WITHOUT_DEBUG_FILES                       \
+	int main(int argc, char **argv)                      \
+	{                                                    \
+		suite_begin();                               \
+		private_mounts();                            \
+		if (!access("/usr/lib/debug", F_OK))         \
+			mount_tmpfs("/usr/lib/debug", "4k"); \
+		exit(test_harness_run(argc, argv));          \
+	}
+
 #endif
