@@ -13,7 +13,7 @@
 start()
 {
 	cgroup=$(cgroup_new names)
-	record_start --cgroup "$cgroup" -F 997 -o f "$@"
+	record_start --cgroup "$cgroup" -F 997 --buffer-size 8M -o f "$@"
 }
 
 run()
@@ -341,7 +341,7 @@ quick_perf()
 debian_programs_are_whole()
 {
 	local root='(_start|\[[^;]*\+0x[^;]*|_*clone3?|thread_start)'
-	local second='(__libc_start_main|start_thread|\[libc[^;]*)'
+	local second='(__libc_start_main|start_thread|_dl_[a-z_]*|\[(libc|ld-)[^;]*)'
 	local python=/usr/bin/python3 program freeze thaw
 
 	need redis-server redis-benchmark gzip $python

@@ -134,6 +134,15 @@ static bool step(struct walk *w, const struct registers *regs, struct registers 
 	return find_frame(w, caller->pc, !(rule->flags & (RULE_SIGNAL | RULE_SIGFRAME)));
 }
 
+/* In a scrubbed copy, a 0 may have been anything, unless the module saw the chain end in it. */
+static bool is_null(struct walk *w, uint64_t fp)
+{
+	uint16_t flags = w->trace->stack_flags;
+
+	return !fp && (!(flags & KPROF_STACK_SCRUBBED) ||
+		       ((flags & KPROF_STACK_USER_ROOT) && find_link(w, 0)));
+}
+
 /* Goes on from where no step could be made. */
 static enum unwind_end leave_copy(struct walk *w, const struct registers *regs)
 {
@@ -148,7 +157,7 @@ static enum unwind_end leave_copy(struct walk *w, const struct registers *regs)
 
 	if (known && (regs->value[fp] >= regs->value[arch->sp] || w->n == 1))
 		link = find_link(w, regs->value[fp]);
-	if (at_root(w, known && !regs->value[fp] && !(flags & KPROF_STACK_SCRUBBED)) &&
+	if (at_root(w, known && is_null(w, regs->value[fp])) &&
 	    !(link && (last_flags(w) & RULE_KEEPS_FP)))
 		return UNWIND_WHOLE;
 	if (link) {

@@ -1,10 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /*
- * sampler [-f] [-d DEPTH] [-s STEPS] FILE COMMAND...
+ * sampler [-f|-a] [-d DEPTH] [-s STEPS] FILE COMMAND...
  *
  * Stands in for the module where it cannot be loaded: samples a command's threads with ptrace,
  * and writes what /dev/kprof would. With -f the stack copies are the short ones of
- * --call-graph fp. With -s each stop also samples that many instructions in a row.
+ * --call-graph fp, with -a those of auto without a reader. With -s each stop also samples that
+ * many instructions in a row.
  */
 #include <dirent.h>
 #include <err.h>
@@ -24,6 +25,7 @@
 
 #define MAX_MAPPINGS 256
 #define SHORT_COPY   512
+#define AUTO_COPY    1024
 #define PAST_RECORD  48
 #define STACK_REACH  (8 << 20)
 
@@ -35,7 +37,7 @@ static struct {
 static uint32_t max_depth = KPROF_DEFAULT_DEPTH;
 static struct map files, tasks;
 static uint64_t last_id;
-static bool scrub;
+static bool scrub, is_auto;
 static FILE *out;
 static pid_t pid;
 
@@ -229,6 +231,8 @@ static void sample(pid_t tid)
 	copy = mempcpy(rec.data + trace->nr_user, regs, trace->nr_regs * 8);
 	wanted = scrub ? (MIN(fp - sp, SHORT_COPY - PAST_RECORD) + PAST_RECORD + 7) & ~7 :
 			 KPROF_DEFAULT_STACK_COPY;
+	if (is_auto)
+		wanted = AUTO_COPY;
 	trace->copy_size = peek(copy, sp, wanted) & ~7;
 	if (trace->copy_size == wanted)
 		trace->stack_flags |= KPROF_STACK_COPY_CUT;
@@ -306,14 +310,15 @@ int main(int argc, char **argv)
 	struct kprof_checkpoint end = { .rec.flags = KPROF_CHECKPOINT_FINAL };
 	int option, steps = 0, status = 0, started[2];
 
-	while ((option = getopt(argc, argv, "+fd:s:")) > 0) {
-		scrub |= option == 'f';
+	while ((option = getopt(argc, argv, "+fad:s:")) > 0) {
+		scrub |= option == 'f' || option == 'a';
+		is_auto |= option == 'a';
 		max_depth = option == 'd' ? (uint32_t)atoi(optarg) : max_depth;
 		steps = option == 's' ? atoi(optarg) : steps;
 	}
 	out = argc - optind < 2 ? NULL : fopen(argv[optind], "we");
 	if (!out || pipe2(started, O_CLOEXEC))
-		errx(2, "usage: sampler [-f] [-d DEPTH] [-s STEPS] FILE COMMAND...");
+		errx(2, "usage: sampler [-f|-a] [-d DEPTH] [-s STEPS] FILE COMMAND...");
 	put_header();
 	map_insert(&tasks, 0)->value = now_ns();
 	pid = fork();

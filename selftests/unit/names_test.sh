@@ -59,7 +59,7 @@ go_keeps_the_caller_of_a_leaf()
 	local mode
 
 	built go
-	for mode in -s0 -f; do
+	for mode in -s0 -f -a; do
 		sample $mode -- "$programs/go" 150
 		share 100 '^go;runtime.goexit;runtime.main;main.main;main.outer;main.middle;main.inner$' \
 			'main\.inner [0-9]'
