@@ -136,6 +136,9 @@ readers_in_turn_share_out_the_time()
 	"$PROFCTL" status --json >status.json
 	has status.json '"state": "stopped"'
 	has status.json "\"path\": \"$cgroup\""
+	# An output that is full already must cost nothing.
+	exits 1 "$PROFCTL" drain -o /dev/full
+	has err 'No space left'
 	exits 0 "$PROFCTL" drain -o second
 
 	cat first second | "$PROFCTL" report - --format json >report.json

@@ -46,8 +46,13 @@ static int change(struct capture *capture, bool adding)
 	ret = (adding ? kprof_add_targets : kprof_remove_targets)(capture->control, capture->name,
 								  targets->list.v, targets->list.n,
 								  &err);
-	if (ret)
-		log_error("%s", err.text);
+	if (ret) {
+		char *which = targets_describe(targets);
+
+		log_error("cannot %s %s: %s; see 'profctl status'", adding ? "add" : "remove",
+			  which, err.text);
+		free(which);
+	}
 out:
 	cgroup_tree_free(&tree);
 	return ret;

@@ -2,6 +2,7 @@
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "netlink.h"
 
@@ -48,7 +49,8 @@ static int conclude(struct kprof_request *request, struct nlmsghdr *end, struct 
 		return kprof_fail(err, code, KPROF_NO_CAPTURE, request->name);
 	text = ack_text(end, end->nlmsg_type == NLMSG_DONE ? sizeof(int) : sizeof(struct nlmsgerr));
 	if (text)
-		return kprof_fail(err, code, "%s", text);
+		return kprof_fail(err, code, "%s%s", text,
+				  code == EPERM && geteuid() ? ": use sudo" : "");
 	if (code == EPERM || code == EACCES)
 		return kprof_fail(err, code, KPROF_NEEDS_PRIVILEGE);
 	return kprof_fail(err, code, "the kprof module refused the request: %m");

@@ -9,6 +9,7 @@
 #include "record/top_cgroups.h"
 #include "record/trial.h"
 #include "util/event.h"
+#include "util/file.h"
 #include "util/log.h"
 
 const char *capture_namespace_fault(void)
@@ -118,10 +119,23 @@ static int settle_events(struct capture *capture)
 	return 0;
 }
 
+static bool lacks_cpus(const char *list, char *possible, size_t size)
+{
+	bool there[PARSE_MAX_CPUS] = { 0 }, wanted[PARSE_MAX_CPUS] = { 0 };
+
+	if (!list || file_read(possible, size, "/sys/devices/system/cpu/possible"))
+		return false;
+	parse_cpus(possible, there);
+	parse_cpus(possible, wanted);
+	parse_cpus(list, wanted);
+	return memcmp(there, wanted, sizeof(there)) != 0;
+}
+
 /* The module knows neither the events' names nor profctl's options. */
 static int explain_refusal(struct capture *capture, const struct kprof_error *err)
 {
 	const char *name = capture_name_flag(capture);
+	char possible[256];
 	struct capture_status status;
 	struct kprof_error ignored;
 
@@ -149,6 +163,9 @@ static int explain_refusal(struct capture *capture, const struct kprof_error *er
 		return log_error(
 			"--sample-mem-info is not supported with these events: %s; add -e page-faults, or leave it out",
 			err->text);
+	if (err->code == EINVAL && lacks_cpus(capture->targets.cpus, possible, sizeof(possible)))
+		return log_error("--cpu %s names a CPU that is not there: choose from %s",
+				 capture->targets.cpus, possible);
 	if (err->code == ENOSPC)
 		return log_error("%s: stop one; see 'profctl status'", err->text);
 	return log_error("%s", err->text);

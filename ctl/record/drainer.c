@@ -191,6 +191,16 @@ static void rest(struct drainer *drainer, int epoll_fd)
 		   MIN(left / NSEC_PER_MSEC + 1, MAX_SLEEP_MS));
 }
 
+static uint64_t first_window_due(const struct recorder *recorder)
+{
+	uint64_t length = recorder->opts.window_ns, now = now_ns();
+	uint64_t due = recorder->header.window_start + length;
+
+	if (!length)
+		return UINT64_MAX;
+	return due > now ? due : now + length;
+}
+
 void *drainer_run(void *arg)
 {
 	struct drainer *drainer = arg;
@@ -201,10 +211,7 @@ void *drainer_run(void *arg)
 
 	pthread_setname_np(pthread_self(), "profctl-drain");
 	drainer->chunk = queue_borrow(&recorder->queue);
-	drainer->window_due = UINT64_MAX;
-	if (recorder->opts.window_ns)
-		drainer->window_due = MAX(now_ns(), recorder->header.start) +
-				      recorder->opts.window_ns;
+	drainer->window_due = first_window_due(recorder);
 	if (recorder->opts.copiers)
 		drainer->copiers = copiers_new(recorder->opts.copiers);
 

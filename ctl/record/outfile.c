@@ -91,7 +91,7 @@ int outfile_tell_failure(const char *path, int code)
 	const char *cure = "";
 
 	if (code == ENOSPC || code == EDQUOT || code == EFBIG)
-		cure = "; what was written can be reported. Make room, choose another -o, or bound it with --switch-max-files or --overwrite";
+		cure = "; what fitted is kept. Make room, or choose another place with -o";
 	else if (code == EPIPE)
 		cure = "; the program that read it has gone";
 	return log_error("cannot write %s: %s%s", outfile_name(path), strerror(code), cure);

@@ -64,7 +64,7 @@ int recorder_start(struct recorder *recorder)
 		.hurried = recorder->opts.hurried,
 	};
 
-	if (recorder_bind(recorder))
+	if (recorder_bind(recorder) || writer_begin(recorder->writer))
 		return -1;
 	if (!recorder->opts.raw)
 		recorder->cook = cook_new(&cooking);

@@ -46,7 +46,10 @@ struct window {
 struct copier_plan;
 struct throttle;
 
-/* The callbacks run on the cooking thread. They fail by printing an error and returning -1. */
+/*
+ * The callbacks run on the cooking thread, but for the first open_window in recorder_start().
+ * They fail by printing an error and returning -1.
+ */
 struct recorder_options {
 	/* Gives the descriptor to write the next window to. If NULL, each is a new memfd. */
 	int (*open_window)(void *ctx);

@@ -46,6 +46,8 @@ void *drainer_run(void *drainer);
 
 /* The cooking thread, and the cook's sink. */
 struct writer *writer_new(struct recorder *recorder);
+/* Before anything is read, so that an output that is full already costs the capture nothing. */
+int writer_begin(struct writer *writer);
 void *writer_run(void *writer);
 int writer_take_cooked(void *writer, const struct kprof_record *rec);
 

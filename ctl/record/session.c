@@ -130,6 +130,7 @@ static int catch_signals(struct session *session)
 	sigaddset(&set, SIGUSR2);
 	sigaddset(&set, SIGCHLD);
 	sigaddset(&set, SIGPIPE);
+	sigaddset(&set, SIGXFSZ);
 	/* A blocked signal arrives even if it is ignored, as under nohup. */
 	if (!sigaction(SIGHUP, NULL, &hangup) && hangup.sa_handler != SIG_IGN)
 		sigaddset(&set, SIGHUP);
@@ -166,7 +167,10 @@ int session_begin(struct session *session)
 	if (session->owns_capture && !is_delayed(session))
 		announce(session);
 	command_release(&session->command);
-	return recorder_start(session->recorder) ?: capture_follow(&session->capture);
+	if (!recorder_start(session->recorder) && !capture_follow(&session->capture))
+		return 0;
+	command_end(&session->command, 0);
+	return -1;
 }
 
 /* Returns whether one of them asks for the end. */
@@ -175,7 +179,8 @@ static bool take_signals(struct session *session)
 	struct signalfd_siginfo info;
 
 	while (read(session->signals, &info, sizeof(info)) > 0) {
-		if (info.ssi_signo == SIGCHLD || info.ssi_signo == SIGPIPE)
+		if (info.ssi_signo == SIGCHLD || info.ssi_signo == SIGPIPE ||
+		    info.ssi_signo == SIGXFSZ)
 			continue;
 		if (info.ssi_signo != SIGUSR2 && !session->interrupted_at) {
 			session->interrupted_at = now_ns();

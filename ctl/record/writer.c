@@ -13,9 +13,10 @@
 #include "util/alloc.h"
 #include "util/log.h"
 
-#define POLL_NS	 (200 * NSEC_PER_MSEC)
-#define FLUSH_NS NSEC_PER_SEC
-#define MAX_TEXT 4096
+#define POLL_NS	      (200 * NSEC_PER_MSEC)
+#define FLUSH_NS      NSEC_PER_SEC
+#define MAX_TEXT      4096
+#define TYPICAL_RATIO 3
 
 struct writer {
 	struct recorder *recorder;
@@ -30,6 +31,7 @@ struct writer {
 	struct kprof_output *out;
 	struct kprof_header header;
 	uint64_t bytes_before;
+	uint64_t unflushed; /* bytes, before compression */
 };
 
 struct writer *writer_new(struct recorder *recorder)
@@ -55,6 +57,7 @@ static int put(void *ctx, const struct kprof_record *rec)
 	struct writer *writer = ctx;
 	struct kprof_error err;
 
+	writer->unflushed += rec->size;
 	return kprof_output_write(writer->out, rec, &err) ? write_failed(writer, &err) : 0;
 }
 
@@ -62,6 +65,7 @@ static int flush(struct writer *writer)
 {
 	struct kprof_error err;
 
+	writer->unflushed = 0;
 	return kprof_output_flush(writer->out, &err) ? write_failed(writer, &err) : 0;
 }
 
@@ -251,6 +255,24 @@ static int take(struct writer *writer, struct kprof_record *rec)
 	return writer_take_cooked(writer, rec);
 }
 
+/* What is not flushed has no size yet, so flush when it could make up the rest. */
+static int check_size(struct writer *writer)
+{
+	struct recorder *recorder = writer->recorder;
+	uint64_t limit = recorder->opts.window_bytes;
+	int ret = 0;
+
+	if (!limit || recorder->full_window == writer->number)
+		return 0;
+	if (kprof_output_position(writer->out) + writer->unflushed / TYPICAL_RATIO >= limit)
+		ret = flush(writer);
+	if (kprof_output_position(writer->out) >= limit) {
+		recorder->full_window = writer->number;
+		recorder_wake(recorder);
+	}
+	return ret;
+}
+
 static int take_chunk(struct writer *writer, struct chunk *chunk)
 {
 	int ret = 0;
@@ -259,7 +281,7 @@ static int take_chunk(struct writer *writer, struct chunk *chunk)
 		struct kprof_record *rec = (void *)(chunk->data + at);
 
 		at += rec->size;
-		ret = take(writer, rec);
+		ret = take(writer, rec) ?: check_size(writer);
 	}
 	queue_give_back(&writer->recorder->queue, chunk);
 	return ret;
@@ -268,7 +290,7 @@ static int take_chunk(struct writer *writer, struct chunk *chunk)
 static int do_chores(struct writer *writer)
 {
 	struct recorder *recorder = writer->recorder;
-	uint64_t now = now_ns(), limit = recorder->opts.window_bytes;
+	uint64_t now = now_ns();
 	int ret = 0;
 
 	if (now >= writer->poll_due) {
@@ -281,11 +303,26 @@ static int do_chores(struct writer *writer)
 		writer->flush_due = now + FLUSH_NS;
 		ret = (recorder->cook ? cook_flush(recorder->cook, false) : 0) ?: flush(writer);
 	}
-	if (limit && kprof_output_position(writer->out) >= limit &&
-	    atomic_exchange(&recorder->full_window, writer->number) != writer->number)
-		recorder_wake(recorder);
 	publish_totals(writer);
 	return ret;
+}
+
+static void let_go(struct writer *writer)
+{
+	kprof_output_close(writer->out, NULL);
+	if (writer->fd >= 0)
+		close(writer->fd);
+	raw_free(&writer->raw);
+}
+
+int writer_begin(struct writer *writer)
+{
+	writer->header = writer->recorder->header;
+	writer->flush_due = now_ns() + FLUSH_NS;
+	if (!begin_window(writer))
+		return 0;
+	let_go(writer);
+	return -1;
 }
 
 static int write_windows(struct writer *writer)
@@ -295,9 +332,7 @@ static int write_windows(struct writer *writer)
 	struct chunk *chunk;
 	int ret;
 
-	writer->header = recorder->header;
-	writer->flush_due = now_ns() + FLUSH_NS;
-	ret = begin_window(writer) ?: do_chores(writer);
+	ret = do_chores(writer);
 	while (!ret && queue_pop(&recorder->queue, writer->poll_due, &chunk))
 		ret = (chunk ? take_chunk(writer, chunk) : 0) ?: do_chores(writer);
 	return ret ?: end_window(writer, last->rec.size ? last : NULL, true);
@@ -318,10 +353,7 @@ void *writer_run(void *arg)
 		queue_close(&recorder->queue);
 		recorder_wake(recorder);
 	}
-	kprof_output_close(writer->out, NULL);
-	if (writer->fd >= 0)
-		close(writer->fd);
-	raw_free(&writer->raw);
+	let_go(writer);
 	eventfd_write(recorder->done_fd, 1);
 	return NULL;
 }
