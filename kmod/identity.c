@@ -101,7 +101,7 @@ struct kprof_identity *kprof_identity_renew(struct kprof_capture *cap, struct kp
 	return identity;
 }
 
-static bool differ(const char *a, const char *b)
+static __always_inline bool differ(const char *a, const char *b)
 {
 	u64 x[2], y[2];
 

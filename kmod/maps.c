@@ -28,32 +28,7 @@ void kprof_proof_adopt(struct kprof_capture *cap, struct kprof_proof *proof,
 	kprof_mapset_put(cap, old);
 }
 
-static void forget_if_changed(struct kprof_view *view)
-{
-	unsigned int sequence = kprof_mm_sequence(view->mm);
-	struct kprof_proof *proof = view->proof;
-
-	if (!(sequence & 1) && sequence == proof->sequence && view->mm == proof->mm)
-		return;
-	proof->mm = view->mm;
-	proof->sequence = sequence;
-	proof->all = false;
-	proof->mappings = 0;
-}
-
-void kprof_view_open(struct kprof_view *view)
-{
-	view->stale = false;
-	forget_if_changed(view);
-}
-
-void kprof_view_close(struct kprof_view *view)
-{
-	if (view->lock == KPROF_MM_HELD)
-		mmap_read_unlock(view->mm);
-}
-
-static bool locked(struct kprof_view *view)
+static __always_inline bool locked(struct kprof_view *view)
 {
 	if (view->lock == KPROF_MM_UNTRIED)
 		view->lock = view->gfp && mmap_read_trylock(view->mm) ? KPROF_MM_HELD :
@@ -61,7 +36,7 @@ static bool locked(struct kprof_view *view)
 	return view->lock == KPROF_MM_HELD;
 }
 
-static int find(const struct kprof_mapset *set, unsigned long addr)
+static __always_inline int find(const struct kprof_mapset *set, unsigned long addr)
 {
 	unsigned int low = 0, high = set->rec.nr_mappings;
 
@@ -78,7 +53,8 @@ static int find(const struct kprof_mapset *set, unsigned long addr)
 	return -1;
 }
 
-static bool page_matches(const struct kprof_mapset *set, unsigned int i, unsigned long addr)
+static noinline bool page_matches(const struct kprof_mapset *set, unsigned int i,
+				  unsigned long addr)
 {
 	const struct kprof_mapping *mapping = &set->mappings[i];
 	struct page *page = kprof_page_at(addr);
@@ -97,29 +73,37 @@ static bool page_matches(const struct kprof_mapset *set, unsigned int i, unsigne
 		       (mapping->offset + addr - mapping->start) >> PAGE_SHIFT;
 }
 
-/* Returns how many bytes from *start are proved along with addr, which is in mapping i. */
-static unsigned long prove(struct kprof_view *view, unsigned int i, unsigned long addr,
-			   unsigned long *start)
+enum extent {
+	UNPROVED,
+	PAGE_PROVED,
+	MAPPING_PROVED,
+};
+
+static noinline enum extent prove_anew(struct kprof_view *view, unsigned int i, unsigned long addr)
 {
 	struct kprof_proof *proof = view->proof;
-	const struct kprof_mapping *mapping = &proof->set->mappings[i];
-	u64 bit = i < 64 ? BIT_ULL(i) : 0;
 
-	if (!proof->all && !(proof->mappings & bit)) {
-		if (!locked(view)) {
-			*start = addr & PAGE_MASK;
-			return page_matches(proof->set, i, addr) ? PAGE_SIZE : 0;
-		}
-		if (!kprof_mapset_matches(proof->set, i, view->mm))
-			return 0;
-		proof->mappings |= bit;
-	}
-	*start = mapping->start;
-	return mapping->end - mapping->start;
+	if (!locked(view))
+		return page_matches(proof->set, i, addr) ? PAGE_PROVED : UNPROVED;
+	if (!kprof_mapset_matches(proof->set, i, view->mm))
+		return UNPROVED;
+	proof->mappings |= i < 64 ? BIT_ULL(i) : 0;
+	return MAPPING_PROVED;
+}
+
+/* addr is in the set's mapping number i. */
+static __always_inline enum extent prove(struct kprof_view *view, unsigned int i,
+					 unsigned long addr)
+{
+	struct kprof_proof *proof = view->proof;
+
+	if (proof->all || (i < 64 && proof->mappings >> i & 1))
+		return MAPPING_PROVED;
+	return prove_anew(view, i, addr);
 }
 
 /* addr is not in the set. Returns whether it is code that the set had no room for. */
-static bool beyond_set(struct kprof_view *view, unsigned long addr)
+static noinline bool beyond_set(struct kprof_view *view, unsigned long addr)
 {
 	struct vm_area_struct *vma;
 
@@ -138,24 +122,31 @@ static bool beyond_set(struct kprof_view *view, unsigned long addr)
 	return false;
 }
 
-static unsigned int prove_frames(struct kprof_view *view, const u64 *frames, unsigned int nr,
-				 bool all)
+static noinline void prove_all(struct kprof_view *view)
 {
 	struct kprof_proof *proof = view->proof;
+
+	proof->all = locked(view) && kprof_mapset_matches_all(proof->set, view->mm);
+	view->stale = !proof->all;
+}
+
+static __always_inline unsigned int prove_frames(struct kprof_view *view, const u64 *frames,
+						 unsigned int nr, bool all)
+{
+	const struct kprof_mapset *set = view->proof->set;
 	const u64 *frame = frames, *end = frames + nr;
 
-	view->stale = !proof->set;
-	if (view->stale)
+	view->leaf_size = 0;
+	view->stale = !set;
+	if (unlikely(!set))
 		return 0;
+	if (all && !view->proof->all)
+		prove_all(view);
 
-	if (all && !proof->all) {
-		proof->all = locked(view) && kprof_mapset_matches_all(proof->set, view->mm);
-		view->stale = !proof->all;
-	}
-
-	while (frame < end) {
-		int i = find(proof->set, *frame);
+	do {
+		int i = find(set, *frame);
 		unsigned long start, size;
+		enum extent extent;
 
 		if (unlikely(i < 0)) {
 			if (!beyond_set(view, *frame))
@@ -163,17 +154,29 @@ static unsigned int prove_frames(struct kprof_view *view, const u64 *frames, uns
 			frame++;
 			continue;
 		}
-		size = prove(view, i, *frame, &start);
-		if (unlikely(!size)) {
+		extent = prove(view, i, *frame);
+		if (unlikely(extent == UNPROVED)) {
 			view->stale = true;
 			break;
 		}
-		/* Callers are mostly in the same mapping. */
-		do
-			frame++;
-		while (frame < end && *frame - start < size);
-	}
+
+		start = extent == PAGE_PROVED ? *frame & PAGE_MASK : set->mappings[i].start;
+		size = extent == PAGE_PROVED ? PAGE_SIZE : set->mappings[i].end - start;
+		if (frame <= frames + 1) {
+			view->leaf_start = start;
+			view->leaf_size = size;
+		}
+		/* Callers are mostly near by. */
+		while (++frame != end && likely(*frame - start < size))
+			;
+	} while (frame != end);
 	return frame - frames;
+}
+
+static noinline unsigned int prove_again(struct kprof_view *view, const u64 *frames,
+					 unsigned int nr, bool all)
+{
+	return prove_frames(view, frames, nr, all);
 }
 
 static noinline unsigned int find_better_set(struct kprof_view *view, const u64 *frames,
@@ -184,7 +187,7 @@ static noinline unsigned int find_better_set(struct kprof_view *view, const u64 
 
 	if (set && (!proof->set || set->entry.id > proof->set->entry.id)) {
 		kprof_proof_adopt(view->cap, proof, set);
-		good = prove_frames(view, frames, nr, all);
+		good = prove_again(view, frames, nr, all);
 		if (!view->stale)
 			return good;
 	} else {
@@ -198,7 +201,7 @@ static noinline unsigned int find_better_set(struct kprof_view *view, const u64 
 	}
 	kprof_proof_adopt(view->cap, proof, set);
 	proof->all = true;
-	return prove_frames(view, frames, nr, all);
+	return prove_again(view, frames, nr, all);
 }
 
 /*
@@ -218,9 +221,8 @@ unsigned int kprof_view_prove(struct kprof_view *view, const u64 *frames, unsign
 int kprof_view_judge(struct kprof_view *view, unsigned long addr)
 {
 	int i = find(view->proof->set, addr);
-	unsigned long start;
 
 	if (i < 0)
 		return 0;
-	return prove(view, i, addr, &start) ? 1 : -1;
+	return prove(view, i, addr) == UNPROVED ? -1 : 1;
 }

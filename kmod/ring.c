@@ -37,7 +37,7 @@ static unsigned long ring_size(const struct kprof_ring *ring)
 	return smp_load_acquire(&ring->size);
 }
 
-static void leave(struct kprof_ring *ring)
+static __always_inline void leave(struct kprof_ring *ring)
 {
 	unsigned int nest = READ_ONCE(ring->nest);
 	unsigned long head;

@@ -262,57 +262,43 @@ static __always_inline void switch_out(struct kprof_slot *slot, u64 now, unsigne
 	raw_spin_unlock(&slot->lock);
 }
 
-static noinline void switch_slots(bool preempt, struct task_struct *prev, struct task_struct *next)
+static noinline void switch_slots(struct kprof_slot *out, bool preempt, struct kprof_slot *in)
 {
-	/* Not the probe's prev_state, which can miss a signal or a wake-up that ended the sleep. */
-	unsigned int state = preempt ? TASK_RUNNING : READ_ONCE(prev->__state);
-	struct kprof_slot *slot;
 	u64 now = kprof_now();
 
-	kprof_for_each_possible_slot(slot, prev) {
-		if (slot->task == prev)
-			switch_out(slot, now, state);
-	}
-	kprof_for_each_possible_slot(slot, next) {
-		if (slot->task == next)
-			switch_in(slot, now);
-	}
-}
-
-static __always_inline bool has_slot(const struct task_struct *task)
-{
-	struct kprof_slot *slot;
-
-	kprof_for_each_possible_slot(slot, task) {
-		if (slot->task == task)
-			return true;
-	}
-	return false;
+	/* Not the probe's prev_state, which can miss a signal or a wake-up that ended the sleep. */
+	for (; out; out = kprof_slot_next(out))
+		switch_out(out, now, preempt ? TASK_RUNNING : READ_ONCE(out->task->__state));
+	for (; in; in = kprof_slot_next(in))
+		switch_in(in, now);
 }
 
 void kprof_sched_switch(void *data, bool preempt, struct task_struct *prev,
 			struct task_struct *next, unsigned int prev_state)
 {
-	if (has_slot(prev) || has_slot(next))
-		switch_slots(preempt, prev, next);
+	struct kprof_slot *out = kprof_slot_first(prev), *in = kprof_slot_first(next);
+
+	if (out || in)
+		switch_slots(out, preempt, in);
 }
 
 /* The scheduler orders this with the thread's switches, so it takes no lock. */
-static noinline void wake_slots(struct task_struct *task)
+static noinline void wake_slots(struct kprof_slot *slot)
 {
-	struct kprof_slot *slot;
 	u64 now = kprof_now();
 
-	kprof_for_each_possible_slot(slot, task) {
-		if (slot->task == task && READ_ONCE(slot->woken) == KPROF_NEVER)
+	do {
+		if (READ_ONCE(slot->woken) == KPROF_NEVER)
 			WRITE_ONCE(slot->woken, now);
-	}
+	} while ((slot = kprof_slot_next(slot)));
 }
 
 void kprof_sched_wakeup(void *data, struct task_struct *task)
 {
-	if (has_slot(task))
-		wake_slots(task);
+	struct kprof_slot *slot = kprof_slot_first(task);
+
+	if (slot)
+		wake_slots(slot);
 }
 
 /* Returns the WAKER's ID, or 0. */
@@ -381,8 +367,8 @@ void kprof_sched_waking(void *data, struct task_struct *task)
 	if (task == current)
 		return;
 
-	kprof_for_each_possible_slot(slot, task) {
-		if (slot->task != task || !(slot->cap->set.flags & KPROF_CAPTURE_WAKERS))
+	for (slot = kprof_slot_first(task); slot; slot = kprof_slot_next(slot)) {
+		if (!(slot->cap->set.flags & KPROF_CAPTURE_WAKERS))
 			continue;
 		now = kprof_now();
 		if (waker_is_due(slot, now))

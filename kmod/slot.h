@@ -59,20 +59,37 @@ static inline struct hlist_head *kprof_slot_bucket(const struct task_struct *tas
 	return &kprof_slot_hash[hash_ptr(task, KPROF_SLOT_HASH_BITS)];
 }
 
-/* Under RCU, or with interrupts off. The caller checks slot->task. */
-#define kprof_for_each_possible_slot(slot, of) \
-	hlist_for_each_entry_rcu(slot, kprof_slot_bucket(of), hash_node, true)
+/* These run under RCU, or with interrupts off. */
+static __always_inline struct kprof_slot *kprof_slot_seek(struct hlist_node __rcu **link,
+							  const struct task_struct *task)
+{
+	struct hlist_node *node;
 
-/* Likewise. The thread's live slot in this capture, or NULL. */
+	for (; (node = rcu_dereference_raw(*link)); link = &hlist_next_rcu(node)) {
+		if (likely(hlist_entry(node, struct kprof_slot, hash_node)->task == task))
+			return hlist_entry(node, struct kprof_slot, hash_node);
+	}
+	return NULL;
+}
+
+static __always_inline struct kprof_slot *kprof_slot_first(const struct task_struct *task)
+{
+	return kprof_slot_seek(&hlist_first_rcu(kprof_slot_bucket(task)), task);
+}
+
+static __always_inline struct kprof_slot *kprof_slot_next(struct kprof_slot *slot)
+{
+	return kprof_slot_seek(&hlist_next_rcu(&slot->hash_node), slot->task);
+}
+
+/* The thread's live slot in this capture, or NULL. */
 static inline struct kprof_slot *kprof_slot_find(const struct kprof_capture *cap,
 						 const struct task_struct *task)
 {
-	struct kprof_slot *slot;
+	struct kprof_slot *slot = kprof_slot_first(task);
 
-	kprof_for_each_possible_slot(slot, task) {
-		if (slot->task == task && slot->cap == cap && READ_ONCE(slot->until) == KPROF_NEVER)
-			break;
-	}
+	while (slot && (slot->cap != cap || READ_ONCE(slot->until) != KPROF_NEVER))
+		slot = kprof_slot_next(slot);
 	return slot;
 }
 

@@ -146,7 +146,8 @@ size_t kprof_draft_write_head(struct kprof_draft *draft, void *rec, const u64 *e
 	return size;
 }
 
-static void publish(struct kprof_cpu *cpu, const struct kprof_ring_claim *claim, size_t size)
+static __always_inline void publish(struct kprof_cpu *cpu, const struct kprof_ring_claim *claim,
+				    size_t size)
 {
 	unsigned long watermark = cpu->ring.size / 4;
 

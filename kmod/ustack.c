@@ -16,8 +16,9 @@
 
 #define FP_HINT_SIZE   512U
 #define AUTO_HINT_SIZE 1024U
-/* Room for a frameless wrapper above a leaf that has a record, as libc's is above the vDSO. */
-#define FP_HINT_SLACK 48
+/* The vDSO keeps frame records and libc's wrappers of it do not, so the copy goes further. */
+#define VDSO_SLACK 48
+#define VDSO_REACH SZ_16K
 /* How far above the stack pointer an address still counts as part of the stack. */
 #define STACK_REACH SZ_8M
 #define MAX_REGS    (KPROF_REG_DWARF + KPROF_ARCH_MAX_REGS)
@@ -34,7 +35,7 @@ size_t kprof_ustack_max_size(const struct kprof_settings *set)
 }
 
 /* Within one page. */
-static bool read_remote(struct mm_struct *mm, void *to, unsigned long addr, size_t len)
+static noinline bool read_remote(struct mm_struct *mm, void *to, unsigned long addr, size_t len)
 {
 	struct page *page;
 
@@ -47,7 +48,7 @@ static bool read_remote(struct mm_struct *mm, void *to, unsigned long addr, size
 }
 
 /* By words: these are short, and hardened usercopy may take locks. len is a multiple of 4. */
-static bool read_local(void *to, unsigned long addr, size_t len)
+static __always_inline bool read_local(void *to, unsigned long addr, size_t len)
 {
 	const void __user *from = (const void __user *)addr;
 	size_t done;
@@ -65,7 +66,8 @@ fault:
 	return false;
 }
 
-static bool read_piece(struct kprof_ustack *stack, void *to, unsigned long addr, size_t len)
+static __always_inline bool read_piece(struct kprof_ustack *stack, void *to, unsigned long addr,
+				       size_t len)
 {
 	if (likely(stack->task == current))
 		return read_local(to, addr, len);
@@ -76,36 +78,40 @@ struct chain {
 	u64 *next, *end;
 	unsigned long fp;
 	unsigned long floor; /* records only ever lie higher */
+	unsigned long limit;
 };
 
-/* The common case, in a single window of user access. */
-static void follow_local(struct chain *chain, unsigned long mask)
+/* The common case, in a single window of user access. Out of line, to have all registers. */
+static noinline void follow_local(struct chain *chain)
 {
-	unsigned long limit = TASK_SIZE_MAX - 2 * sizeof(u64);
-	unsigned long fp = chain->fp, floor = chain->floor;
+	unsigned long fp = chain->fp, floor = chain->floor, limit = chain->limit;
 	u64 *next = chain->next, *end = chain->end;
 
-	/* As a constant it is too wide for array_index_nospec() on x86. */
-	OPTIMIZER_HIDE_VAR(limit);
-	if (floor > limit || !user_access_begin((void __user *)floor, TASK_SIZE_MAX - floor))
+	if (fp % sizeof(u64) || next == end ||
+	    !user_access_begin((void __user *)floor, limit + 2 * sizeof(u64) - floor))
 		return;
-	while (next < end && fp > floor && fp < limit && !(fp % sizeof(u64))) {
-		const u64 __user *record = (const u64 __user *)array_index_nospec(fp, limit);
-		u64 caller, addr;
+	do {
+		/* 0 from the limit on, also in speculation. */
+		unsigned long record = array_index_nospec(fp, limit);
+		u64 addr;
 
-		unsafe_get_user(addr, record + 1, out);
-		unsafe_get_user(caller, record, out);
-		*next++ = addr & mask;
-		floor = fp;
-		fp = caller;
-	}
+		if (unlikely(record <= floor))
+			break;
+		unsafe_get_user(addr, (const u64 __user *)record + 1, out);
+		unsafe_get_user(fp, (const u64 __user *)record, fault);
+		*next = addr;
+		floor = record;
+	} while (++next != end);
+	goto out;
+fault:
+	fp = floor;
 out:
 	user_access_end();
 	chain->next = next;
 	chain->fp = fp;
 }
 
-static void follow_slowly(struct kprof_ustack *stack, struct chain *chain)
+static noinline void follow_slowly(struct kprof_ustack *stack, struct chain *chain)
 {
 	size_t word = stack->frame.compat ? sizeof(u32) : sizeof(u64);
 
@@ -116,16 +122,16 @@ static void follow_slowly(struct kprof_ustack *stack, struct chain *chain)
 		if (!read_piece(stack, &caller, chain->fp, word) ||
 		    !read_piece(stack, &addr, chain->fp + word, word))
 			return;
-		*chain->next++ = addr & stack->frame.address_mask;
+		*chain->next++ = addr;
 		chain->floor = chain->fp;
 		chain->fp = caller;
 	}
 }
 
-static void follow(struct kprof_ustack *stack, struct chain *chain)
+static __always_inline void follow(struct kprof_ustack *stack, struct chain *chain)
 {
-	if (likely(stack->task == current && !stack->frame.compat))
-		follow_local(chain, stack->frame.address_mask);
+	if (likely(stack->task == current && !stack->frame.compat && chain->floor < chain->limit))
+		follow_local(chain);
 	else if (stack->frame.chained)
 		follow_slowly(stack, chain);
 }
@@ -155,7 +161,8 @@ static noinline unsigned long guess_record(struct kprof_ustack *stack)
 	return 0;
 }
 
-static unsigned int walk(struct kprof_ustack *stack, struct kprof_trace *trace, u64 *frames)
+static __always_inline unsigned int walk(struct kprof_ustack *stack, struct kprof_trace *trace,
+					 u64 *frames)
 {
 	unsigned int nr, good, max_depth = stack->view.cap->set.max_depth;
 	const struct task_struct *task = stack->task;
@@ -164,7 +171,9 @@ static unsigned int walk(struct kprof_ustack *stack, struct kprof_trace *trace, 
 		.end = frames + max_depth + 1,
 		.fp = stack->frame.fp,
 		.floor = stack->frame.sp - 1,
+		.limit = TASK_SIZE_MAX - 2 * sizeof(u64),
 	};
+	u64 *frame;
 
 	frames[0] = stack->frame.ip;
 	follow(stack, &chain);
@@ -175,6 +184,10 @@ static unsigned int walk(struct kprof_ustack *stack, struct kprof_trace *trace, 
 		follow(stack, &chain);
 	}
 	nr = chain.next - frames;
+	if (stack->frame.address_mask != ULONG_MAX) {
+		for (frame = frames + 1; frame < chain.next; frame++)
+			*frame &= stack->frame.address_mask;
+	}
 
 	good = kprof_view_prove(&stack->view, frames, nr, stack->full);
 	if (unlikely(good < nr))
@@ -190,8 +203,8 @@ static unsigned int walk(struct kprof_ustack *stack, struct kprof_trace *trace, 
 	return good;
 }
 
-static unsigned int walk_from_guess(struct kprof_ustack *stack, struct kprof_trace *trace,
-				    u64 *frames)
+static noinline unsigned int walk_from_guess(struct kprof_ustack *stack, struct kprof_trace *trace,
+					     u64 *frames)
 {
 	unsigned long fp = guess_record(stack);
 
@@ -224,11 +237,14 @@ static size_t copy(struct kprof_ustack *stack, void *to)
 }
 
 /* Whether a word may stay: in a full copy all but unproved code, else only what unwinds. */
-static bool may_keep(struct kprof_ustack *stack, unsigned long word)
+static __always_inline bool may_keep(struct kprof_ustack *stack, unsigned long word)
 {
 	if (word - stack->frame.sp < STACK_REACH && !stack->full)
 		return true;
-	return kprof_view_judge(&stack->view, word & stack->frame.address_mask) + stack->full > 0;
+	word &= stack->frame.address_mask;
+	if (word - stack->view.leaf_start < stack->view.leaf_size)
+		return true;
+	return kprof_view_judge(&stack->view, word) + stack->full > 0;
 }
 
 static void scrub(struct kprof_ustack *stack, void *data, size_t size)
@@ -282,8 +298,10 @@ size_t kprof_ustack_plan(struct kprof_ustack *stack)
 
 	if (likely(!stack->full && set->call_graph == KPROF_CALL_GRAPH_FP)) {
 		/* The chain takes over at the first frame record. */
-		live = min_t(unsigned long, frame->fp - frame->sp, FP_HINT_SIZE - FP_HINT_SLACK);
-		stack->copy_size = live + FP_HINT_SLACK;
+		live = frame->fp - frame->sp;
+		if (unlikely(frame->ip - (unsigned long)stack->view.mm->context.vdso < VDSO_REACH))
+			live += VDSO_SLACK;
+		stack->copy_size = min_t(unsigned long, live, FP_HINT_SIZE);
 		stack->bounded = false;
 		stack->copy_cut = true;
 	} else {
