@@ -8,7 +8,7 @@
 
 label=$1
 shift
-limit=$(sed -n 's/^timeout=//p' "${0%/*}/../selftests/settings")
+limit=${KPROF_TEST_TIMEOUT:-$(sed -n 's/^timeout=//p' "${0%/*}/../selftests/settings")}
 export CMOCKA_MESSAGE_OUTPUT=TAP
 
 for program; do

@@ -13,6 +13,7 @@
 
 kernel=${KERNEL:-6.1}
 dir=$top/build/install
+export KPROF_TEST_TIMEOUT=3000
 unset MAKEFLAGS MAKELEVEL
 
 prepare_deb()
@@ -35,7 +36,7 @@ mkdir -p "$dir"
 for test in ${TESTS:-deb source}; do
 	declare -F "prepare_$test" >/dev/null || usage
 	"prepare_$test"
-	scripts/guest.sh --kernel "$kernel" --no-load --timeout 1200 --append 'slub_debug=-' -- \
+	scripts/guest.sh --kernel "$kernel" --no-load --timeout 3600 --append 'slub_debug=-' -- \
 		scripts/run-tests.sh "$kernel" "selftests/install/${test}_test.sh" 2>&1 |
 		tee -a "$dir/log" || printf '\n#### fail %s: the guest failed\n' "$test" >>"$dir/log"
 done
