@@ -342,6 +342,7 @@ debian_programs_are_whole()
 {
 	local root='(_start|\[[^;]*\+0x[^;]*|_*clone3?|thread_start)'
 	local second='(__libc_start_main|start_thread|_dl_[a-z_]*|\[(libc|ld-)[^;]*)'
+	local newborn='_*clone3?(;|$)'
 	local python=/usr/bin/python3 program freeze thaw
 
 	need redis-server redis-benchmark gzip $python
@@ -371,11 +372,11 @@ while True:
 	record_stop
 	folded f --mode offcpu
 	for program in redis-server python3 gzip; do
-		share 99 "^[^;]*;$root;$second;" "^$program;.*;\\[(sleep|runnable)\\] "
+		share 99 "^[^;]*;($root;$second;|$newborn)" "^$program;.*;\\[(sleep|runnable)\\] "
 	done
 	folded f --mode cpu
 	for program in redis-server python3 gzip; do
-		share 99 "^[^;]*;$root;$second;" "^$program;"
+		share 99 "^[^;]*;($root;$second;|$newborn)" "^$program;"
 	done
 
 	[ -e perf.data ] || skip "the stacks are whole, but comparing them needs perf"
