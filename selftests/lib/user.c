@@ -55,11 +55,11 @@ struct stream *capture_self(void)
 					A_U32(FLAGS, KPROF_CAPTURE_WAKERS),
 					A_U32(READER_FLAGS, KPROF_ATTACH_UNWINDS));
 
-	while (capture_get(s->header->name)->stats.samples < 20) {
+	do {
 		for (int i = 0; i < 2000; i++)
 			getppid();
 		sleep_ns(11 * MS);
-	}
+	} while (capture_get(s->header->name)->stats.samples < 20);
 	stream_finish(s);
 	return s;
 }
