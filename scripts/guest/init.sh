@@ -104,6 +104,7 @@ run_job()
 	# Through a pipe, so that the job's writes never wait for the host.
 	mkfifo -m 666 output
 	# Both ends at once: an open that waited for the other would fail at any SIGCHLD.
+	# shellcheck disable=SC2094
 	exec 3<>output 4<output 5>output 3<&-
 	cat <&4 >>host/output 5>&- &
 	relay=$!
