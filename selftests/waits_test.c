@@ -360,7 +360,7 @@ static const struct kprof_trace *waker_in_range(struct stream *s, const void *fr
 CASE(wakers)
 {
 	struct gate *gate = shared_zalloc(sizeof(*gate));
-	const char *cgroup = cgroup_new("a");
+	const char *cgroup = cgroup_new("a"), *folded;
 	const struct kprof_trace *waker;
 	struct stream *s;
 	pid_t pid;
@@ -392,8 +392,10 @@ CASE(wakers)
 
 	stream_save(s, "f");
 	EXPECT_CONTAINS(profctl("report", "f"), "woken by waits_test");
-	EXPECT_LE(20 * MS, folded_ns(report_folded("f", "--mode", "offcpu"),
-				     ";woken_by_a_process;.*;\\[woken by\\];waits_test;.*;wakes;"));
+	folded = report_folded("f", "--mode", "offcpu");
+	EXPECT_LE(20 * MS,
+		  folded_ns(folded, ";woken_by_a_process;.*;\\[woken by\\];waits_test;.*;wakes;"))
+	note("%s", folded);
 }
 
 CASES_MAIN

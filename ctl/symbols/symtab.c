@@ -115,10 +115,10 @@ void symtab_free(struct symtab *table)
 	table->bytes = 0;
 }
 
-/* Lower is better: an exported name, then the one that programs call it by. */
+/* Lower is better: a function before a bare label, an exported name, the one that programs call. */
 static uint64_t alias_rank(const struct symbol *symbol)
 {
-	return (uint64_t)(symbol->binding == STB_LOCAL) << 60 |
+	return (uint64_t)!symbol->size << 61 | (uint64_t)(symbol->binding == STB_LOCAL) << 60 |
 	       (uint64_t)MIN(strspn(symbol->name, "_"), 3) << 56 |
 	       (uint64_t)(symbol->binding == STB_WEAK) << 52 | strcspn(symbol->name, "@");
 }
