@@ -255,6 +255,7 @@ CASE(eight_captures_at_once)
 	struct job *job = shared_zalloc(sizeof(*job));
 	struct command *recorders[NR_CAPTURES], *reports[NR_CAPTURES];
 	pid_t shared = spawn(burn_on_cue, job), own[NR_CAPTURES];
+	double first[2];
 	int64_t ran;
 
 	wait_asleep(shared);
@@ -270,8 +271,10 @@ CASE(eight_captures_at_once)
 		if (half)
 			gate_post(&job->go);
 		for (int i = half; i < NR_CAPTURES; i += 2) {
-			if (i == 1)
+			if (i == 1) {
 				gate_wait(&job->done);
+				wait_asleep(shared);
+			}
 			record_stop(recorders[i]);
 		}
 	}
@@ -282,11 +285,16 @@ CASE(eight_captures_at_once)
 	for (int i = 0; i < NR_CAPTURES; i++) {
 		json_t *report = parse_json(command_output(reports[i]));
 		double want = i % 2 ? ran : 0, samples = want * (100 + 20 * i) / SEC;
+		double running = json_thread_sum(report, shared, "running_ns");
 
 		EXPECT_EQ(2, json_array_size(json_object_get(report, "threads")));
 		EXPECT_EQ(json_number(report, "duration_ns"),
 			  json_thread_sum(report, own[i], "wall_ns"));
-		EXPECT_NEAR(want, json_thread_sum(report, shared, "running_ns"), 5 * MS);
+		/* The scheduler reads its clock earlier in a switch, so only the captures agree fully. */
+		EXPECT_NEAR(want, running, i % 2 ? json_number(report, "duration_ns") / 100 : 0);
+		if (i < 2)
+			first[i] = running;
+		EXPECT_EQ(first[i % 2], running);
 		EXPECT_EQ(samples > 0, json_number(report, "cpu_samples") > 0);
 		EXPECT_LE(json_number(report, "cpu_samples"), samples * 1.3 + 3);
 	}

@@ -107,7 +107,7 @@ CASE(a_sleeper_is_the_same_in_each_way_of_unwinding)
 	for (size_t i = 0; i < ARRAY_SIZE(ways); i++)
 		record_await(recorders[i]);
 	sched_getaffinity(0, sizeof(cpus), &cpus);
-	pin(0, 1);
+	cgroups_pin(1);
 	run_nappers(cgroup, slept);
 	sched_setaffinity(0, sizeof(cpus), &cpus);
 	for (size_t i = 0; i < ARRAY_SIZE(ways); i++)
@@ -153,7 +153,7 @@ CASE(a_subtree_with_all_its_threads_on_their_cpu)
 	pids[0] = spawn_in(web, two_threads, gates);
 	gate_wait(&gates[0]);
 	recorder = record_start("-G", web, "-F", "500", "-o", "f");
-	pin(0, 1);
+	cgroups_pin(1);
 	child = cgroup_new("web/child");
 	pids[1] = spawn_in(child, named_thread, "newcomer");
 	gate_post(&gates[1]);

@@ -312,9 +312,9 @@ CASE(a_list_of_cpus_narrows_the_targets)
 	struct stream *s;
 
 	for (int cpu = 0; cpu < 2; cpu++) {
-		pin(0, cpu);
 		on[cpu] = spawn_in(cgroup, load_mixed, NULL);
-		sleepers[cpu] = spawn_in(cgroup, load_sleep, NULL);
+		pin(on[cpu], cpu);
+		sleepers[cpu] = spawn_in(cgroup, load_sleep, ON_CPU(cpu));
 		wait_asleep(sleepers[cpu]);
 	}
 	s = stream_start(A_STR(CGROUP_PATH, cgroup), A_STR(CPUS, "1"), FAST);

@@ -88,3 +88,10 @@ pid_t spawn_in(const char *cgroup, void (*fn)(void *), void *arg)
 	fn(arg);
 	_exit(0);
 }
+
+void cgroups_pin(int cpu)
+{
+	pin(0, cpu);
+	/* Before Linux 6.2, entering a cpuset resets a task's affinity. There may be no cpuset. */
+	try_write_file(cgroup_file(top, "cpuset.cpus"), format("%d", cpu));
+}

@@ -19,6 +19,8 @@ uint64_t cgroup_id(const char *cgroup);
 void cgroup_enter(const char *cgroup, pid_t pid);
 /* Gives @controller to the cgroups directly under the program's own; false if there is none. */
 bool cgroups_enable(const char *controller);
+/* Keeps the caller on one CPU, and what it spawns in the cgroups that it has made. */
+void cgroups_pin(int cpu);
 /* As spawn(), with a child that is born in @cgroup. */
 pid_t spawn_in(const char *cgroup, void (*fn)(void *), void *arg);
 
