@@ -53,6 +53,32 @@ build()
 	done
 }
 
+# QEMU before 8.1 can keep a translation of the int3 that Linux plants while it patches its own
+# code, as it does for any tracepoint or static key. kprof has no int3 of its own.
+emulator_failed()
+{
+	grep -aA8 'int3: 0000 \[#1\]' "$1" | grep -a 'RIP: ' | grep -qv '\[kprof'
+}
+
+# in_guest KERNEL PROGRAM...
+in_guest()
+{
+	local kernel=$1 dir=build/$prefix$1 try
+
+	shift
+	for try in 1 2 3; do
+		{
+			scripts/guest.sh --kernel "$kernel" --mem 3G --timeout 7200 -- \
+				scripts/run-tests.sh "$prefix$kernel" "$@" ||
+				printf '\n#### fail %s: the guest failed; see %s/console.log\n' \
+					"$prefix$kernel" "$dir"
+		} 2>&1 | tee "$dir/test.log"
+		emulator_failed "$dir/console.log" || break
+		say "try $try of 3 on $kernel met a fault of the emulator's in code patching"
+	done
+	cat "$dir/test.log" >>"$log"
+}
+
 run()
 {
 	local kernel program first=() last=()
@@ -67,12 +93,9 @@ run()
 	done
 	export KPROF_LOCKDOWN=1
 
-	PROFCTL=$top/ctl/profctl scripts/run-tests.sh host "${unit[@]}"
+	PROFCTL=$top/ctl/profctl scripts/run-tests.sh host "${unit[@]}" 2>&1 | tee "$log"
 	for kernel in "${kernels[@]}"; do
-		scripts/guest.sh --kernel "$kernel" --mem 3G --timeout 7200 -- scripts/run-tests.sh \
-			"$prefix$kernel" "${first[@]}" scripts/guest/unload.sh "${last[@]}" ||
-			printf '\n#### fail %s: the guest failed; see build/%s/console.log\n' \
-				"$prefix$kernel" "$prefix$kernel"
+		in_guest "$kernel" "${first[@]}" scripts/guest/unload.sh "${last[@]}"
 	done
 }
 
@@ -88,5 +111,5 @@ mapfile -t guest < <(programs guest selftests "${names[@]}")
 
 build
 mkdir -p build
-run 2>&1 | tee "$log"
+run
 awk -f scripts/tally.awk "$log"

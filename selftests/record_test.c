@@ -59,10 +59,9 @@ CASE(functions_get_their_shares_with_whole_chains)
 	EXPECT_CONTAINS(profctl("report", "web.kprof"), "spin");
 }
 
-NAMED nap(int64_t *slept)
+/* The caller reads the clock, since a preemption in that reading comes before the nap. */
+NAMED nap(int64_t *slept, int64_t before)
 {
-	int64_t before = off_cpu_ns();
-
 	usleep(50000);
 	__sync_fetch_and_add(slept, off_cpu_ns() - before);
 }
@@ -70,7 +69,7 @@ NAMED nap(int64_t *slept)
 NAMED napper(void *slept)
 {
 	for (int i = 0; i < 20; i++) {
-		nap(slept);
+		nap(slept, off_cpu_ns());
 		spin(100000);
 	}
 }

@@ -94,6 +94,8 @@ run_job()
 	hostname guest
 	read -r controllers </sys/fs/cgroup/cgroup.controllers
 	for controller in $controllers; do
+		# With cpuset, each first and last cgroup would patch the allocator's hottest code.
+		[ "$controller" != cpuset ] || continue
 		echo "+$controller" >/sys/fs/cgroup/cgroup.subtree_control
 	done
 	# Debian's server is this link, in a package that would start a service on the host.

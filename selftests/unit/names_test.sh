@@ -75,7 +75,8 @@ every_instruction_unwinds()
 		built $build
 		LD_BIND_NOT=1 sample -s 300 -- "$programs/$build" stubs 20
 		share 100 "^$build;_start;.*;$below;stubs" ';stubs'
-		share 99 "$whole"
+		# Not the compiler's own start and exit code, which has neither sizes nor unwind tables.
+		share 99 "$whole" '([^]]|\.so[^;]*]) [0-9]+$'
 		sample -s 30 -- "$programs/$build" stubs 60
 		has folded "$below;stubs;rand_r@plt "
 	done
