@@ -53,7 +53,7 @@ build()
 	done
 }
 
-# QEMU before 8.1 can keep a translation of the int3 that Linux plants while it patches its own
+# Emulating two CPUs, QEMU 7.2 can still run the int3 that Linux plants while it patches its own
 # code, as it does for any tracepoint or static key. kprof has no int3 of its own.
 emulator_failed()
 {
