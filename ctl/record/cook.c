@@ -92,6 +92,7 @@ static void tidy(struct cook *cook, bool wait)
 	cook->now = now_ns();
 	cook->countdown = TIDY_TRACES;
 	cook->trace = NULL;
+	map_free(&cook->recent);
 	jits_flush(cook, wait);
 	debug_flush(cook, wait && !cook->opts.hurried);
 	objects_tidy(cook);
@@ -256,6 +257,7 @@ void cook_restart(struct cook *cook)
 	cook->nr_frames = 0;
 	cook->nr_stacks = 0;
 	map_free(&cook->stacks);
+	map_free(&cook->recent);
 	map_free(&cook->module_numbers);
 	map_free(&cook->unnamed_kernel);
 	intern_free(&cook->modules);

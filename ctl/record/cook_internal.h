@@ -106,6 +106,7 @@ struct cook {
 	uint32_t output;
 	uint32_t nr_objects, nr_frames, nr_stacks;
 	struct map stacks; /* caller and frame, to the stack */
+	struct map recent; /* hash of a user half, to its flags and stack; until the next tidying */
 	struct number marks[KPROF_FRAME_KERNEL + 1]; /* the frames that stand for no code */
 	struct number kernel_note, file_note; /* each is told once */
 

@@ -1,5 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* Turns a trace's user and kernel frames into one interned stack. */
+#define XXH_INLINE_ALL
+#include <xxhash.h>
+
 #include "record/cook_internal.h"
 
 /* Past this many, the table starts again. The output then repeats some stacks. */
@@ -119,6 +122,41 @@ static void add_user_frames(struct cook *cook, struct kprof_site *site)
 		site->stack = push_frame(cook, site->stack, user_frame(cook, &u->frames[i]));
 }
 
+/* A JIT's frames change their names, and a file that is missing may yet be found. */
+static bool is_settled(const struct unwinder *u)
+{
+	for (size_t i = 0; i < u->nr_frames; i++) {
+		if (!u->frames[i].code || u->frames[i].code == &jit_code)
+			return false;
+	}
+	return true;
+}
+
+/* A scrubbed copy holds no data, so a hot path gives the same bytes again and again. */
+static void recall_user_frames(struct cook *cook, struct kprof_site *site)
+{
+	const struct kprof_trace *trace = cook->trace;
+	size_t size = (trace->nr_user + trace->nr_regs) * sizeof(uint64_t) + trace->copy_size;
+	uint64_t shape[] = { trace->maps, trace->stack_flags, trace->nr_user, trace->nr_regs };
+	uint64_t key, known;
+
+	if (!(trace->stack_flags & KPROF_STACK_SCRUBBED)) {
+		add_user_frames(cook, site);
+		return;
+	}
+	key = XXH3_64bits_withSeed(trace_kernel(trace) + trace->nr_kernel, size,
+				   XXH3_64bits(shape, sizeof(shape)));
+	known = map_get(&cook->recent, key);
+	if (known) {
+		site->stack = (uint32_t)known;
+		site->flags = known >> 32;
+		return;
+	}
+	add_user_frames(cook, site);
+	if (is_settled(&cook->unwinder))
+		map_at(&cook->recent, key)->value = (uint64_t)site->flags << 32 | site->stack;
+}
+
 static uint32_t new_kernel_frame(struct cook *cook, const char *module, uint64_t addr)
 {
 	struct map_entry *object = map_at(&cook->module_numbers, intern(&cook->modules, module));
@@ -204,6 +242,6 @@ void cook_stack(struct cook *cook, struct kprof_site *site)
 		map_free(&cook->stacks);
 	if (cook->trace->stack_flags & KPROF_STACK_IN_IRQ)
 		site->flags |= KPROF_SITE_IN_IRQ;
-	add_user_frames(cook, site);
+	recall_user_frames(cook, site);
 	add_kernel_frames(cook, site);
 }

@@ -38,26 +38,27 @@ in_cgroup()
 	)
 }
 
-mkdir -p $cgroups/bench/{0..999}
+mkdir -p $cgroups/bench/0
 plain=$(timed "${work[@]}")
 sampled=$(per_switch "$(captured "-a $off_cpu 10" "${work[@]}")")
-every=$(per_switch "$(captured "-a $off_cpu 0" "${work[@]}")")
-outside=$(per_switch "$(captured "-G /bench/0 $off_cpu 10" "${work[@]}")")
-storm=$(per_switch "$(recorded -a "${work[@]}")")
-theirs=$(per_switch "$(with_offcputime)")
-
-figure switch.offcputime "$theirs" "$unit"
 figure switch_at_10_ms.kprof "$sampled" "$unit"
-figure switch_at_10_ms.ratio "$sampled / $theirs" times '<=0.0333'
+every=$(per_switch "$(captured "-a $off_cpu 0" "${work[@]}")")
 figure switch_every_wait.kprof "$every" "$unit"
-figure switch_every_wait.ratio "$every / $theirs" times '<=0.2'
+outside=$(per_switch "$(captured "-G /bench/0 $off_cpu 10" "${work[@]}")")
 figure switch_outside_target.kprof "$outside" "$unit" '<=100'
+storm=$(per_switch "$(recorded -a "${work[@]}")")
 figure switch_at_defaults.kprof_with_recorder "$storm" "$unit"
 
+theirs=$(per_switch "$(with_offcputime)")
+figure switch.offcputime "$theirs" "$unit"
+figure switch_at_10_ms.ratio "$sampled / $theirs" times '<=0.0333'
+figure switch_every_wait.ratio "$every / $theirs" times '<=0.2'
+
 if [ "$unit" = instructions ]; then
+	mkdir $cgroups/bench/{1..999}
 	plain=$(timed in_cgroup "${work[@]}")
 	one=$(per_switch "$(captured "-G /bench/0 $off_cpu 10" in_cgroup "${work[@]}")")
 	many=$(per_switch "$(captured "-G $(seq -s, -f /bench/%g 0 999) $off_cpu 10" in_cgroup "${work[@]}")")
 	figure switch_with_1000_cgroups_to_1 "$many / $one" times '<=1.2'
 fi
-rmdir $cgroups/bench/{0..999} $cgroups/bench
+rmdir $cgroups/bench/*/ $cgroups/bench
