@@ -32,6 +32,23 @@ apt_update()
 	) 9>"$apt_state.lock"
 }
 
+# From here on apt sees only Debian 12's backports, at the mirror that the host uses.
+apt_use_backports()
+{
+	local mirror list=$cache/backports.list
+
+	# shellcheck disable=SC2016
+	mirror=$(apt-get indextargets --no-release-info --format '$(REPO_URI)' 'Release: bookworm' |
+		sed -n 1p)
+	[ -n "$mirror" ] || die "apt has no source for bookworm, whose backports are needed"
+	echo "deb [signed-by=/usr/share/keyrings/debian-archive-keyring.gpg] $mirror" \
+		bookworm-backports main >"$list"
+	apt_options=("${apt_options[@]/"$apt_state"/$cache/apt-backports}"
+		-o "Dir::Etc::SourceList=$list" -o Dir::Etc::SourceParts=/dev/null)
+	apt_state=$cache/apt-backports
+	apt_update
+}
+
 # apt_depends PACKAGE REGEX: the first dependency of PACKAGE that matches.
 apt_depends()
 {

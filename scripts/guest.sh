@@ -109,6 +109,7 @@ cleanup()
 ko=$top/build/$prefix$kernel/kprof.ko
 log=$top/build/$prefix$kernel/console.log
 kdir=$("$top/scripts/kernel.sh" "$kernel")
+qdir=$("$top/scripts/qemu.sh")/usr
 if [ -n "$load" ] && [ ! -e "$ko" ]; then
 	die "there is no $ko: run make guest-module KERNEL=$kernel${ARCH:+ ARCH=$ARCH}"
 fi
@@ -122,30 +123,33 @@ if [ -n "$icount" ]; then
 	cpus=${cpus:-1}
 else
 	cpus=${cpus:-2}
-	params+=' panic_on_warn=1'
-	# KASAN does the same job better.
-	[ "$kernel" = debug ] || params+=' slub_debug=FZP'
+	# An emulated CPU does not speculate, and return thunks halve its speed.
+	params+=' panic_on_warn=1 mitigations=off'
+	# The caches whose objects kprof makes or holds; all would take half as long again. KASAN
+	# does the same job better.
+	[ "$kernel" = debug ] || params+=' slub_debug=FZP,kmalloc-*,task_struct,mm_struct,filp'
 fi
 
 if [ "$arch" = arm64 ]; then
 	root=$("$top/scripts/sysroot.sh" guest)
 	tree=$top/build/arm64
 	# The architected cipher for pointer authentication is very slow to emulate.
-	qemu=(qemu-system-aarch64 -M 'virt,gic-version=3' -cpu 'max,pauth-impdef=on,sve=off')
+	qemu=("$qdir/bin/qemu-system-aarch64" -M 'virt,gic-version=3' -cpu 'max,pauth-impdef=on,sve=off')
 	params+=' console=ttyAMA0'
 	mkdir -p "$tree"
 else
 	root=
 	tree=$top
-	qemu=(qemu-system-x86_64 -M 'q35,sata=off,smbus=off,i8042=off' -cpu 'max,la57=off')
+	qemu=("$qdir/bin/qemu-system-x86_64" -M 'q35,sata=off,smbus=off,i8042=off' -cpu 'max,la57=off')
 	# A busy host makes the guest distrust its timers, and fall back on a very slow clock.
 	params+=' console=ttyS0 tsc=reliable no_timer_check'
 	# Some virtual machines offer a /dev/kvm under which a stock kernel hangs.
 	if [ -z "$icount" ] && [ -w /dev/kvm ] && grep -qwE 'vmx|svm' /proc/cpuinfo; then
 		accel=(-accel kvm)
+		params=${params/ mitigations=off/}
 	fi
 fi
-command -v "${qemu[0]}" >/dev/null || die "there is no ${qemu[0]}: run scripts/deps.sh test"
+"${qemu[0]}" --version >/dev/null || die "QEMU lacks its libraries: run scripts/deps.sh guest"
 
 pid=
 run=$(mktemp -d)
@@ -164,7 +168,7 @@ exec 9>"$cache/guest.lock"
 flock -n 9 || { say "waiting for another guest to finish"; flock 9; }
 
 timeout --foreground -k 5 "$timeout" "${qemu[@]}" "${accel[@]}" -smp "$cpus" -m "$mem" \
-	-nodefaults -display none -nic none -no-reboot -serial "file:$log" \
+	-L "$qdir/share/qemu" -nodefaults -display none -nic none -no-reboot -serial "file:$log" \
 	-kernel "$kdir/vmlinuz" -initrd "$run/initramfs.cpio" -append "$params$append" </dev/null &
 pid=$!
 tail -s 0.1 -c +1 --pid "$pid" -f "$run/output" 9>&- &

@@ -53,30 +53,16 @@ build()
 	done
 }
 
-# Emulating two CPUs, QEMU 7.2 can still run the int3 that Linux plants while it patches its own
-# code, as it does for any tracepoint or static key. kprof has no int3 of its own.
-emulator_failed()
-{
-	grep -aA8 'int3: 0000 \[#1\]' "$1" | grep -a 'RIP: ' | grep -qv '\[kprof'
-}
-
 # in_guest KERNEL PROGRAM...
 in_guest()
 {
-	local kernel=$1 dir=build/$prefix$1 try
+	local name=$prefix$1
 
-	shift
-	for try in 1 2 3; do
-		{
-			scripts/guest.sh --kernel "$kernel" --mem 3G --timeout 7200 -- \
-				scripts/run-tests.sh "$prefix$kernel" "$@" ||
-				printf '\n#### fail %s: the guest failed; see %s/console.log\n' \
-					"$prefix$kernel" "$dir"
-		} 2>&1 | tee "$dir/test.log"
-		emulator_failed "$dir/console.log" || break
-		say "try $try of 3 on $kernel met a fault of the emulator's in code patching"
-	done
-	cat "$dir/test.log" >>"$log"
+	{
+		scripts/guest.sh --kernel "$1" --mem 3G --timeout 7200 -- \
+			scripts/run-tests.sh "$name" "${@:2}" ||
+			printf '\n#### fail %s: the guest failed; see build/%s/console.log\n' "$name" "$name"
+	} 2>&1 | tee -a "$log"
 }
 
 run()

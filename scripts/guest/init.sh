@@ -94,7 +94,7 @@ run_job()
 	hostname guest
 	read -r controllers </sys/fs/cgroup/cgroup.controllers
 	for controller in $controllers; do
-		# With cpuset, each first and last cgroup would patch the allocator's hottest code.
+		# With cpuset, moving to a cgroup would undo a test's choice of CPUs.
 		[ "$controller" != cpuset ] || continue
 		echo "+$controller" >/sys/fs/cgroup/cgroup.subtree_control
 	done

@@ -181,7 +181,7 @@ ktap_end_case()
 # run_cases FUNCTION...: those named in $CASES, if that is set.
 run_cases()
 {
-	local name line number=0 failed=0 status
+	local name line number=0 failed=0 status began
 
 	# shellcheck disable=SC2086
 	[ -z "${CASES-}" ] || set -- $CASES
@@ -190,6 +190,7 @@ run_cases()
 	for name; do
 		ktap_dir=$(mktemp -d)
 		mkdir -m 755 "$ktap_dir/work"
+		began=$SECONDS
 		chmod 755 "$ktap_dir"
 		(
 			set -eE
@@ -203,6 +204,7 @@ run_cases()
 		while IFS= read -r line || [ -n "$line" ]; do
 			echo "# $line"
 		done <"$ktap_dir/log"
+		((SECONDS - began < 2)) || echo "# took $((SECONDS - began)) s"
 
 		number=$((number + 1))
 		if [ -e "$ktap_dir/skip" ]; then
