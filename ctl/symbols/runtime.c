@@ -18,6 +18,8 @@ static const struct {
 	{ "start_thread", RULE_RUNTIME },
 	/* musl */
 	{ "libc_start_main_stage2", RULE_RUNTIME },
+	/* Go's signal handler fakes a call to this, from any instruction. */
+	{ "runtime.asyncPreempt.abi0", RULE_SIGNAL },
 	/* Go. The last two leave a goroutine for good, which may then run elsewhere. */
 	{ "runtime.rt0_go.abi0", RULE_RUNTIME },
 	{ "runtime.mstart.abi0", RULE_RUNTIME },

@@ -106,8 +106,9 @@ static bool go_needs_rule(const struct walk *w, const struct rule *rule,
 			  const struct registers *regs)
 {
 	const struct arch *arch = w->stack.arch;
+	bool is_leaf = w->n == 1 || (w->frames[w->n - 2].rule->flags & RULE_SIGNAL);
 
-	return w->n == 1 &&
+	return is_leaf && !regs->sp_is_floor &&
 	       regs->value[arch->saved[SAVED_FP]] + arch->word >=
 		       regs->value[arch->sp] + rule->cfa_offset &&
 	       rule->cfa_offset <= (arch->link_register ? 0 : arch->word);

@@ -3,6 +3,7 @@ package main
 
 import (
 	"os"
+	"runtime"
 	"strconv"
 	"time"
 )
@@ -25,6 +26,11 @@ func middle(ms int) {
 //go:noinline
 func outer(ms int) {
 	middle(ms)
+}
+
+// The sampler steps only the first thread.
+func init() {
+	runtime.LockOSThread()
 }
 
 func main() {

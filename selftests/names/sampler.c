@@ -4,8 +4,8 @@
  *
  * Stands in for the module where it cannot be loaded: samples a command's threads with ptrace,
  * and writes what /dev/kprof would. With -f the stack copies are the short ones of
- * --call-graph fp, with -a those of auto without a reader. With -s each stop also samples that
- * many instructions in a row.
+ * --call-graph fp, with -a those of auto without a reader. With -s each stop of the first
+ * thread also samples that many instructions in a row.
  */
 #include <dirent.h>
 #include <err.h>
@@ -245,19 +245,20 @@ static void sample(pid_t tid)
 /* Returns false, with the status, if the command has ended. */
 static bool visit(pid_t tid, int steps, int *status)
 {
-	if (ptrace(PTRACE_SEIZE, tid, 0, 0) || ptrace(PTRACE_INTERRUPT, tid, 0, 0))
+	if (ptrace(PTRACE_SEIZE, tid, 0, 0))
 		return true;
+	ptrace(PTRACE_INTERRUPT, tid, 0, 0);
 	for (int i = 0; waitpid(tid, status, __WALL) == tid && WIFSTOPPED(*status); i++) {
 		long signal = WSTOPSIG(*status) == SIGTRAP ? 0 : WSTOPSIG(*status);
 
 		if (!i)
 			describe_maps();
 		sample(tid);
-		if (signal || i == steps) {
-			ptrace(PTRACE_DETACH, tid, 0, signal);
+		/* Both fail for a thread that was killed meanwhile, which only we can reap. */
+		if (i < steps && tid == pid)
+			ptrace(PTRACE_SINGLESTEP, tid, 0, signal);
+		else if (!ptrace(PTRACE_DETACH, tid, 0, signal))
 			return true;
-		}
-		ptrace(PTRACE_SINGLESTEP, tid, 0, 0);
 	}
 	return tid != pid;
 }

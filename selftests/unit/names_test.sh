@@ -66,6 +66,22 @@ go_keeps_the_caller_of_a_leaf()
 	done
 }
 
+go_keeps_the_callers_when_it_preempts()
+{
+	[ "$HOSTTYPE" = x86_64 ] || skip "on arm64 the preempted leaf's caller is left out"
+	built go
+	# Go preempts every 10 ms or so, but a step may not be the one that gets the signal.
+	wait_until go_was_preempted
+	share 100 '^go;runtime.goexit;runtime.main;main.main;main.outer;main.middle;main.inner;' \
+		'main\.inner;runtime\.asyncPreempt'
+}
+
+go_was_preempted()
+{
+	sample -a -s 5000 -- "$programs/go" 100
+	grep -q 'main\.inner;runtime\.asyncPreempt' folded
+}
+
 # Prologues, epilogues, PLT stubs and the lazy binder, which each call here goes through.
 every_instruction_unwinds()
 {
@@ -382,8 +398,8 @@ node_shows_its_functions()
 
 "$tools/sampler" /dev/null sleep 0.01 >/dev/null || skip_all "cannot trace a child"
 run_cases "${builds[@]/#/built_as_}" cxx_is_demangled rust_is_demangled \
-	go_keeps_the_caller_of_a_leaf every_instruction_unwinds both_sides_of_clone_are_whole \
-	stubs_are_named vdso_is_named \
+	go_keeps_the_caller_of_a_leaf go_keeps_the_callers_when_it_preempts \
+	every_instruction_unwinds both_sides_of_clone_are_whole stubs_are_named vdso_is_named \
 	signal_keeps_the_callers roots_need_no_debug_symbols short_copy_keeps_the_direct_caller \
 	short_copy_is_not_whole depth_is_honoured chain_goes_on_past_the_copy \
 	stripped_function_has_its_offset lines_are_the_sources debug_link_is_followed \
