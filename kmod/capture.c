@@ -101,6 +101,7 @@ static void init_capture(struct kprof_capture *cap, const struct kprof_settings 
 
 	cap->start = KPROF_NEVER;
 	cap->end = KPROF_NEVER;
+	cap->whole_from = KPROF_NEVER;
 	kref_init(&cap->refs);
 	INIT_LIST_HEAD(&cap->node);
 	INIT_LIST_HEAD(&cap->slots);
@@ -186,6 +187,8 @@ static int alloc_rings(struct kprof_capture *cap, struct netlink_ext_ack *ack)
 static void close_window(struct kprof_capture *cap)
 {
 	spin_lock_irq(&cap->slots_lock);
+	/* Ordered before the clock is read, so that no switch counts time past the end. */
+	smp_store_mb(cap->whole_from, KPROF_NEVER);
 	if (cap->end == KPROF_NEVER)
 		WRITE_ONCE(cap->end, kprof_now());
 	/* Stopped before its delay was over: the window is empty. */
@@ -234,6 +237,8 @@ static int start(struct kprof_capture *cap, struct kprof_reader *reader, u32 rea
 	cap->id = last_id;
 	kprof_registry_choose_copies(cap, reader_flags);
 	WRITE_ONCE(cap->start, kprof_now() + cap->set.delay_ns);
+	if (!(cap->set.flags & KPROF_CAPTURE_SOME_CPUS))
+		WRITE_ONCE(cap->whole_from, cap->start);
 	err = kprof_registry_add(cap, reader, reader_flags);
 	if (err)
 		goto err;

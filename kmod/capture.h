@@ -55,7 +55,7 @@ struct kprof_cpu {
 	struct kprof_ring ring;
 	struct kprof_stack_cache *stack_cache;
 	struct irq_work work;
-	bool wake_reader;
+	bool wake_reader, renew_maps; /* for the irq_work */
 	struct kprof_draft drafts[KPROF_NR_DRAFTS];
 	struct kprof_subject waker;
 	u64 last_waker;
@@ -89,6 +89,7 @@ struct kprof_capture {
 	/* Read on every switch and sample, and hardly ever written. */
 	u64 start; /* KPROF_NEVER until all is ready */
 	u64 end; /* KPROF_NEVER until the stop */
+	u64 whole_from; /* start, while nothing after it is to be left out; else KPROF_NEVER */
 	struct kprof_cpu __percpu *cpus;
 	cpumask_var_t cpumask;
 	bool copy_stacks;

@@ -89,19 +89,21 @@ static void report_wait(struct kprof_slot *slot, struct kprof_identity *identity
 	struct kprof_checkpoint_state *state = &cap->checkpoint;
 	struct kprof_subject subject = { .identity = identity };
 	struct kprof_draft *draft = &state->draft;
+	struct kprof_trace *trace = state->scratch;
 	struct kprof_note *note;
 	u64 *end, *user_end;
 	size_t size;
 
 	draft->subject = &subject;
 	draft->trace.rec.flags = KPROF_WAIT_OPEN;
-	end = kprof_draft_write_kernel(draft, state->scratch);
-	user_end = write_user_stack(slot, sleeper, &draft->trace, &subject.proof, end);
+	end = kprof_draft_write(draft, trace);
+	user_end = write_user_stack(slot, sleeper, trace, &subject.proof, end);
 	if (!user_end && !(identity->rec.rec.flags & KPROF_TASK_KERNEL)) {
-		draft->trace.stack_flags |= KPROF_STACK_USER_MISSING;
+		trace->stack_flags |= KPROF_STACK_USER_MISSING;
 		WRITE_ONCE(state->stacks_missed, state->stacks_missed + 1);
 	}
-	size = kprof_draft_write_head(draft, state->scratch, user_end ?: end);
+	size = (void *)(user_end ?: end) - (void *)trace;
+	trace->rec.size = size;
 	draft->subject = NULL;
 
 	note = kprof_note_alloc(cap, size, awaited);
@@ -110,7 +112,7 @@ static void report_wait(struct kprof_slot *slot, struct kprof_identity *identity
 		kprof_mapset_put(cap, subject.proof.set);
 		return;
 	}
-	memcpy(note->rec, state->scratch, size);
+	memcpy(note->rec, trace, size);
 	refcount_inc(&identity->entry.refs);
 	note->uses[0] = &identity->entry;
 	note->uses[1] = subject.proof.set ? &subject.proof.set->entry : NULL;

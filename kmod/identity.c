@@ -111,7 +111,7 @@ static __always_inline bool differ(const char *a, const char *b)
 	return x[0] != y[0] || x[1] != y[1];
 }
 
-static bool changed(const struct kprof_identity *identity, struct task_struct *task)
+static __always_inline bool changed(const struct kprof_identity *identity, struct task_struct *task)
 {
 	if (differ(identity->comm, task->comm) ||
 	    identity->rec.uid != __kuid_val(rcu_dereference_raw(task->real_cred)->euid))

@@ -41,9 +41,17 @@ static __always_inline bool advance(struct kprof_slot *slot, u64 now, u64 *from,
 {
 	const struct kprof_capture *cap = slot->cap;
 
-	*from = max(slot->since, READ_ONCE(cap->start));
+	*from = slot->since;
+	*to = now;
+	if (likely(*from >= READ_ONCE(cap->whole_from) && *from < now &&
+		   slot->until == KPROF_NEVER)) {
+		slot->since = now;
+		return true;
+	}
+
+	*from = max(*from, READ_ONCE(cap->start));
 	*to = min3(now, slot->until, READ_ONCE(cap->end));
-	if (unlikely(*to <= *from))
+	if (*to <= *from)
 		return false;
 	slot->since = *to;
 	return kprof_capture_covers(cap, slot->cpu);
@@ -243,6 +251,8 @@ static __always_inline void switch_in(struct kprof_slot *slot, u64 now)
 			record_wait(slot, span.start, span.woken, span.end);
 	}
 	WRITE_ONCE(slot->cpu, smp_processor_id());
+	if (unlikely(slot->subject.wants_maps))
+		kprof_subject_renew_maps(this_cpu_ptr(slot->cap->cpus), &slot->subject);
 }
 
 static __always_inline void switch_out(struct kprof_slot *slot, u64 now, unsigned int state)

@@ -15,6 +15,8 @@
 
 /* The threads of a larger process change cgroup when the worker next runs. */
 #define MAX_ATOMIC_MOVES 1024
+/* A switch visits a thread's ended slots too, and it can make those at will by exec or moves. */
+#define MAX_SLOTS_OF_THREAD 64
 
 /* Keyed by the task's address alone, since exec can change its IDs. */
 struct hlist_head kprof_slot_hash[1 << KPROF_SLOT_HASH_BITS];
@@ -27,11 +29,30 @@ static void free_slot(struct kprof_slot *slot)
 	kfree(slot);
 }
 
+static bool has_room(struct kprof_capture *cap, const struct task_struct *task)
+{
+	struct kprof_slot *slot;
+	unsigned int nr = 0;
+	bool followed;
+
+	rcu_read_lock();
+	for (slot = kprof_slot_first(task); slot; slot = kprof_slot_next(slot))
+		nr += slot->cap == cap;
+	followed = kprof_slot_find(cap, task);
+	rcu_read_unlock();
+
+	if (nr >= MAX_SLOTS_OF_THREAD) {
+		WRITE_ONCE(cap->needs_scan, true);
+		return false;
+	}
+	return followed || atomic_read(&cap->nr_threads) < cap->set.max_threads;
+}
+
 static struct kprof_slot *alloc_slot(struct kprof_capture *cap, struct task_struct *task, gfp_t gfp)
 {
 	struct kprof_slot *slot;
 
-	if (atomic_read(&cap->nr_threads) >= cap->set.max_threads)
+	if (!has_room(cap, task))
 		return NULL;
 	slot = kzalloc(sizeof(*slot), gfp);
 	if (!slot)
@@ -209,11 +230,14 @@ void kprof_slot_exec(struct kprof_capture *cap)
 	struct kprof_mapset *set;
 	struct kprof_slot *slot;
 	unsigned long flags;
+	u32 lineage = 0;
+	bool due;
 
-	/* A thread that was missed before has been counted, and stays so. */
-	if (!kprof_targets_exec(&cap->targets) && !kprof_slot_find(cap, current))
+	/* One that has no slot was counted as missed, or its new ID hid it from the scan. */
+	due = kprof_targets_exec(&cap->targets) || kprof_slot_find(cap, current);
+	if (!due && !kprof_targets_match(&cap->targets, current, &lineage))
 		return;
-	if (!sync(cap, current, 0, true, KPROF_GFP_ATOMIC))
+	if (!sync(cap, current, lineage, true, KPROF_GFP_ATOMIC) && due)
 		atomic64_inc(&cap->threads_missed);
 
 	/* Now, because the loader is about to spend its time holding mmap_lock. */

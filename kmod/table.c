@@ -17,6 +17,7 @@ void kprof_table_init(struct kprof_table *table, long max_bytes)
 	spin_lock_init(&table->lock);
 	INIT_LIST_HEAD(&table->queue);
 	INIT_LIST_HEAD(&table->given);
+	table->reader = 1;
 	table->max_bytes = max_bytes;
 }
 
@@ -118,12 +119,9 @@ void kprof_note_free(struct kprof_capture *cap, struct kprof_note *note)
 /* A reader that leaves takes its descriptions along, so the next needs them again. */
 void kprof_table_set_reader(struct kprof_table *table, bool present)
 {
-	struct kprof_entry *entry;
-
 	spin_lock_irq(&table->lock);
 	table->has_reader = present;
-	list_for_each_entry(entry, &table->given, node)
-		entry->given = false;
+	table->reader++;
 	list_splice_init(&table->given, &table->queue);
 	spin_unlock_irq(&table->lock);
 }
@@ -154,7 +152,7 @@ static void unpin(struct kprof_capture *cap, struct kprof_entry *entry, bool rea
 	if (spent) {
 		list_del(&entry->node);
 	} else if (read) {
-		entry->given = true;
+		entry->given_to = table->reader;
 		list_move_tail(&entry->node, &table->given);
 	}
 	spin_unlock_irq(&table->lock);
@@ -192,7 +190,7 @@ static void forget(struct kprof_capture *cap, struct kprof_entry *entry)
 
 	spin_lock_irq(&table->lock);
 	/* A reader that maps the rings may have passed a use before it reads the description. */
-	given = entry->given;
+	given = entry->given_to == table->reader;
 	keep = table->pinned == entry || (table->has_reader && entry->rec && !given);
 	if (!keep)
 		list_del(&entry->node);

@@ -32,8 +32,8 @@ struct kprof_entry {
 	struct kprof_record *rec;
 	u64 id; /* 0 in a note */
 	refcount_t refs;
-	u32 bytes : 31;
-	u32 given : 1;
+	u32 bytes;
+	u64 given_to; /* the table's reader when it was last read */
 };
 
 struct kprof_note {
@@ -47,6 +47,7 @@ struct kprof_table {
 	struct list_head queue; /* yet to be read */
 	struct list_head given; /* descriptions that the reader has */
 	struct kprof_entry *pinned; /* being copied to the reader */
+	u64 reader; /* counts their comings and goings */
 	bool has_reader;
 	struct llist_head dying;
 	struct llist_node *waiting; /* the worker's: dead, but perhaps named in a ring */

@@ -12,7 +12,6 @@
 
 #include "capture.h"
 #include "slot.h"
-#include "ustack.h"
 
 enum {
 	DRAFT_FREE,
@@ -109,41 +108,35 @@ void kprof_draft_begin(struct kprof_draft *draft, u16 type, u16 size, struct tas
 	draft->kernel = (struct kprof_kernel_stack){ .frames = draft->frames };
 }
 
-/* Any context. Returns where the user stack goes. */
-u64 *kprof_draft_write_kernel(struct kprof_draft *draft, void *rec)
-{
-	u64 *out = rec + draft->trace.data_offset;
-	unsigned long i, nr = draft->kernel.nr;
-
-	for (i = 0; i < nr; i++)
-		out[i] = READ_ONCE(draft->frames[i]);
-	draft->trace.nr_kernel = nr;
-	if (unlikely(draft->kernel.cut))
-		draft->trace.stack_flags |= KPROF_STACK_KERNEL_CUT;
-	return out + nr;
-}
-
-/* Any context. Completes a record that ends at end, and returns its size. */
-size_t kprof_draft_write_head(struct kprof_draft *draft, void *rec, const u64 *end)
+static __always_inline u64 *write_draft(const struct kprof_draft *draft, struct kprof_trace *trace)
 {
 	const struct kprof_subject *subject = draft->subject;
 	const struct kprof_identity *identity = subject ? READ_ONCE(subject->identity) : NULL;
-	struct kprof_trace *trace = &draft->trace;
-	size_t i, size = (void *)end - rec;
-	u64 *out = rec;
+	unsigned long i, nr = draft->kernel.nr;
+	u64 *out = (u64 *)trace;
 
-	trace->rec.size = size;
+	/* The longest head, since a fixed size is cheaper. What follows overwrites the excess. */
+#pragma GCC unroll 14
+	for (i = 0; i < ARRAY_SIZE(draft->words); i++)
+		out[i] = draft->words[i];
 	if (likely(identity)) {
 		trace->task = identity->entry.id;
 		trace->cgroup_id = identity->rec.cgroup_id;
 	}
 
-#pragma GCC unroll 9
-	for (i = 0; i < sizeof(*trace) / sizeof(u64); i++)
-		out[i] = draft->words[i];
-	for (; i < trace->data_offset / sizeof(u64); i++)
-		out[i] = READ_ONCE(draft->words[i]);
-	return size;
+	out = (void *)trace + draft->trace.data_offset;
+	for (i = 0; i < nr; i++)
+		out[i] = READ_ONCE(draft->frames[i]);
+	trace->nr_kernel = nr;
+	if (unlikely(draft->kernel.cut))
+		trace->stack_flags |= KPROF_STACK_KERNEL_CUT;
+	return out + nr;
+}
+
+/* Any context. Writes all but the record's size and user stack, and returns where that goes. */
+u64 *kprof_draft_write(const struct kprof_draft *draft, struct kprof_trace *trace)
+{
+	return write_draft(draft, trace);
 }
 
 static __always_inline void publish(struct kprof_cpu *cpu, const struct kprof_ring_claim *claim,
@@ -223,38 +216,42 @@ static noinline void rename_subject(struct kprof_capture *cap, struct kprof_subj
 void kprof_draft_commit(struct kprof_cpu *cpu, struct kprof_draft *draft, struct pt_regs *regs,
 			gfp_t gfp)
 {
-	size_t size = draft->trace.data_offset + draft->kernel.nr * sizeof(u64);
+	size_t size = sizeof(draft->words) + draft->kernel.nr * sizeof(u64);
 	struct kprof_subject *subject = draft->subject;
+	struct kprof_ustack *user = &draft->user;
 	struct kprof_capture *cap = cpu->cap;
-	struct kprof_ring_claim claim;
-	struct kprof_ustack user;
-	void *rec;
+	struct kprof_trace *trace;
 	u64 *end;
 
 	if (gfp && draft->slot && unlikely(kprof_identity_renamed(subject->identity, current)))
 		rename_subject(cap, subject);
 
 	if (regs) {
-		user.view.cap = cap;
-		user.view.proof = &subject->proof;
-		user.view.mm = current->mm;
-		user.view.gfp = gfp;
-		user.view.lock = KPROF_MM_UNTRIED;
-		user.task = current;
-		user.regs = regs;
-		user.full = READ_ONCE(cap->copy_stacks) && room_for_copy(cpu);
-		size += kprof_ustack_plan(&user);
+		user->view.cap = cap;
+		user->view.proof = &subject->proof;
+		user->view.mm = current->mm;
+		user->view.gfp = gfp;
+		user->view.lock = KPROF_MM_UNTRIED;
+		user->task = current;
+		user->regs = regs;
+		user->full = READ_ONCE(cap->copy_stacks) && room_for_copy(cpu);
+		size += kprof_ustack_plan(user);
 	}
 
 	if (unlikely(atomic64_read(&cpu->untold.records)))
 		tell_loss(cpu, size);
-	rec = kprof_ring_reserve(&cpu->ring, &claim, size);
-	if (likely(rec)) {
-		end = kprof_draft_write_kernel(draft, rec);
-		if (regs)
-			end = kprof_ustack_write(&user, &draft->trace, end);
-		publish(cpu, &claim, kprof_draft_write_head(draft, rec, end));
-		count(cpu, &draft->trace);
+	trace = kprof_ring_reserve(&cpu->ring, &draft->claim, size);
+	if (likely(trace)) {
+		end = write_draft(draft, trace);
+		if (regs) {
+			end = kprof_ustack_write(user, trace, end);
+			if (unlikely(!gfp))
+				subject->wants_maps = user->view.stale;
+		}
+		size = (void *)end - (void *)trace;
+		trace->rec.size = size;
+		count(cpu, trace);
+		publish(cpu, &draft->claim, size);
 	} else {
 		lose_draft(cpu, draft);
 	}
@@ -285,6 +282,7 @@ void kprof_draft_defer(struct kprof_cpu *cpu, struct kprof_draft *draft, struct 
 	}
 
 	draft->task = task;
+	draft->has_user = !kprof_task_is_kernel(task);
 	draft->switches = kprof_switches(task);
 	/* After an NMI in user code, the caller has set these, and the irq_work saves its own. */
 	if (draft->trace.stack_flags & KPROF_STACK_IN_KERNEL) {
@@ -333,7 +331,7 @@ static void finish(struct kprof_cpu *cpu, struct kprof_draft *draft)
 	struct pt_regs *regs = task_pt_regs(current);
 
 	if (unlikely(draft->task != current || draft->switches != kprof_switches(current))) {
-		commit_without_user(cpu, draft, true);
+		commit_without_user(cpu, draft, draft->has_user);
 		return;
 	}
 
@@ -349,6 +347,31 @@ static void finish(struct kprof_cpu *cpu, struct kprof_draft *draft)
 	kprof_draft_commit(cpu, draft, regs, KPROF_GFP_ATOMIC);
 }
 
+/* Takes the map set that a sample under the run-queue lock could not. */
+static noinline void renew_maps(struct kprof_capture *cap)
+{
+	struct kprof_slot *slot = kprof_slot_find(cap, current);
+	u64 ip = instruction_pointer(task_pt_regs(current));
+	struct kprof_view view = { .cap = cap, .mm = current->mm, .gfp = KPROF_GFP_ATOMIC };
+
+	if (!slot || !kprof_user_stack_readable(current))
+		return;
+	view.proof = &slot->subject.proof;
+	kprof_view_open(&view);
+	kprof_view_prove(&view, &ip, 1, true);
+	kprof_view_close(&view);
+}
+
+/* In the switch-in of the subject's thread. */
+void kprof_subject_renew_maps(struct kprof_cpu *cpu, struct kprof_subject *subject)
+{
+	if (!cpu_online(cpu->id))
+		return;
+	subject->wants_maps = false;
+	WRITE_ONCE(cpu->renew_maps, true);
+	irq_work_queue(&cpu->work);
+}
+
 static void run_deferred(struct irq_work *work)
 {
 	struct kprof_cpu *cpu = container_of(work, struct kprof_cpu, work);
@@ -360,6 +383,10 @@ static void run_deferred(struct irq_work *work)
 			finish(cpu, &cpu->drafts[i]);
 	}
 
+	if (unlikely(READ_ONCE(cpu->renew_maps))) {
+		WRITE_ONCE(cpu->renew_maps, false);
+		renew_maps(cpu->cap);
+	}
 	if (unlikely(READ_ONCE(cpu->wake_reader))) {
 		WRITE_ONCE(cpu->wake_reader, false);
 		wake_up_interruptible(&cpu->cap->wait);

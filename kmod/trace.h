@@ -7,7 +7,8 @@
 
 #include "arch.h"
 #include "identity.h"
-#include "maps.h"
+#include "ring.h"
+#include "ustack.h"
 
 /* A wait, a waker, and samples from nested contexts. */
 #define KPROF_NR_DRAFTS 6
@@ -20,6 +21,7 @@ struct kprof_slot;
 struct kprof_subject {
 	struct kprof_identity *identity;
 	struct kprof_proof proof;
+	bool wants_maps; /* its set fell short where no better one could be taken */
 };
 
 struct kprof_loss {
@@ -36,6 +38,7 @@ struct kprof_draft {
 		u64 words[sizeof(struct kprof_wait) / sizeof(u64)];
 	};
 	int stage;
+	bool has_user; /* while deferred */
 	struct kprof_slot *slot; /* NULL for idle and wakers */
 	struct kprof_subject *subject; /* NULL for an interrupt */
 	struct kprof_kernel_stack kernel;
@@ -43,6 +46,10 @@ struct kprof_draft {
 	/* While deferred: what must not have changed for the user stack to be this trace's. */
 	const struct task_struct *task;
 	unsigned long switches, ip, sp;
+
+	/* For its commit. On the stack, a hardened kernel would clear them each time. */
+	struct kprof_ustack user;
+	struct kprof_ring_claim claim;
 
 	u64 frames[KPROF_MAX_KERNEL_DEPTH];
 };
@@ -54,8 +61,7 @@ void kprof_draft_defer(struct kprof_cpu *cpu, struct kprof_draft *draft, struct 
 u64 kprof_draft_pending_waker(struct kprof_cpu *cpu);
 void kprof_draft_commit(struct kprof_cpu *cpu, struct kprof_draft *draft, struct pt_regs *regs,
 			gfp_t gfp);
-u64 *kprof_draft_write_kernel(struct kprof_draft *draft, void *rec);
-size_t kprof_draft_write_head(struct kprof_draft *draft, void *rec, const u64 *end);
+u64 *kprof_draft_write(const struct kprof_draft *draft, struct kprof_trace *trace);
 
 void kprof_trace_init_cpu(struct kprof_cpu *cpu);
 size_t kprof_trace_max_size(const struct kprof_settings *set);
@@ -64,6 +70,7 @@ void kprof_trace_lose_sample(struct kprof_cpu *cpu, struct kprof_slot *slot, uns
 void kprof_trace_lose_wait(struct kprof_cpu *cpu, struct kprof_slot *slot,
 			   const struct kprof_wait *wait);
 void kprof_trace_take_loss(struct kprof_cpu *cpu, struct kprof_lost *rec);
+void kprof_subject_renew_maps(struct kprof_cpu *cpu, struct kprof_subject *subject);
 void kprof_subject_release(struct kprof_capture *cap, struct kprof_subject *subject);
 
 /* During exec the old registers meet the new address space. */

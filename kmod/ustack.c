@@ -37,10 +37,12 @@ size_t kprof_ustack_max_size(const struct kprof_settings *set)
 /* Within one page. */
 static noinline bool read_remote(struct mm_struct *mm, void *to, unsigned long addr, size_t len)
 {
+	struct vm_area_struct *vma = vma_lookup(mm, addr);
 	struct page *page;
 
-	/* Without a VMA, GUP might grow the stack. */
-	if (!vma_lookup(mm, addr) || kprof_get_remote_page(mm, addr, FOLL_NOFAULT, &page) != 1)
+	/* Without a VMA, GUP might grow the stack. In hugetlb memory, 6.1's ignores FOLL_NOFAULT. */
+	if (!vma || vma->vm_flags & VM_HUGETLB ||
+	    kprof_get_remote_page(mm, addr, FOLL_NOFAULT, &page) != 1)
 		return false;
 	memcpy_from_page(to, page, offset_in_page(addr), len);
 	put_page(page);
@@ -90,6 +92,7 @@ static noinline void follow_local(struct chain *chain)
 	if (fp % sizeof(u64) || next == end ||
 	    !user_access_begin((void __user *)floor, limit + 2 * sizeof(u64) - floor))
 		return;
+#pragma GCC unroll 2
 	do {
 		/* 0 from the limit on, also in speculation. */
 		unsigned long record = array_index_nospec(fp, limit);
@@ -193,7 +196,7 @@ static __always_inline unsigned int walk(struct kprof_ustack *stack, struct kpro
 	if (unlikely(good < nr))
 		/* Past a break in the chain the words are the program's data. */
 		memset(frames + max(good, 1U), 0, (nr - max(good, 1U)) * sizeof(*frames));
-	else if (!chain.fp && good <= max_depth)
+	else if (!chain.fp && good <= max_depth && stack->frame.chained)
 		trace->stack_flags |= KPROF_STACK_USER_ROOT;
 
 	if (unlikely(good > max_depth)) {

@@ -16,6 +16,7 @@ static void tick(struct work_struct *work)
 	if (!kprof_table_empty(&cap->table) || kprof_stream_in_rings(cap))
 		wake_up_interruptible(&cap->wait);
 
+	kprof_slots_reap(cap);
 	if (READ_ONCE(cap->needs_scan)) {
 		/* Ordered before the scan, so that a later move asks again. */
 		smp_store_mb(cap->needs_scan, false);
@@ -23,7 +24,6 @@ static void tick(struct work_struct *work)
 		kprof_slots_scan(cap);
 		mutex_unlock(&kprof_control_mutex);
 	}
-	kprof_slots_reap(cap);
 	kprof_files_let_go(cap, false);
 	/* Nothing is to follow the final checkpoint, and all is about to be freed. */
 	if (!READ_ONCE(cap->stopped)) {

@@ -141,6 +141,21 @@ static void alternate(void *unused)
 	}
 }
 
+/* These samples are taken under the run-queue lock, where no mapping can be looked up. */
+CASE(context_switches_alone_get_names)
+{
+	pid_t pid = spawn(load_mixed, NULL);
+	const char *folded;
+
+	profctl("record", "-p", format("%d", pid), "-e", "context-switches", "-c", "1",
+		"--no-off-cpu", "-d", "500ms", "-o", "f");
+	kill_and_reap(pid);
+	folded = report_folded("f");
+	/* But for the first, which asks for them. */
+	EXPECT_LE(count_of(folded, ".") - 1, count_of(folded, ";load_mixed"));
+	EXPECT_LT(5, count_of(folded, ";load_mixed"));
+}
+
 CASE(user_and_kernel_apart)
 {
 	const char *pid = format("%d", spawn(alternate, NULL)), *user, *kernel;

@@ -245,6 +245,45 @@ CASE(entering_and_leaving_a_cgroup)
 		ASSERT_NE(cgroup_id(out), sample->trace.cgroup_id);
 }
 
+CASE(an_exec_at_the_limit_of_threads_is_followed)
+{
+	struct gate *gate = shared_zalloc(sizeof(*gate));
+	pid_t pid = spawn(burn_then_exec, gate);
+	struct stream *s = stream_start(A_U32(PID, pid), A_U32(MAX_THREADS, 1));
+
+	gate_post(gate);
+	EXPECT_EQ(0, reap(pid));
+	stream_finish(s);
+	EXPECT_EQ(0, s->checkpoint->stats.threads_missed);
+	EXPECT_TRUE(stream_totals(s, pid).exited);
+}
+
+/* Each move leaves a slot for the thread's switches to visit, until the worker frees it. */
+CASE(a_thread_that_keeps_moving_is_counted_or_told)
+{
+	const char *both[] = { cgroup_new("a"), cgroup_new("b") }, *last = cgroup_new("last");
+	pid_t pid = spawn_in(both[0], load_sleep, NULL);
+	struct stream *s = stream_start(A_U32(PID, pid));
+	const int moves = 300;
+	int64_t rested = 0;
+
+	for (int i = 1; i <= moves; i++)
+		cgroup_enter(both[i % 2], pid);
+	cgroup_enter(last, pid);
+	/* If it was dropped, it is taken up again unasked. */
+	WAIT_UNTIL(capture_get(s->header->name)->stats.threads == 1);
+	sleep_ns(50 * MS);
+	stream_finish(s);
+
+	note("%llu missed", s->checkpoint->stats.threads_missed);
+	EXPECT_LE(moves + 2,
+		  stream_count(s, KPROF_RECORD_THREAD) + s->checkpoint->stats.threads_missed);
+	for_each_record(s, THREAD, thread, thread)
+		if (stream_task(s, thread->task)->cgroup_id == cgroup_id(last))
+			rested += thread->ns[KPROF_STATE_SLEEP];
+	EXPECT_LE(50 * MS, rested);
+}
+
 CASE(adding_and_removing_a_target)
 {
 	const char *cgroup = cgroup_new("a");
