@@ -56,6 +56,20 @@ without_the_module()
 	equal 'lines of error' 1 "$(wc -l <err)"
 }
 
+with_an_older_module()
+{
+	local old=${KPROF_KO%/*}/kprof_old.ko
+
+	[ -e "$old" ] || skip "needs kprof_old.ko beside \$KPROF_KO"
+	defer load
+	wait_until unload
+	insmod "$old"
+	defer rmmod kprof_old
+	exits 1 "$PROFCTL" record -a -d 1 -o f
+	has err 'older than this program.*upgrade'
+	equal 'lines of error' 1 "$(wc -l <err)"
+}
+
 set_cpu1()
 {
 	echo "$1" >/sys/devices/system/cpu/cpu1/online
@@ -110,6 +124,6 @@ frozen_time_is_not_cpu_time()
 
 require_module
 RANDOM=${KPROF_SEED:-1}
-cases=(killed_reader_unload_and_reload_in_a_storm without_the_module)
+cases=(killed_reader_unload_and_reload_in_a_storm without_the_module with_an_older_module)
 ((rounds == 1)) || cases+=(sampling_resumes_after_many_toggles frozen_time_is_not_cpu_time)
 run_cases "${cases[@]}"

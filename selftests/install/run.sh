@@ -28,6 +28,7 @@ prepare_source()
 {
 	git clone -q "$top" "$dir/clone"
 	make -s -j"$(nproc)" -C "$dir/clone" KDIR="$(scripts/kernel.sh "$kernel")/build"
+	make -s -j"$(nproc)" -C "$dir/clone/ctl" O="$dir/minimal" WITH_CURL=0 WITH_CURSES=0
 }
 
 cd "$top"

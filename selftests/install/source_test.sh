@@ -27,7 +27,17 @@ installs_and_keeps_settings()
 	grep -x KPROF_TARGETS=mine /etc/default/kprof
 }
 
+works_without_curl_and_curses()
+{
+	[ "$(ldd minimal | grep -cE 'curl|curses')" = 0 ]
+	./minimal top --batch -n 1 -d 0.2 | grep -i running
+	script -qc './minimal top' /dev/null | grep 'without ncurses'
+	./minimal record -o minimal.kprof -- sleep 0.1
+}
+
+cp "$top/build/install/minimal/profctl" minimal
 check destdir_takes_everything installs_and_keeps_settings
 hide_checkout
 check_installed
+check works_without_curl_and_curses
 finish
