@@ -58,6 +58,8 @@ in_guest()
 {
 	local name=$prefix$1
 
+	# It takes several times as long over each thread, process or cgroup.
+	[ "$1" != debug ] || local -x KPROF_SHRINK=${KPROF_SHRINK:-10}
 	{
 		scripts/guest.sh --kernel "$1" --mem 3G --timeout 7200 -- \
 			scripts/run-tests.sh "$name" "${@:2}" ||

@@ -5,8 +5,8 @@
 #include "lib/files.h"
 #include "lib/harness.h"
 
-#define NR_TARGETS 4096
-#define NR_PEOPLED 1000
+#define NR_TARGETS shrunk(4096)
+#define NR_PEOPLED shrunk(1000)
 #define CONTAINER  "3f9c1be2a7d04c6e8b5a1f0d2c4e6a8b0d1f3a5c7e9b2d4f6a8c0e1b3d5f7a9c"
 
 static pid_t sleeper_in(const char *cgroup)
@@ -262,9 +262,9 @@ static void nap(void *unused)
 CASE(thousands_of_cgroups_cost_no_descriptor)
 {
 	const char **argv = zalloc((NR_TARGETS + 16) * sizeof(*argv));
-	const char *cgroups[NR_TARGETS], *folded;
+	const char **cgroups = zalloc(NR_TARGETS * sizeof(*cgroups)), *folded;
+	pid_t *pids = zalloc(NR_PEOPLED * sizeof(*pids));
 	struct command *one, *many;
-	pid_t pids[NR_PEOPLED];
 	size_t argc = 0;
 	json_t *report;
 

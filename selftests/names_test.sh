@@ -136,7 +136,7 @@ descriptors()
 # The programs are gone soon after, and so is their file system.
 short_programs()
 {
-	local before
+	local before runs=$((500 / ${KPROF_SHRINK:-1}))
 
 	mkdir mnt
 	mount -t tmpfs none mnt
@@ -146,13 +146,13 @@ short_programs()
 	before=$(descriptors)
 	# shellcheck disable=SC2016
 	run bash -c 'half() { for n; do PROCESS_NAME=run$n mnt/p$((n / 10)) spin 20; done; }
-		half {0..249} & half {250..499}; wait; rm mnt/*'
+		half $(seq 0 2 $1) & half $(seq 1 2 $1); wait; rm mnt/*' bash $((runs - 1))
 	wait_until umount -q mnt 2>/dev/null
 	(($(descriptors) <= before + 16)) || fail "$before descriptors became $(descriptors)"
 	stop
 	share 100 "^run[0-9]+;_start;.*;$below;spin;inner" ';inner'
 	lacks folded ';middle;\[|;spin;\['
-	near 'runs seen' 500 "$(grep -a ';inner' folded | cut -d';' -f1 | sort -u | wc -l)" 5
+	near 'runs seen' $runs "$(grep -a ';inner' folded | cut -d';' -f1 | sort -u | wc -l)" $((runs / 100))
 }
 
 # The build that runs calls its leaf other. The one at the same path outside calls it inner.
@@ -343,31 +343,41 @@ debian_programs_are_whole()
 	local root='(_start|\[[^;]*\+0x[^;]*|_*clone3?|thread_start)'
 	local second='(__libc_start_main|start_thread|_dl_[a-z_]*|\[(libc|ld-)[^;]*)'
 	local newborn='_*clone3?(;|$)'
-	local python=/usr/bin/python3 program freeze thaw
+	local python=/usr/bin/python3 program freeze thaw pids=() ran=()
 
 	need redis-server redis-benchmark gzip $python
 	cgroup=$(cgroup_new names)
 	in_cgroup "$cgroup" redis-server --port 0 --unixsocket sock --save '' >/dev/null &
+	pids+=($!)
 	in_cgroup "$cgroup" $python -Sc 'import time
 print(flush=True)
 while True:
     sorted(str(n * 7919 % 1009) for n in range(5000))
     time.sleep(0.005)' >python.out &
+	pids+=($!)
 	wait_until test -S sock -a -s python.out
-	in_cgroup "$cgroup" redis-benchmark -s sock -l -P 16 -c 2 -t set,lpush,lpop -q >/dev/null &
+	in_cgroup "$cgroup" redis-benchmark -s sock -l -P 64 -c 2 -t set,lpush,lpop -q >/dev/null &
 	in_cgroup "$cgroup" gzip -9fc $python{,,,,,,,,,}{,,,,,,,,,} >/dev/null &
+	pids+=($!)
 	wait_until grep -qx gzip /proc/$!/comm
 
 	# They run only while both profilers do.
 	freeze=$cgroup_mount$cgroup/cgroup.freeze
-	thaw="echo 0 >$freeze; sleep 4; echo 1 >$freeze"
+	# Until each has had a second of CPU time, however the scheduler shares it out.
+	thaw="echo 0 >$freeze; for pid in ${pids[*]}; do
+		until [ \$(cut -d' ' -f1 /proc/\$pid/schedstat) -gt \$((\$1 + 1000000000)) ]; do
+			sleep 0.5
+		done; shift; done; echo 1 >$freeze"
 	echo 1 >"$freeze"
+	for program in "${pids[@]}"; do
+		read -r "ran[${#ran[@]}]" _ <"/proc/$program/schedstat"
+	done
 	record_start --cgroup "$cgroup" -F 199 -o f
 	if type perf &>/dev/null; then
 		quick_perf record -q -a -B --no-bpf-event --no-buildid-cache --synth=mmap -e cpu-clock \
-			-F 199 --call-graph dwarf,16384 -o perf.data -- sh -c "$thaw"
+			-F 199 --call-graph dwarf,16384 -m 8M -o perf.data -- sh -c "$thaw" sh "${ran[@]}"
 	else
-		sh -c "$thaw"
+		sh -c "$thaw" sh "${ran[@]}"
 	fi
 	record_stop
 	folded f --mode offcpu

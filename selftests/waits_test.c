@@ -100,7 +100,7 @@ CASE(waits_that_are_open_at_the_start_or_the_stop)
  * Four families of call paths pass a token round. On one CPU and at one real-time priority, a
  * thread that has passed it on is sure to block before it comes back.
  */
-#define PATHS_EACH 12500
+#define PATHS_EACH shrunk(12500)
 #define PATH_BITS  14
 
 enum family {
@@ -254,7 +254,7 @@ CASE(fifty_thousand_paths_each_under_its_own_system_call)
 	EXPECT_EQ(NR_FAMILIES * PATHS_EACH, found);
 }
 
-#define CROWD	    10000
+#define CROWD	    shrunk(10000)
 #define CROWD_STACK 1024
 
 static int parked;
@@ -317,7 +317,7 @@ CASE(ten_thousand_sleepers_with_the_smallest_rings_and_past_the_limit)
 	EXPECT_EQ(100, stream_count(s, KPROF_RECORD_THREAD));
 	EXPECT_EQ(CROWD + 1 - 100, s->checkpoint->stats.threads_missed);
 	stream_save(s, "g");
-	EXPECT_CONTAINS(profctl("report", "g"), "missed 9901 threads");
+	EXPECT_CONTAINS(profctl("report", "g"), format("missed %d threads", CROWD + 1 - 100));
 }
 
 TRACED(woken_by_a_process)(struct gate *gate)

@@ -132,6 +132,15 @@ long long file_value(const char *path, const char *key)
 	die("%s has no \"%s\"", path, key);
 }
 
+int shrunk(int count)
+{
+	static int divisor;
+
+	if (!divisor)
+		divisor = atoi(getenv("KPROF_SHRINK") ?: "") ?: 1;
+	return count / divisor;
+}
+
 int64_t clock_ns(clockid_t clock)
 {
 	struct timespec ts;

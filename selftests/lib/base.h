@@ -41,6 +41,9 @@ void write_file(const char *path, const char *text);
 /* The number that follows @key at the start of a line; "" gives the file's first number. */
 long long file_value(const char *path, const char *key);
 
+/* The size of a test of scale: @count, divided by $KPROF_SHRINK where the kernel is very slow. */
+int shrunk(int count);
+
 int64_t clock_ns(clockid_t clock);
 int64_t now_ns(void);
 /* A clock that runs only while the calling thread is off all CPUs. */
