@@ -5,6 +5,7 @@
 
 set -euo pipefail
 
+bench=$PWD/selftests/bench
 # The shared file system is slow, and its cost is not the profilers'.
 mkdir -p /tmp/bench
 cp selftests/workloads/toil ctl/profctl /tmp/bench
@@ -16,19 +17,19 @@ DEPTH=16
 # Under instruction counting, a nanosecond is an instruction.
 unit=${KPROF_BENCH_UNIT:-instructions}
 runs=1
-[ "$unit" = instructions ] || runs=5
+[ "$unit" = instructions ] || runs=3
 
 calc()
 {
 	awk "BEGIN { printf \"%.10g\n\", $1 }"
 }
 
-# figure NAME EXPRESSION UNIT [GOAL]. The goals are for counted instructions alone.
+# figure NAME EXPRESSION UNIT [GOAL]. Goals of cost are for counted instructions alone.
 figure()
 {
 	local goal=${4:--}
 
-	[ "$unit" = instructions ] || goal=-
+	[[ $unit = instructions || $1 = recording.* ]] || goal=-
 	awk -v name="$1" -v unit="$3" -v goal="$goal" \
 		"BEGIN { v = $2; printf \"%s \" (v < 100 ? \"%.3g\" : \"%.0f\") \" %s %s\n\", name, v, unit, goal }"
 }
@@ -39,6 +40,13 @@ timed()
 	for _ in $(seq "$runs"); do
 		"$@"
 	done | sort -n | sed -n 1p
+}
+
+# perf, where its start-up is not what is measured: it would spend that on the kernel's symbols.
+quick_perf()
+{
+	unshare -m sh -c 'mount --bind /dev/null /proc/kallsyms; mount --bind /dev/null /proc/modules
+		mount -t tmpfs none /lib/modules; exec perf "$@"' sh "$@" 2>/dev/null
 }
 
 # Fails, for a figure counts only if nothing was lost.
@@ -57,19 +65,32 @@ captured()
 
 	read -ra options <<<"$1"
 	shift
-	profctl start "${options[@]}" --buffer-size 128M >/dev/null 2>&1
+	profctl start "${options[@]}" --buffer-size 32M >/dev/null 2>&1
 	timed "$@"
 	profctl status --json | check_no_loss
 	profctl stop --discard >/dev/null 2>&1
 }
 
-# recorded 'RECORD OPTIONS' COMMAND...: its time while profctl drains, unwinds and writes.
+# recorded 'RECORD OPTIONS' COMMAND...: its time while profctl drains, unwinds and writes. The
+# recorder lags, so the timed run bears its work on an earlier one, once files and names are loaded.
 recorded()
 {
-	local options
+	local options recorder
 
 	read -ra options <<<"$1"
 	shift
-	timed profctl record "${options[@]}" -o kprof.data -- "$@" 2>/dev/null
+	: >log
+	profctl record "${options[@]}" -o kprof.data 2>log &
+	recorder=$!
+	until grep -q '^recording' log; do
+		kill -0 $recorder
+		sleep 0.1
+	done
+	"$@" >/dev/null
+	sleep 1.5
+	"$@" >/dev/null
+	timed "$@"
+	kill $recorder
+	wait $recorder
 	profctl report kprof.data --format json | check_no_loss
 }

@@ -4,8 +4,8 @@
 # Usage: [KERNELS='6.1 6.12'] [BENCH='samples switches ...'] run.sh
 #
 # Measures kprof beside its peers, and prints each figure with its goal. BENCH picks from
-# samples, switches, redis, recorder and cpus, which count instructions in a guest; wall, which
-# times the first three on two CPUs; and report and page, which run on the host.
+# samples, switches, redis, tools, recorder and cpus, which count instructions in a guest; wall,
+# which times the first four on two CPUs; and report and page, which run on the host.
 
 # shellcheck source=scripts/common.sh
 . "$(dirname "$0")/../../scripts/common.sh"
@@ -22,7 +22,14 @@ table()
 {
 	printf '\n%s\n' "$1"
 	shift
-	"$@" | awk 'NF != 4 { print; next }
+	"$@" | while IFS= read -r line; do
+		row <<<"$line"
+	done
+}
+
+row()
+{
+	awk 'NF != 4 { print; next }
 	{
 		limit = $4
 		sub(/^[<>]=?/, "", limit)
@@ -30,7 +37,6 @@ table()
 		gsub(/_/, " ", $3)
 		printf "  %-44s %10s %-22s %s\n", $1, $2, $3,
 			$4 !~ /^[<>]/ ? "" : (met ? "met    " : "MISSED ") $4
-		fflush()
 	}'
 }
 
@@ -51,13 +57,13 @@ make -s -C selftests workloads/toil
 for kernel in ${KERNELS:-6.1 6.12}; do
 	make -s guest-module KERNEL="$kernel"
 	names=
-	for name in samples switches redis recorder; do
+	for name in samples switches redis tools recorder; do
 		! picked $name || names+=" $name"
 	done
 	[ -z "$names" ] || table "Linux $kernel, instructions" in_guest "$names" --icount
 	! picked cpus || table "Linux $kernel, instructions on 8 CPUs" in_guest cpus --icount --cpus 8
 	! picked wall || KPROF_BENCH_UNIT=ns table "Linux $kernel, wall clock on 2 CPUs" \
-		in_guest 'samples switches redis' --append slub_debug=-
+		in_guest 'samples switches redis tools' --append slub_debug=-
 done
 
 for name in report page; do

@@ -7,6 +7,8 @@
 . "$(dirname "$0")/lib.sh"
 
 HZ=4999
+# By the wall clock an emulated sample takes so long that this rate would crowd out the work.
+[ "$unit" = instructions ] || HZ=1999
 on_cpu="-a -F $HZ --call-graph fp --no-off-cpu"
 
 # per_sample PLAIN_NS PROFILED_NS
@@ -24,8 +26,8 @@ compare()
 	plain=$(timed "$@")
 	ours=$(per_sample "$plain" "$(captured "$on_cpu" "$@")")
 	recorder=$(per_sample "$plain" "$(recorded "$on_cpu" "$@")")
-	theirs=$(per_sample "$plain" "$(timed perf record -q -N -B --no-bpf-event --synth=no -a -g \
-		-e cpu-clock -F $HZ -o perf.data -- "$@")")
+	theirs=$(per_sample "$plain" "$(timed quick_perf record -q -N -B --no-bpf-event --synth=no \
+		-a -g -e cpu-clock -F $HZ -o perf.data -- "$@")")
 
 	figure "$name.kprof" "$ours" "$unit"
 	figure "$name.kprof_with_recorder" "$recorder" "$unit"

@@ -6,7 +6,7 @@
 # shellcheck source=selftests/bench/lib.sh
 . "$(dirname "$0")/lib.sh"
 
-SWITCHES=40000
+SWITCHES=20000
 work=(toil relay "$SWITCHES" "$DEPTH")
 off_cpu='-e none --call-graph fp --off-cpu-thresh'
 
