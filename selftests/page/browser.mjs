@@ -4,25 +4,40 @@
 import { pathToFileURL } from "node:url";
 import { chromium } from "playwright-core";
 
+/** A loaded machine is no fault of the page. */
+export const TIMEOUT = 120000;
+
+const DISABLED_FEATURES = [
+	// Headless or not, each window would load its address bar as web pages, for seconds of CPU.
+	"WebUIOmniboxPopup", "WebUIOmniboxAimPopup", "PreloadTopChromeWebUI",
+	// This list replaces Playwright's own, which has these.
+	"AvoidUnnecessaryBeforeUnloadCheckSync", "BoundaryEventDispatchTracksNodeRemoval", "MediaRouter",
+	"OptimizationHints", "PaintHolding", "RenderDocument", "Translate",
+];
+
+let opened;
+
 export function launch() {
 	return chromium.launch({
 		executablePath: process.env.CHROMIUM,
 		args: ["--disable-gpu", "--disable-quic", "--disable-background-networking", "--disable-sync",
-			"--disable-component-update"],
+			"--disable-component-update", `--disable-features=${DISABLED_FEATURES}`],
 	});
 }
 
-/** Returns the page, and a list that gathers each console message, error, dialog and request. */
-export async function open(context, file, hash = "") {
-	const page = await context.newPage(), url = pathToFileURL(file).href;
-	const faults = [];
+/** Returns a page, and a list that gathers each console message, error, dialog and request. */
+export async function newTab(context) {
+	const page = await context.newPage(), faults = [];
 
-	// A loaded machine is no fault of the page.
-	page.setDefaultTimeout(120000);
+	page.setDefaultTimeout(TIMEOUT);
 	page.on("console", (message) => faults.push(`console: ${message.text()}`));
 	page.on("pageerror", (error) => faults.push(`error: ${error.stack}`));
 	page.on("dialog", (dialog) => faults.push(`dialog: ${dialog.message()}`) && dialog.dismiss());
-	page.on("request", (request) => request.url() === url || faults.push(`request: ${request.url()}`));
-	await page.goto(url + hash);
+	page.on("request", (request) => request.url() === opened || faults.push(`request: ${request.url()}`));
 	return { page, faults };
+}
+
+export function open(page, file) {
+	opened = pathToFileURL(file).href;
+	return page.goto(opened);
 }

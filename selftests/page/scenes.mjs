@@ -5,6 +5,7 @@ import { spawnSync } from "node:child_process";
 import { mkdtempSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
+import { TIMEOUT } from "./browser.mjs";
 
 /** From kprof.h and kprof_recording.h. */
 export const Type = { LOST: 6, CHECKPOINT: 8, TASK: 9, CGROUP: 10, NAME: 259, HIT: 261, STALL: 262 };
@@ -15,7 +16,7 @@ let files = 0;
 process.on("exit", () => rmSync(directory, { recursive: true }));
 
 function run(program, args) {
-	const result = spawnSync(program, args.map(String), { maxBuffer: 1 << 28 });
+	const result = spawnSync(program, args.map(String), { maxBuffer: 1 << 28, timeout: TIMEOUT });
 
 	if (result.status !== 0)
 		throw new Error(`${program} ${args.join(" ")}: ${result.error ?? result.stderr}`);

@@ -3,7 +3,7 @@
 
 import assert from "node:assert/strict";
 import { after, test } from "node:test";
-import { launch, open } from "./browser.mjs";
+import { TIMEOUT, launch, newTab, open } from "./browser.mjs";
 import { Type, folded, html, record, rewrite, total, withString } from "./scenes.mjs";
 
 const MODES = ["cpu", "offcpu", "wall"];
@@ -14,16 +14,23 @@ const plainPage = html("report", plain.file);
 const browser = await launch();
 const context = await browser.newContext({ viewport: { width: 1400, height: 1000 } });
 
+// A tab is a new process, which costs more than most tests do. So only a failure gets a new one.
+let spareTab;
+
 after(() => browser.close());
 
 /** Every test fails on a console message, an error, a dialog or a request. */
 function scene(name, file, body) {
-	test(name, async () => {
-		const { page, faults } = await open(context, file());
+	test(name, { timeout: 2 * TIMEOUT }, async () => {
+		const tab = spareTab ?? await newTab(context);
 
-		await body(page);
-		await page.close();
-		assert.deepEqual(faults, []);
+		spareTab = undefined;
+		await tab.page.mouse.move(0, 0);
+		await open(tab.page, file());
+		await body(tab.page);
+		await tab.page.emulateMedia({ colorScheme: "light" });
+		assert.deepEqual(tab.faults, []);
+		spareTab = tab;
 	});
 }
 
@@ -107,7 +114,11 @@ scene("a click zooms, and the address keeps the view", () => plainPage, async (p
 	await sameGraph(page, lines, ["nginx"]);
 	await press(page, "Reset zoom");
 	await sameGraph(page, lines);
-	await page.goto(`${page.url().split("#")[0]}#mode=x&by=process&by=x&from=9&to=2&zoom=x&width=x`);
+	await page.waitForURL((url) => !url.hash);
+	await page.evaluate((hash) => new Promise((resolve) => {
+		addEventListener("hashchange", () => resolve());
+		location.hash = hash;
+	}), "mode=x&by=process&by=x&from=9&to=2&zoom=x&width=x");
 	await sameGraph(page, lines);
 });
 
