@@ -8,7 +8,8 @@ import pathlib
 import re
 import subprocess
 
-from harness import SELFTESTS, case, equal, folded, profctl, refused, report, says, summary
+from harness import (SELFTESTS, TIMEOUT, case, equal, folded, profctl, refused, report, says,
+                     summary)
 from readers import (firefox, firefox_threads, firefox_totals, flamegraph_total, pprof, pprof_totals,
                      svg_boxes)
 from recording import BUILD_ID, Recording, ns, shop
@@ -35,7 +36,7 @@ def generated():
     """Returns the true time of each mode in nanoseconds."""
     with open("kprof.data", "wb") as file:
         done = subprocess.run([SELFTESTS / "../build/mkrecording", "7", "4000", "300", "3"],
-                              stdout=file, stderr=subprocess.PIPE, check=True)
+                              stdout=file, stderr=subprocess.PIPE, check=True, timeout=TIMEOUT)
     truth = json.loads(done.stderr)
     cpu, offcpu = truth["running_ns"], truth["runnable_ns"] + truth["blocked_ns"]
     return truth, {"cpu": cpu, "offcpu": offcpu, "wall": cpu + offcpu}
@@ -125,7 +126,7 @@ def firefox_gives_the_true_totals():
 def firefox_has_a_timeline_for_each_thread():
     report(shop().save(), "--mode", "wall", "--tid", "10", "-o", "a.firefox.json")
     with firefox("a.firefox.json") as ask:
-        ask("zoom", "push", "0.499,0.899")
+        ask("zoom", "push", range="0.499,0.899")
         functions = firefox_totals(ask, "t-0")[1]
     equal([functions.get(name) for name in ("parse", "[sleep]", "[runnable]", "write")],
           [None, 200, 100, 100])

@@ -9,6 +9,7 @@ import re
 import subprocess
 
 SELFTESTS = pathlib.Path(__file__).resolve().parents[2]
+TIMEOUT = 120
 CASES = []
 
 
@@ -33,7 +34,7 @@ def says(text, *patterns):
 
 def run(*command, status=0, stdin=b""):
     """Returns standard output and standard error, which must be UTF-8."""
-    done = subprocess.run(command, input=stdin, capture_output=True, timeout=120, check=False)
+    done = subprocess.run(command, input=stdin, capture_output=True, timeout=TIMEOUT, check=False)
     assert done.returncode == status, f"{command}: status {done.returncode}: {done.stderr}"
     return done.stdout.decode(), done.stderr.decode()
 

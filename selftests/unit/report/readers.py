@@ -12,7 +12,7 @@ import tempfile
 import time
 import xml.etree.ElementTree
 
-from harness import SELFTESTS, Skip, equal, run
+from harness import SELFTESTS, TIMEOUT, Skip, equal, run
 
 FLAMEGRAPH = "/usr/share/perl5/Devel/NYTProf/flamegraph.pl"
 PROFILER_CLI = SELFTESTS / "node_modules/.bin/profiler-cli"
@@ -22,7 +22,8 @@ SVG = "{http://www.w3.org/2000/svg}"
 def flamegraph_total(path):
     if not os.path.exists(FLAMEGRAPH):
         raise Skip("needs flamegraph.pl, from libdevel-nytprof-perl")
-    done = subprocess.run(["perl", FLAMEGRAPH, path], capture_output=True, check=True)
+    done = subprocess.run(["perl", FLAMEGRAPH, path], capture_output=True, check=True,
+                          timeout=TIMEOUT)
     equal(done.stderr, b"")
     title = re.search(rb"<title>all \(([\d,]+) samples, 100%\)", done.stdout)
     return int(title[1].replace(b",", b""))
@@ -50,37 +51,50 @@ def pprof_totals(path, *args):
     return {kind: sum(int(row[i]) for row in rows) for i, kind in enumerate(lines[0].split())}
 
 
+def wait_for(daemon, condition):
+    deadline = time.monotonic() + TIMEOUT
+    while not condition():
+        assert daemon.poll() is None, f"the profiler ended with status {daemon.returncode}"
+        assert time.monotonic() < deadline, "the profiler did not get ready"
+        time.sleep(0.02)
+
+
 @contextlib.contextmanager
 def firefox(path):
-    """Gives a function that asks the Firefox Profiler about the file."""
+    """Gives a function that asks the Firefox Profiler about the file.
+
+    It speaks to profiler-cli's daemon itself: the client takes as long to start for each question
+    as the daemon does once, and gives up on a daemon that takes over half a second.
+    """
     if not shutil.which("node") or not PROFILER_CLI.exists():
         raise Skip("needs node and npm, for the Firefox Profiler")
-    sessions = os.environ["PROFILER_CLI_SESSION_DIR"] = tempfile.mkdtemp(dir=os.getcwd())
+    sessions = tempfile.mkdtemp(dir=os.getcwd())
 
-    def call(*args):
-        return subprocess.run([PROFILER_CLI, *args, "--session", "test"], capture_output=True,
-                              text=True, timeout=120, check=False)
+    def send(**message):
+        with socket.socket(socket.AF_UNIX) as connection:
+            connection.settimeout(TIMEOUT)
+            connection.connect(f"{sessions}/test.sock")
+            connection.sendall(json.dumps(message).encode() + b"\n")
+            answer = json.loads(connection.makefile("rb").readline())
+        assert answer["type"] != "error", answer
+        return answer
 
-    def ask(*args):
-        done = call(*args, "--json")
-        assert not done.returncode, done.stdout + done.stderr
-        return json.loads(done.stdout)
+    def ask(command, subcommand, **options):
+        return send(type="command",
+                    command={"command": command, "subcommand": subcommand, **options})["result"]
 
-    with socket.create_server(("127.0.0.1", 0)) as symbols:
+    with socket.create_server(("127.0.0.1", 0)) as symbols, subprocess.Popen(
+        [PROFILER_CLI, "--daemon", os.path.abspath(path), "--session", "test",
+         "--symbol-server", "http://%s:%d" % symbols.getsockname()],
+        env={**os.environ, "PROFILER_CLI_SESSION_DIR": sessions}, stdout=subprocess.DEVNULL,
+    ) as daemon:
         try:
-            done = call("load", path, "--symbol-server", "http://%s:%d" % symbols.getsockname())
-            # It gives its daemon half a second to start, and leaves it running after that.
-            # A question before the daemon has written this file would remove its socket.
-            if "did not become ready" in done.stderr:
-                deadline = time.monotonic() + 60
-                while not os.path.exists(f"{sessions}/test.json") and time.monotonic() < deadline:
-                    time.sleep(0.05)
-                while (done := call("profile", "info")).returncode and time.monotonic() < deadline:
-                    time.sleep(0.2)
-            assert not done.returncode, done.stdout + done.stderr
+            # It writes this file once it listens.
+            wait_for(daemon, lambda: os.path.exists(f"{sessions}/test.json"))
+            wait_for(daemon, lambda: send(type="status")["type"] == "ready")
             yield ask
         finally:
-            call("stop")
+            daemon.kill()
 
 
 def firefox_threads(ask):
@@ -89,6 +103,6 @@ def firefox_threads(ask):
 
 def firefox_totals(ask, *threads):
     """The total, and each function's with its callees. Of several threads it only counts samples."""
-    answer = ask("thread", "samples", "--include-idle", "--thread", ",".join(threads))
+    answer = ask("thread", "samples", includeIdle=True, thread=",".join(threads))
     functions = {f["name"]: f["totalSamples"] for f in answer["topFunctionsByTotal"]}
     return answer["categoryBreakdown"]["totalSamples"], functions
