@@ -6,8 +6,10 @@ import collections
 import concurrent.futures
 import itertools
 import json
+import os
 import pathlib
 import re
+import select
 import socket
 import struct
 import subprocess
@@ -18,6 +20,7 @@ import traceback
 from pyroscope import SILENCE, Pyroscope
 
 BUILD, PPROF = sys.argv[1:]
+TIMEOUT = 120
 CASES = []
 numbers = itertools.count()
 
@@ -31,10 +34,14 @@ def equal(got, want):
 
 
 def wait_until(condition):
-    end = time.monotonic() + 60
+    end = time.monotonic() + TIMEOUT
     while not condition():
-        assert time.monotonic() < end, "waited for a minute"
-        time.sleep(0.01)
+        assert time.monotonic() < end, "waited in vain"
+        time.sleep(0.05)
+
+
+def run(*command, **options):
+    return subprocess.run(command, capture_output=True, check=True, timeout=TIMEOUT, **options)
 
 
 def save(data):
@@ -47,8 +54,7 @@ class Window:
     """A made-up recording that ended "age" seconds ago, and the sums that its maker gave."""
 
     def __init__(self, samples=400, stacks=50, threads=16, age=0):
-        made = subprocess.run([f"{BUILD}/mkrecording", "1", str(samples), str(stacks), str(threads)],
-                              capture_output=True, check=True)
+        made = run(f"{BUILD}/mkrecording", "1", str(samples), str(stacks), str(threads))
         sums, data = json.loads(made.stderr), bytearray(made.stdout)
         self.cpu = sums["running_ns"]
         self.wall = self.cpu + sums["runnable_ns"] + sums["blocked_ns"]
@@ -70,7 +76,19 @@ class Pusher:
     def give(self, *windows):
         for window in windows:
             print(window.path, file=self.process.stdin, flush=True)
+            assert select.select([self.process.stdout], [], [], TIMEOUT)[0], "it took no window"
             equal(self.process.stdout.readline(), f"{window.path}\n")
+        return self
+
+    def delivers(self, server, *windows):
+        """The end gives the server only seconds, which a busy host may not keep to."""
+        def missing():
+            return sum(w.wall for w in windows) - sum(r.total for r in server.stored[before:]
+                                                      if r.types == ["wall"])
+
+        before = len(server.stored)
+        self.give(*windows)
+        wait_until(lambda: missing() <= 0 or self.said("."))
         return self
 
     def said(self, pattern):
@@ -78,7 +96,10 @@ class Pusher:
 
     def ends(self, status, *patterns):
         """It must not sit out a request, which times out after 30 s."""
-        self.process.communicate(timeout=25)
+        try:
+            self.process.communicate(timeout=25)
+        finally:
+            self.process.kill()
         log = self.log.read_text()
         assert self.process.returncode == status, f"status {self.process.returncode}: {log}"
         assert all(map(self.said, patterns)) if patterns else not log, f"{patterns} in: {log}"
@@ -87,12 +108,13 @@ class Pusher:
 
 def pprof(requests, kind, *options):
     bodies = [save(r.body) for r in requests if r.types == [kind]]
-    return subprocess.run([PPROF, "-symbolize=none", "-unit=ns", *options, *bodies],
-                          capture_output=True, check=True, text=True).stdout
+    return run(PPROF, "-symbolize=none", "-unit=ns", *options, *bodies, text=True,
+               env={**os.environ, "GOGC": "400"}).stdout
 
 
 def total(requests, kind, *options):
-    top = pprof(requests, kind, "-top", "-nodefraction=0", *options)
+    # Every stack has main. A graph of all the other functions would take seconds.
+    top = pprof(requests, kind, "-top", "-nodefraction=0", "-show=^main$", *options)
     return int(re.search(r"accounting for (\d+)ns", top)[1])
 
 
@@ -105,7 +127,7 @@ def has_all_of(server, *windows):
 def a_window_arrives_whole_and_labelled():
     server, window = Pyroscope(), Window()
     Pusher(server.url, "--label", "env = prod", "--label", "note=a&b=ü c+d",
-           "--label", "service_name=shop/web", "--push-tenant", "team-1").give(window).ends(0)
+           "--label", "service_name=shop/web", "--push-tenant", "team-1").delivers(server, window).ends(0)
     has_all_of(server, window)
     equal([r.types for r in server.stored], [["cpu"], ["wall"]])
     for request in server.stored:
@@ -128,7 +150,7 @@ def a_window_arrives_whole_and_labelled():
 @case
 def a_large_window_is_split_within_the_limits():
     server, window = Pyroscope(), Window(samples=45000, stacks=45000, threads=64)
-    Pusher(server.url).give(window).ends(0)
+    Pusher(server.url).delivers(server, window).ends(0)
     equal(len(server.stored), len(server.requests))
     assert len(server.stored) > 4
     has_all_of(server, window)
@@ -140,7 +162,7 @@ def a_large_window_is_split_within_the_limits():
 def a_window_of_hours_is_not_too_old():
     server, window = Pyroscope(), Window(samples=300000, threads=1)
     assert window.until - window.start > 3600 * 10**9
-    Pusher(server.url).give(window).ends(0)
+    Pusher(server.url).delivers(server, window).ends(0)
     has_all_of(server, window)
 
 
@@ -157,7 +179,7 @@ def the_url_is_taken_as_people_write_it():
     server, window = Pyroscope(), Window()
     for typed, path in [("/", "/ingest"), ("/ingest", "/ingest"), ("/ingest/", "/ingest"),
                         ("/behind/proxy/", "/behind/proxy/ingest")]:
-        Pusher(server.url + typed).give(window).ends(0)
+        Pusher(server.url + typed).delivers(server, window).ends(0)
         equal((server.stored[-1].path, server.stored[-1].service), (path, "kprof"))
 
 
@@ -165,9 +187,10 @@ def the_url_is_taken_as_people_write_it():
 def a_token_is_taken_as_people_save_it():
     server, window = Pyroscope(), Window()
     for text in [b"glc_a+b=", b"glc_a+b=\n", b"\xef\xbb\xbfglc_a+b=\r\n", b"\n glc_a+b= \n\n"]:
-        Pusher(server.url, "--push-token-file", save(text)).give(window).ends(0)
+        Pusher(server.url, "--push-token-file", save(text)).delivers(server, window).ends(0)
         equal(server.stored[-1].headers["Authorization"], "Bearer glc_a+b=")
-    Pusher(server.url, "--push-token-file", save(b"a:b\n"), "--push-user", "42").give(window).ends(0)
+    pusher = Pusher(server.url, "--push-token-file", save(b"a:b\n"), "--push-user", "42")
+    pusher.delivers(server, window).ends(0)
     equal(server.stored[-1].headers["Authorization"], "Basic " + base64.b64encode(b"42:a:b").decode())
 
 
@@ -216,17 +239,14 @@ def bad_options_are_refused_with_the_cause():
 
 @case
 def tls_is_verified():
-    subprocess.run("openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -days 1 "
-                   "-subj /CN=test -addext subjectAltName=IP:127.0.0.1 -keyout key -out ca && "
-                   "cat key ca >both", shell=True, check=True, capture_output=True)
+    run("sh", "-c", "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -days 1 "
+        "-subj /CN=test -addext subjectAltName=IP:127.0.0.1 -keyout key -out ca && cat key ca >both")
     server, window = Pyroscope(certificate="both"), Window()
     pusher = Pusher(server.url).give(window)
     wait_until(lambda: pusher.said("will try again"))
     pusher.ends(1, "1 of 1 windows.*--push-ca-file")
     equal(server.requests, [])
-    pusher = Pusher(server.url, "--push-ca-file", "ca").give(window)
-    wait_until(lambda: server.stored)
-    pusher.ends(0)
+    Pusher(server.url, "--push-ca-file", "ca").delivers(server, window).ends(0)
     has_all_of(server, window)
 
 
@@ -303,12 +323,12 @@ def main():
     failed = False
     print(f"TAP version 13\n1..{len(CASES)}")
     with concurrent.futures.ThreadPoolExecutor(len(CASES)) as pool:
-        for number, (function, run) in enumerate([(f, pool.submit(f)) for f in CASES], 1):
-            if run.exception():
+        for number, (function, job) in enumerate([(f, pool.submit(f)) for f in CASES], 1):
+            if job.exception():
                 failed = True
-                for line in "".join(traceback.format_exception(run.exception())).splitlines():
+                for line in "".join(traceback.format_exception(job.exception())).splitlines():
                     print("#", line)
-            print("not ok" if run.exception() else "ok", number, function.__name__, flush=True)
+            print("not ok" if job.exception() else "ok", number, function.__name__, flush=True)
     return failed
 
 

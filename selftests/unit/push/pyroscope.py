@@ -47,8 +47,9 @@ def examine(request):
     strings = [text.decode() for text in profile[6]]
     request.types = [strings[fields(kind)[1][0]] for kind in profile[1]]
     request.time_ms = profile[9][0] // 10**6
-    samples = profile.get(2, [])
-    most_labels = max(len(fields(sample).get(3, [])) for sample in samples)
+    samples = [fields(sample) for sample in profile.get(2, [])]
+    most_labels = max(len(sample.get(3, [])) for sample in samples)
+    request.total = sum(varint(sample[2][0], 0)[0] for sample in samples)
 
     if len(plain) > 2 << 20:
         return 429, "resource_exhausted: more than the rate limiter's burst"
