@@ -13,6 +13,11 @@
 #define DATA_MARK   "@DATA@"
 #define MAX_BUCKETS 500
 
+/* A cell's first number. Most cells have one bucket and weigh what the last did, and omit both. */
+#define CELL_COUNT  1
+#define CELL_WEIGHT 2
+#define CELL_STEP   4 /* times the distance from the last cell's path */
+
 static const unsigned char page[] = {
 #include "page.inc"
 	0
@@ -275,12 +280,16 @@ static json_t *pack_cells(struct packer *k)
 		qsort(k->cells.v, k->cells.n, sizeof(*k->cells.v), compare_cells);
 	for (size_t i = 0; i < k->cells.n; last = k->cells.v[i++]) {
 		const struct cell *cell = &k->cells.v[i];
+		unsigned int flags = (cell->count == 1 ? 0 : CELL_COUNT) |
+				     (cell->weight == last.weight ? 0 : CELL_WEIGHT);
 
-		put_number(k, cell->path - last.path);
+		put_number(k, (uint64_t)(cell->path - last.path) * CELL_STEP | flags);
 		put_number(k, cell->place);
 		put_number(k, cell->first);
-		put_number(k, cell->count);
-		put_number(k, cell->weight == last.weight ? 0 : cell->weight);
+		if (flags & CELL_COUNT)
+			put_number(k, cell->count);
+		if (flags & CELL_WEIGHT)
+			put_number(k, cell->weight);
 	}
 	return take_numbers(k);
 }

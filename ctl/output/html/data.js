@@ -67,6 +67,9 @@ export const RUNNABLE = 1;
 /** As enum profile_frame_kind. */
 export const Kind = { GROUP: 0, USER: 1, KERNEL: 2, STATE: 3, GAP: 4, WAKER: 5 };
 
+/** As CELL_* in html.c. */
+const Cell = { COUNT: 1, WEIGHT: 2, STEP: 4 };
+
 /** @type {Page} */
 export const page = JSON.parse(find("#data").textContent ?? "");
 export const compared = page.profiles.length === 2;
@@ -108,7 +111,7 @@ const DIGITS = new Uint8Array(128);
 class Numbers {
 	/** @param {string} text */
 	constructor(text) {
-		this.bytes = new TextEncoder().encode(text);
+		this.text = text;
 		this.at = 0;
 	}
 
@@ -116,7 +119,7 @@ class Numbers {
 		let value = 0;
 
 		for (let scale = 1; ; scale *= 32) {
-			const digit = DIGITS[this.bytes[this.at++]];
+			const digit = DIGITS[this.text.charCodeAt(this.at++)];
 
 			value += (digit & 31) * scale;
 			if (!(digit & 32))
@@ -131,7 +134,7 @@ class Numbers {
 	items(read) {
 		const items = [], next = () => this.next();
 
-		while (this.at < this.bytes.length)
+		while (this.at < this.text.length)
 			items.push(read(next));
 		return items;
 	}
@@ -211,15 +214,16 @@ function readCells(profile, firstPlace, scale) {
 
 	cells.count += profile.cellCount;
 	for (let i = start, weight = 0; i < cells.count; i++) {
-		const step = numbers.next();
+		const head = numbers.next(), step = Math.floor(head / Cell.STEP);
 
 		if (step || i === start)
 			addStack(step);
 		cells.stack[i] = stacks.count - 1;
 		cells.place[i] = firstPlace + numbers.next();
 		cells.first[i] = numbers.next();
-		cells.end[i] = cells.first[i] + numbers.next();
-		weight = numbers.next() || weight;
+		cells.end[i] = cells.first[i] + (head & Cell.COUNT ? numbers.next() : 1);
+		if (head & Cell.WEIGHT)
+			weight = numbers.next();
 		cells.weight[i] = weight * scale;
 	}
 }

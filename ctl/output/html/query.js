@@ -22,6 +22,7 @@ export class Entries {
 
 	/** @param {number} most */
 	constructor(most) {
+		this.groupDepth = new Uint8Array(most);
 		this.stack = new Uint32Array(most);
 		this.a = new Float64Array(most);
 		this.b = new Float64Array(most);
@@ -142,6 +143,7 @@ export function fold(weights) {
 			group.stack = stack;
 			group.entry = entries.count++;
 			entries.group.push(group.frames);
+			entries.groupDepth[group.entry] = group.frames.length;
 			entries.stack[group.entry] = stack;
 		}
 		sums[place][group.entry] += weights[i];

@@ -10,24 +10,29 @@ import { view } from "./view.js";
  * @typedef {object} Shared
  * @property {Entries} entries
  * @property {Uint32Array} order
+ * @property {Int32Array} frames scratch: the frame at each place of the run that is being sorted
  * @property {Uint32Array} slots scratch, zero between uses: for each frame, its child's number + 1
  */
 
 /**
- * Returns -1 past the entry's end. Groups stay on top when callers come first.
- * @param {Entries} entries
- * @param {number} entry
+ * Finds each entry's frame at one depth, or -1 past its end. Groups stay on top when callers come
+ * first. The loop does nothing else, so that its cache misses overlap.
+ * @param {Shared} shared
+ * @param {Uint32Array} run
  * @param {number} depth
  */
-function frameAt(entries, entry, depth) {
-	const group = entries.group[entry], i = depth - group.length;
-	const start = stacks.starts[entries.stack[entry]], end = stacks.starts[entries.stack[entry] + 1];
+function findFrames({ entries: { group, groupDepth, stack }, frames }, run, depth) {
+	const { starts, pool } = stacks, { callers } = view;
 
-	if (i < 0)
-		return group[depth];
-	if (i >= end - start)
-		return -1;
-	return stacks.pool[view.callers ? end - 1 - i : start + i];
+	for (let at = 0; at < run.length; at++) {
+		const entry = run[at], i = depth - groupDepth[entry];
+		const start = starts[stack[entry]], end = starts[stack[entry] + 1];
+
+		if (i < 0)
+			frames[at] = group[entry][depth];
+		else
+			frames[at] = i < end - start ? pool[callers ? end - 1 - i : start + i] : -1;
+	}
 }
 
 /**
@@ -66,7 +71,7 @@ export class TreeNode {
 
 	static rootOf(entries = new Entries(0)) {
 		const order = new Uint32Array(entries.count), slots = new Uint32Array(allFrames.length);
-		const root = new TreeNode({ entries, order, slots }, null, -1);
+		const root = new TreeNode({ entries, order, frames: new Int32Array(entries.count), slots }, null, -1);
 
 		for (let entry = 0; entry < entries.count; entry++) {
 			order[entry] = entry;
@@ -85,29 +90,28 @@ export class TreeNode {
 
 	/** A counting sort of this node's run. */
 	#split() {
-		const { entries, order, slots } = this.#shared;
+		const { order, frames, slots } = this.#shared;
 		const run = order.slice(this.#start, this.#start + this.#count);
-		const owners = new Uint32Array(run.length);
 		/** @type {TreeNode[]} */
 		const found = [];
 		let end = this.#start;
 
+		findFrames(this.#shared, run, this.depth);
 		for (let i = 0; i < run.length; i++) {
-			const frame = frameAt(entries, run[i], this.depth);
-
-			if (frame < 0)
+			if (frames[i] < 0)
 				continue;
-			owners[i] = slots[frame] ||= found.push(new TreeNode(this.#shared, this, frame));
-			found[owners[i] - 1].#add(run[i]);
+			slots[frames[i]] ||= found.push(new TreeNode(this.#shared, this, frames[i]));
+			found[slots[frames[i]] - 1].#add(run[i]);
+		}
+		for (const child of found)
+			child.#start = end += child.#count;
+		for (let i = run.length - 1; i >= 0; i--) {
+			if (frames[i] >= 0)
+				order[--found[slots[frames[i]] - 1].#start] = run[i];
 		}
 		for (const child of found) {
 			slots[child.frame] = 0;
 			child.width = widthOf(child);
-			child.#start = end += child.#count;
-		}
-		for (let i = run.length - 1; i >= 0; i--) {
-			if (owners[i])
-				order[--found[owners[i] - 1].#start] = run[i];
 		}
 
 		const children = found.filter((child) => child.width).sort(byPlace);
