@@ -3,6 +3,8 @@
 #include "profile/builder.h"
 #include "profile/tree.h"
 
+#define LOOKAHEAD 8
+
 enum diff_side {
 	AFTER,
 	BEFORE
@@ -14,11 +16,24 @@ struct sprout {
 	uint64_t self[2];
 };
 
+struct leaf {
+	uint64_t weight;
+	uint32_t path, node;
+};
+
+/* Where a path ends below the node that it was last hung from. */
+struct tip {
+	uint32_t top, node;
+};
+
 struct grower {
 	struct profile_tree *tree;
 	const struct profile *profiles[2];
+	enum profile_mode mode;
+	profile_row_filter filter;
+	const void *ctx;
 	uint32_t *frames[2]; /* the tree's frame for each of a profile's */
-	struct map known; /* a node and a path, to the node where that path ends below it */
+	struct tip *tips; /* for each path of the profile that is being added */
 
 	TABLE(struct sprout) sprouts; /* a parent precedes its children */
 	ARRAY(uint32_t) trail;
@@ -68,45 +83,74 @@ static uint32_t add_sprout(struct grower *g, uint32_t parent, uint32_t frame)
 {
 	struct sprout sprout = { .parent = parent, .frame = frame };
 
-	return table_add_keyed(&g->sprouts, sprout, offsetof(struct sprout, self));
+	/* One profile's paths are distinct already. */
+	if (g->profiles[BEFORE])
+		return table_add_keyed(&g->sprouts, sprout, offsetof(struct sprout, self));
+	array_add(&g->sprouts, sprout);
+	return g->sprouts.n - 1;
 }
 
 static uint32_t graft(struct grower *g, enum diff_side side, uint32_t top, uint32_t path)
 {
 	const struct profile_path *paths = g->profiles[side]->paths;
-	uint32_t node = 0;
+	uint32_t node;
 
-	for (; path; path = paths[path].parent) {
-		node = map_get(&g->known, (uint64_t)top << 32 | path);
-		if (node)
-			break;
+	for (; path && !(g->tips[path].node && g->tips[path].top == top); path = paths[path].parent)
 		array_add(&g->trail, path);
-	}
-	node = node ?: top;
+	node = path ? g->tips[path].node : top;
 	while (g->trail.n) {
 		path = g->trail.v[--g->trail.n];
 		node = add_sprout(g, node, g->frames[side][paths[path].frame]);
-		map_insert(&g->known, (uint64_t)top << 32 | path)->value = node;
+		g->tips[path] = (struct tip){ top, node };
 	}
 	return node;
 }
 
-static void add_rows(struct grower *g, enum diff_side side, enum profile_mode mode,
-		     profile_row_filter filter, const void *ctx)
+static bool is_wanted(const struct grower *g, const struct profile *p,
+		      const struct profile_row *row)
+{
+	return profile_weight(p, row, g->mode) && (!g->filter || g->filter(p, row, g->ctx));
+}
+
+/* A counting sort of the rows by root. A root's leaves stop at ends[root]. */
+static struct leaf *sort_leaves(const struct grower *g, const struct profile *p, uint32_t *ends)
+{
+	struct leaf *leaves;
+	uint32_t count = 0;
+
+	for (const struct profile_row *row = p->rows; row != p->rows + p->nr_rows; row++)
+		ends[row->root] += is_wanted(g, p, row);
+	for (size_t root = 0; root < p->nr_paths; root++) {
+		count += ends[root];
+		ends[root] = count - ends[root];
+	}
+	leaves = xcalloc(count + LOOKAHEAD, sizeof(*leaves));
+	for (const struct profile_row *row = p->rows; row != p->rows + p->nr_rows; row++)
+		if (is_wanted(g, p, row))
+			leaves[ends[row->root]++] = (struct leaf){ row->weight, .path = row->path };
+	return leaves;
+}
+
+/* Takes all rows of one root together, so that one tip for each path is enough. */
+static void add_rows(struct grower *g, enum diff_side side)
 {
 	const struct profile *p = g->profiles[side];
+	uint32_t *ends = xcalloc(p->nr_paths, sizeof(*ends));
+	struct leaf *leaves = sort_leaves(g, p, ends);
 
-	for (size_t i = 0; i < p->nr_rows; i++) {
-		const struct profile_row *row = &p->rows[i];
-		uint64_t weight = profile_weight(p, row, mode);
-		uint32_t node;
-
-		if (!weight || (filter && !filter(p, row, ctx)))
-			continue;
-		node = graft(g, side, graft(g, side, 0, row->root), row->path);
-		g->sprouts.v[node].self[side] += weight;
+	g->tips = xcalloc(p->nr_paths, sizeof(*g->tips));
+	for (uint32_t root = 0, i = 0; root < p->nr_paths; root++) {
+		for (; i < ends[root]; i++) {
+			__builtin_prefetch(&g->tips[leaves[i + LOOKAHEAD].path]);
+			leaves[i].node = graft(g, side, graft(g, side, 0, root), leaves[i].path);
+		}
 	}
-	map_free(&g->known);
+	/* Apart, so that these cache misses overlap. */
+	for (uint32_t i = 0; i < ends[p->nr_paths - 1]; i++)
+		g->sprouts.v[leaves[i].node].self[side] += leaves[i].weight;
+	free(g->tips);
+	free(leaves);
+	free(ends);
 }
 
 /* Each sprout's place in depth-first order. Takes linear time, since frames are ranked. */
@@ -171,14 +215,13 @@ static void lay_out(struct grower *g)
 	free(place);
 }
 
-static void grow(struct grower *g, enum profile_mode mode, profile_row_filter filter,
-		 const void *ctx)
+static void grow(struct grower *g)
 {
 	memset(g->tree, 0, sizeof(*g->tree));
 	rank_frames(g);
 	add_sprout(g, 0, g->tree->nr_frames - 1);
 	for (int side = AFTER; side <= (g->profiles[BEFORE] ? BEFORE : AFTER); side++) {
-		add_rows(g, side, mode, filter, ctx);
+		add_rows(g, side);
 		free(g->frames[side]);
 	}
 	table_seal(&g->sprouts);
@@ -190,13 +233,13 @@ static void grow(struct grower *g, enum profile_mode mode, profile_row_filter fi
 void profile_tree_build(struct profile_tree *tree, const struct profile *p, enum profile_mode mode,
 			profile_row_filter filter, const void *ctx)
 {
-	grow(&(struct grower){ .tree = tree, .profiles = { p } }, mode, filter, ctx);
+	grow(&(struct grower){ tree, { p }, mode, filter, .ctx = ctx });
 }
 
 void profile_tree_diff(struct profile_tree *tree, const struct profile *before,
 		       const struct profile *after, enum profile_mode mode)
 {
-	grow(&(struct grower){ .tree = tree, .profiles = { after, before } }, mode, NULL, NULL);
+	grow(&(struct grower){ tree, { after, before }, .mode = mode });
 }
 
 void profile_tree_free(struct profile_tree *tree)
