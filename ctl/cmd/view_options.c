@@ -320,6 +320,7 @@ void request_parse(struct request *req, int argc, char **argv, const char *usage
 		req->format = output_format_of_file(req->output);
 	if (!req->format)
 		req->format = output_format_named("text");
+	req->view.roots_only = req->format->roots_only;
 }
 
 static void free_names(struct profile_names *list)

@@ -29,6 +29,7 @@ struct output_format {
 	output_writer *write;
 	output_differ *diff; /* may be NULL */
 	unsigned int keep; /* PROFILE_KEEP_* that write needs */
+	bool roots_only; /* as in a profile_view */
 	bool binary;
 	bool on_cpu_only;
 	bool shows_notes; /* to someone who reads it in a terminal */

@@ -44,6 +44,7 @@ struct tally {
 struct stream_task {
 	struct kprof_task raw;
 	uint32_t task;
+	uint32_t row_task; /* the same, or one that stands for all that have its --by frames */
 	bool shown;
 };
 
@@ -105,6 +106,7 @@ struct builder {
 	const char *fault; /* why profile_feed() failed */
 	bool file_cut; /* and that has been told */
 	bool off_cpu; /* some stream recorded waits */
+	bool keeps_cpu, keeps_policy; /* in rows */
 	uint32_t round; /* goes up with each header and checkpoint */
 	uint64_t undescribed; /* records that refer to what their stream lacks */
 	struct losses losses, thread_losses;
@@ -207,6 +209,7 @@ void paths_make(struct builder *b);
 bool filter_has(const struct profile_set *set, uint32_t value);
 bool filter_task(const struct profile_view *view, const struct profile_task *task,
 		 const char *cgroup);
+bool filter_groups_by(const struct profile_view *view, enum profile_by by);
 bool filter_picks_tasks(const struct profile_view *view);
 /* Whether the view takes some of a thread's samples and not others, apart from time and state. */
 bool filter_picks_samples(const struct profile_view *view);

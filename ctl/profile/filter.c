@@ -50,6 +50,14 @@ bool filter_task(const struct profile_view *view, const struct profile_task *tas
 	       in_subtrees(&view->cgroups, cgroup);
 }
 
+bool filter_groups_by(const struct profile_view *view, enum profile_by by)
+{
+	for (unsigned int i = 0; i < view->nr_by; i++)
+		if (view->by[i] == by)
+			return true;
+	return false;
+}
+
 bool filter_picks_tasks(const struct profile_view *view)
 {
 	return view->pids.nr || view->tids.nr || view->comms.nr || view->cgroups.nr;

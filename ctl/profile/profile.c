@@ -16,6 +16,8 @@ struct profile *profile_new(const struct profile_view *view)
 	p->release = p->name;
 	p->command = p->name;
 	b->file = "the recording";
+	b->keeps_cpu = view->keep & PROFILE_KEEP_CPU || filter_groups_by(view, PROFILE_BY_CPU);
+	b->keeps_policy = view->keep & PROFILE_KEEP_CPU || filter_groups_by(view, PROFILE_BY_SCHED);
 	code_init(b);
 	return p;
 }

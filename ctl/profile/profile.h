@@ -95,7 +95,7 @@ struct profile_thread {
 	uint64_t lost_ns; /* the part of ns[] whose stacks were dropped */
 };
 
-/* A thread under one name. */
+/* A thread under one name. With roots_only, a row's may stand for many and have no thread. */
 struct profile_task {
 	const char *comm, *process;
 	uint32_t pid, tid;

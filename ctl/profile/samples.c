@@ -55,32 +55,24 @@ static struct profile_row blank_row(uint32_t task, uint32_t stack)
 	};
 }
 
-static bool groups_by(const struct profile_view *view, enum profile_by by)
-{
-	for (unsigned int i = 0; i < view->nr_by; i++)
-		if (view->by[i] == by)
-			return true;
-	return false;
-}
-
-/* Gives false if the view leaves the site out. */
-static bool site_row(struct builder *b, const struct kprof_site *site, struct profile_row *row)
+/* Gives the site's own task, or PROFILE_NONE if the view leaves it out. */
+static uint32_t site_row(struct builder *b, const struct kprof_site *site, struct profile_row *row)
 {
 	const struct profile_view *view = b->profile.view;
 	const struct stream_task *task = tasks_find(b, site->task, site->tid);
 
 	if (!task->shown || !filter_has(&view->cpus, site->cpu))
-		return false;
-	*row = blank_row(task->task, code_stack(b, site->stack));
-	if (view->keep & PROFILE_KEEP_CPU || groups_by(view, PROFILE_BY_CPU))
+		return PROFILE_NONE;
+	*row = blank_row(task->row_task, code_stack(b, site->stack));
+	if (b->keeps_cpu)
 		row->cpu = site->cpu;
-	if (view->keep & PROFILE_KEEP_CPU || groups_by(view, PROFILE_BY_SCHED))
+	if (b->keeps_policy)
 		row->policy = site->policy;
 	if (site->flags & KPROF_SITE_USER)
 		row->flags = PROFILE_ROW_USER |
 			     (site->flags & KPROF_SITE_WHOLE ? PROFILE_ROW_WHOLE : 0) |
 			     (site->flags & KPROF_SITE_COPIED ? PROFILE_ROW_COPIED : 0);
-	return true;
+	return task->task;
 }
 
 void samples_add_hit(struct builder *b, const struct kprof_hit *rec)
@@ -89,12 +81,14 @@ void samples_add_hit(struct builder *b, const struct kprof_hit *rec)
 	struct span span = { site->time, site->time };
 	const struct stream *s = &b->stream;
 	struct profile_row row;
+	uint32_t task;
 
 	if (site->event >= s->header.nr_events) {
 		b->undescribed++;
 		return;
 	}
-	if (!stream_clip(s, &span, 1) || !site_row(b, site, &row))
+	task = stream_clip(s, &span, 1) ? site_row(b, site, &row) : PROFILE_NONE;
+	if (task == PROFILE_NONE)
 		return;
 	row.event = s->events[site->event];
 	if (b->profile.view->keep & PROFILE_KEEP_ACCESS && site->rec.size >= sizeof(*rec)) {
@@ -104,7 +98,7 @@ void samples_add_hit(struct builder *b, const struct kprof_hit *rec)
 			row.access = table_add(&b->accesses, access);
 	}
 	add_weight(b, &row, span, rec->period, true);
-	totals_add_sample(b, row.task, span, KPROF_STATE_RUNNING,
+	totals_add_sample(b, task, span, KPROF_STATE_RUNNING,
 			  site->event == s->clock ? rec->period : 0);
 }
 
@@ -113,6 +107,7 @@ struct wait_parts {
 	struct span span[2];
 	uint64_t ns[2];
 	uint8_t state[2];
+	uint32_t task;
 };
 
 static bool split_wait(struct builder *b, const struct kprof_stall *rec, struct wait_parts *parts,
@@ -127,7 +122,8 @@ static bool split_wait(struct builder *b, const struct kprof_stall *rec, struct 
 	parts->ns[1] = stream_clip(&b->stream, &parts->span[1], rec->runnable_ns);
 	parts->state[0] = MAX(rec->site.state, KPROF_STATE_RUNNABLE);
 	parts->state[1] = KPROF_STATE_RUNNABLE;
-	return (parts->ns[0] || parts->ns[1]) && site_row(b, &rec->site, row);
+	parts->task = parts->ns[0] || parts->ns[1] ? site_row(b, &rec->site, row) : PROFILE_NONE;
+	return parts->task != PROFILE_NONE;
 }
 
 static void add_wait(struct builder *b, const struct kprof_stall *rec,
@@ -152,7 +148,8 @@ void samples_add_stall(struct builder *b, const struct kprof_stall *rec)
 		return;
 	for (int i = 0; i < 2; i++)
 		if (parts.ns[i])
-			totals_add_sample(b, row.task, parts.span[i], parts.state[i], parts.ns[i]);
+			totals_add_sample(b, parts.task, parts.span[i], parts.state[i],
+					  parts.ns[i]);
 
 	if (rec->waker && !b->profile.view->no_wakers && !map_find(&s->waker_ids, rec->waker))
 		array_add(&s->early_stalls, *rec);

@@ -50,6 +50,27 @@ static uint32_t find_tally(struct builder *b, const struct kprof_task *raw,
 	return table_add_keyed(&b->tallies, tally, offsetof(struct tally, thread));
 }
 
+/* The threads of a pool share their stacks, and so can share their rows. */
+static uint32_t find_row_task(struct builder *b, uint32_t index)
+{
+	const struct profile_view *view = b->profile.view;
+	struct profile_task task = b->tasks.v[index];
+
+	/* Under these filters, a thread's totals come from its rows. */
+	if (!view->roots_only || filter_picks_samples(view) || view->from || view->to)
+		return index;
+	if (!task.tid || filter_groups_by(view, PROFILE_BY_TID))
+		return index;
+
+	task.thread = PROFILE_NONE;
+	task.tid = PROFILE_NONE;
+	if (!filter_groups_by(view, PROFILE_BY_PID))
+		task.pid = PROFILE_NONE;
+	if (!filter_groups_by(view, PROFILE_BY_THREAD))
+		task.comm = task.process;
+	return table_add(&b->tasks, task);
+}
+
 static void resolve(struct builder *b, struct stream_task *entry, bool is_thread)
 {
 	const struct kprof_task *raw = &entry->raw;
@@ -67,6 +88,7 @@ static void resolve(struct builder *b, struct stream_task *entry, bool is_thread
 	if (entry->shown && is_thread)
 		task.thread = find_tally(b, raw, &task);
 	entry->task = table_add(&b->tasks, task);
+	entry->row_task = find_row_task(b, entry->task);
 }
 
 const struct stream_task *tasks_find(struct builder *b, uint64_t id, uint32_t tid)

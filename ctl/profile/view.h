@@ -57,6 +57,7 @@ struct profile_view {
 	enum profile_by by[PROFILE_NR_BY];
 	unsigned int nr_by;
 	unsigned int keep;
+	bool roots_only; /* rows need tell threads apart only by their --by frames */
 	bool lines;
 	bool no_wakers;
 	const char **debug_dirs; /* ends with NULL; may be NULL */

@@ -44,6 +44,23 @@ def root_frames():
 
 
 @case
+def threads_with_one_stack_are_told_apart_by_each_root():
+    r = Recording()
+    for comm, tid, pid, process, cgroup, ms in [
+        ("a", 1, 1, "p", "/x", 10), ("a", 2, 1, "p", "/x", 20), ("b", 3, 1, "p", "/x", 40),
+        ("a", 4, 4, "p", "/x", 80), ("a", 5, 1, "p", "/y", 160), ("a", 6, 1, "q", "/x", 320),
+    ]:
+        r.run(r.task(comm, tid, pid, process, cgroup), "main", 0, ms)
+    r.checkpoint(320).save()
+    for by, want in [
+        ("thread", {"a": 590, "b": 40}), ("pid", {"[PID-1]": 550, "[PID-4]": 80}),
+        ("cgroup", {"/x": 470, "/y": 160}), ("process", {"p": 310, "q": 320}),
+        ("tid", {f"[TID-{i + 1}]": 10 << i for i in range(6)}),
+    ]:
+        equal(folded_ms("--by", by), {f"{root};main": ms for root, ms in want.items()})
+
+
+@case
 def filters():
     shop().save()
     for args, want in [
