@@ -33,6 +33,12 @@ void prose_pad(FILE *out, const char *text, size_t width)
 	fprintf(out, "%s%*s", text, (int)(width - MIN(width, output_width(text))), "");
 }
 
+void prose_function(FILE *out, const struct profile_frame *frame)
+{
+	fprintf(out, "  %s%s\n", frame->name,
+		frame->kind == PROFILE_FRAME_KERNEL && *frame->name != '[' ? " [kernel]" : "");
+}
+
 struct paragraph {
 	FILE *out;
 	size_t indent, column;

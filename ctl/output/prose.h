@@ -24,6 +24,8 @@ size_t ranking_sort(struct ranking *ranking, size_t limit);
 
 /* Prints text, then blanks up to the width. */
 void prose_pad(FILE *out, const char *text, size_t width);
+/* The rest of a line: a function, marked if it is the kernel's, as a program may have its name. */
+void prose_function(FILE *out, const struct profile_frame *frame);
 /* The rest of a line: a node's --by frames and state. Then its stack and its waker's, leaf first. */
 void prose_stack(FILE *out, const struct profile_tree *tree, uint32_t node);
 /* The label, which may be NULL, tells whose notes they are. */

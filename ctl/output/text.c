@@ -134,12 +134,10 @@ static void write_functions(FILE *out, const struct profile_tree *tree, bool tim
 	for (size_t i = 0; i < shown; i++) {
 		const struct profile_function *f = &functions[ranking.v[i].index];
 
-		fprintf(out, "%7.1f%% %10s %7.1f%% %10s  %s%s\n", output_percent(f->self, all),
+		fprintf(out, "%7.1f%% %10s %7.1f%% %10s", output_percent(f->self, all),
 			output_amount(f->self, time).text, output_percent(f->total, all),
-			output_amount(f->total, time).text, f->frame->name,
-			f->frame->kind == PROFILE_FRAME_KERNEL && *f->frame->name != '[' ?
-				" [kernel]" :
-				"");
+			output_amount(f->total, time).text);
+		prose_function(out, f->frame);
 	}
 	array_free(&ranking);
 	free(functions);

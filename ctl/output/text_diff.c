@@ -63,7 +63,7 @@ static void write_functions(FILE *out, const struct profile_tree *tree, enum pro
 		const struct profile_function *f = &functions[ranking.v[i].index];
 
 		put_change(out, f->base_self, f->self, time);
-		fprintf(out, "  %s\n", f->frame->name);
+		prose_function(out, f->frame);
 	}
 	array_free(&ranking);
 	free(functions);

@@ -118,7 +118,7 @@ scene("a click zooms, and the address keeps the view", () => plainPage, async (p
 	await page.evaluate((hash) => new Promise((resolve) => {
 		addEventListener("hashchange", () => resolve());
 		location.hash = hash;
-	}), "mode=x&by=process&by=x&from=9&to=2&zoom=x&width=x");
+	}), "mode=x&by=process&by=process&by=x&from=9&to=2&zoom=x&width=x");
 	await sameGraph(page, lines);
 });
 
@@ -243,6 +243,24 @@ scene("colours tell user, kernel and waiting apart, in light and dark", () => ht
 		assert.ok(Math.hypot(...one.map((part, j) => part - other[j])) > 30, `${one} is like ${other}`)));
 	await page.keyboard.press("t");
 	assert.equal(await page.getAttribute("html", "data-theme"), "light");
+});
+
+// All but main, in the program and in the kernel.
+const namesakes = () => rewrite(record(3, 2000, 300, 4).file, (type, one) =>
+	(type === Type.NAME && one.readUInt32LE(8) > 1 ? [withString(one, 48, "memcpy")] : undefined));
+
+scene("a zoom tells the kernel's function from its namesake", () => html("report", namesakes(),
+	"--by", "none"), async (page) => {
+	const kinds = [];
+
+	await press(page, "Callers first");
+	for (const keys of [["f", "ArrowDown"], ["Backspace", "ArrowDown", "ArrowRight"]]) {
+		for (const key of [...keys, "Enter"])
+			await page.keyboard.press(key);
+		await label(page, "memcpy").hover();
+		kinds.push(/(user|kernel) code/.exec(await text(page, "#tip"))[1]);
+	}
+	assert.deepEqual(kinds, ["user", "kernel"]);
 });
 
 const HOSTILE = ["</script><script>alert(1)</script>", "<img src=x onerror=alert(1)>", "<!--<script>",

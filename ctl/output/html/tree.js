@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only
 // The call tree. A node finds its children when first asked, so the cost follows what is visible.
 
-import { allFrames, compared, stacks } from "./data.js";
+import { Kind, allFrames, compared, stacks } from "./data.js";
 import { Entries, widthOf } from "./query.js";
 import { view } from "./view.js";
 
@@ -133,6 +133,11 @@ export class TreeNode {
 		return this.parent ? allFrames[this.frame].name : "all";
 	}
 
+	/** Tells it from its siblings: the kernel and a program may each have a memcpy. */
+	get key() {
+		return allFrames[this.frame]?.kind === Kind.KERNEL ? `${this.name} [kernel]` : this.name;
+	}
+
 	/** The nodes from the root down to this one. */
 	get lineage() {
 		/** @type {TreeNode[]} */
@@ -144,7 +149,7 @@ export class TreeNode {
 	}
 
 	get path() {
-		return this.lineage.slice(1).map((node) => node.name);
+		return this.lineage.slice(1).map((node) => node.key);
 	}
 
 	/**
@@ -155,8 +160,8 @@ export class TreeNode {
 		/** @type {TreeNode} */
 		let node = this;
 
-		for (const name of path) {
-			const child = node.children.find((other) => other.name === name);
+		for (const key of path) {
+			const child = node.children.find((other) => other.key === key);
 
 			if (!child)
 				break;

@@ -22,7 +22,7 @@ export const INITIAL = {
 	callers: false,
 	width: WIDTHS[0],
 	search: "",
-	/** @type {string[]} the names of the frames down to the one that fills the width */
+	/** @type {string[]} the keys of the frames down to the one that fills the width */
 	zoom: [],
 };
 
@@ -64,7 +64,7 @@ function readAddress() {
 	return {
 		...INITIAL,
 		...(from >= 0 && from < to && to <= INITIAL.to && { from, to }),
-		...(params.has("by") && { by: params.getAll("by").filter((by) => GROUPS.includes(by)) }),
+		...(params.has("by") && { by: [...new Set(params.getAll("by"))].filter((by) => GROUPS.includes(by)) }),
 		mode: page.modes.find((mode) => mode === text("mode")) ?? INITIAL.mode,
 		cgroup: text("cgroup"),
 		process: text("process"),

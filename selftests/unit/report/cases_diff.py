@@ -65,6 +65,20 @@ def recursion_counts_once_in_a_total():
 
 
 @case
+def the_kernel_and_a_program_may_share_a_name():
+    r = Recording()
+    task = r.task("app", 1)
+    r.run(task, "main memcpy", 0, 10)
+    r.run(task, "main k_memcpy", 10, 30)
+    r.name(r.frame("k_memcpy"), [("memcpy", "", 0)])
+    path = r.checkpoint(30).save()
+    says(profctl("diff", path, path)[0], r"10 ms 0 \+0.0% memcpy 20 ms 20 ms 0 \+0.0% memcpy \[kernel\]")
+    got = json.loads(profctl("diff", path, path, "--format", "json")[0])["cpu"]
+    equal({f["kernel"]: f["self_after"] for f in got if f["name"] == "memcpy"},
+          {False: ns(10), True: ns(20)})
+
+
+@case
 def what_cannot_be_compared_is_refused():
     old, new = pair()
     refused(2, "two recordings", "diff", old)
