@@ -52,8 +52,8 @@ fail:
 static bool is_recording(const char *path)
 {
 	const struct kprof_record *rec;
+	struct kprof_error err = { 0 };
 	struct kprof_input *in;
-	struct kprof_error err;
 	struct stat st;
 	bool found;
 	int fd;
@@ -64,7 +64,7 @@ static bool is_recording(const char *path)
 	if (fd < 0)
 		return false;
 	in = kprof_input_open(fd, &err);
-	found = in && kprof_input_next(in, &rec, &err) > 0;
+	found = in && (kprof_input_next(in, &rec, &err) > 0 || err.code == EPROTONOSUPPORT);
 	kprof_input_close(in);
 	close(fd);
 	return found;

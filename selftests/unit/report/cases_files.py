@@ -39,6 +39,8 @@ def a_report_that_cannot_be_written_is_an_error():
     refused(1, "cannot create absent/a.svg", "report", "-o", "absent/a.svg")
     refused(1, "is a recording, and -o would replace it", "report", "-o", "kprof.data")
     equal(summary()["samples"], 104)
+    for versions in (2, 1), (1, 2):
+        refused(1, "is a recording", "report", "-o", Recording(versions=versions).save("newer"))
 
 
 @case
