@@ -35,7 +35,7 @@ static bool is_named(const struct profile_names *comms, const char *comm)
 		char cut[KPROF_COMM_SIZE], safe[4 * KPROF_COMM_SIZE];
 
 		snprintf(cut, sizeof(cut), "%s", comms->names[i]);
-		if (!strcmp(comm, comms->names[i]) ||
+		if (!strcmp(*comm ? comm : "[unnamed]", comms->names[i]) ||
 		    !strcmp(comm, text_safe(safe, sizeof(safe), cut)))
 			return true;
 	}

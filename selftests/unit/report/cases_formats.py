@@ -160,6 +160,7 @@ def hostile_names_reach_no_terminal_and_break_no_line():
     equal(len(re.findall(r"^ +\d+ +\d+ +0.030 ", report("--format", "threads"), re.M)), len(HOSTILE))
     equal({stack.count(";") for stack in folded()}, {2})
     equal(len(folded("--comm", b"abcdefghijklmn\xc3\xa9")), 1)
+    equal([stack.split(";")[0] for stack in folded("--comm", "[unnamed]")], ["[unnamed]"])
 
 
 @case
