@@ -178,10 +178,19 @@ static void add_item(struct profile_view *view, int option, char *item)
 	}
 }
 
+/* An unset shell variable must not widen the view. */
+static __noreturn void die_empty(int option)
+{
+	const struct option *entry = options;
+
+	while (entry->val != option)
+		entry++;
+	die_usage("--%s needs a value", entry->name);
+}
+
 static void add_list(struct profile_view *view, int option, const char *text)
 {
 	char *copy = xstrdup(text), *list = copy, *item;
-	const struct option *entry = options;
 	bool empty = true;
 
 	while ((item = list_next(&list))) {
@@ -191,12 +200,8 @@ static void add_list(struct profile_view *view, int option, const char *text)
 		}
 	}
 	free(copy);
-
-	/* An unset shell variable must not widen the view. */
-	while (entry->val != option)
-		entry++;
 	if (empty)
-		die_usage("--%s needs a value", entry->name);
+		die_empty(option);
 }
 
 static void add_pattern(struct profile_patterns *patterns, const char *option, const char *text)
@@ -216,7 +221,7 @@ static void parse_range(struct profile_view *view, const char *text)
 	char *copy = xstrdup(text), *list = copy;
 	const char *from = list_next(&list), *to = list_next(&list);
 
-	if (!to || list)
+	if (!to || list || (!*from && !*to))
 		die_usage("--time takes a start and an end, as in 1.5,3 or 500ms, or ,2m, not '%s'",
 			  text);
 	view->from = *from ? option_time("--time", from, NSEC_PER_SEC, 0, INT64_MAX) : 0;
@@ -240,6 +245,9 @@ static void add_debug_dir(struct request *req, const char *dir)
 static void take_option(struct request *req, int option, const char *arg)
 {
 	struct profile_view *view = &req->view;
+
+	if ((option == OPT_INCLUDE || option == OPT_EXCLUDE || option == 'e') && !*arg)
+		die_empty(option);
 
 	switch (option) {
 	case 'f':
