@@ -187,19 +187,30 @@ static bool is_filtered(const struct profile_view *view)
 	       view->from || view->to;
 }
 
+/* A pattern can leave only that part of a wait in which it is not counted. */
+static bool has_waits(const struct profile *p)
+{
+	for (size_t i = 0; i < p->nr_rows && p->view->mode != PROFILE_MODE_CPU; i++)
+		if (p->rows[i].state != KPROF_STATE_RUNNING &&
+		    !(p->rows[i].flags & PROFILE_ROW_LOST))
+			return true;
+	return false;
+}
+
 static void note_emptiness(struct builder *b)
 {
 	const struct profile *p = &b->profile;
+	bool waits = has_waits(p);
 
 	if (!b->off_cpu && p->mode != PROFILE_MODE_CPU)
 		warn(b, "There are no off-CPU samples: the recording was made with --no-off-cpu.");
-	if (p->samples || (p->waits && p->mode != PROFILE_MODE_CPU))
+	if (p->samples || (waits && p->mode != PROFILE_MODE_CPU))
 		return;
 
 	if (p->view->from && !p->duration)
 		warn(b,
 		     "There are no samples: --time is outside the recording. It counts from the capture's start, in seconds.");
-	else if (p->waits)
+	else if (waits)
 		warn(b,
 		     "There are no samples on CPU: the threads ran for %s in all. --mode offcpu shows where they waited.",
 		     TEXT_TIME(p->ns[KPROF_STATE_RUNNING]));

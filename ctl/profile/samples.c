@@ -129,12 +129,16 @@ static bool split_wait(struct builder *b, const struct kprof_stall *rec, struct 
 static void add_wait(struct builder *b, const struct kprof_stall *rec,
 		     const struct wait_parts *parts, struct profile_row *row)
 {
+	unsigned int states = b->profile.view->states ?: ~0U;
+	/* The wait is counted in a part that --state will keep. */
+	int counted = parts->ns[0] && states & 1U << parts->state[0] ? 0 : 1;
+
 	for (int i = 0; i < 2; i++) {
 		if (!parts->ns[i])
 			continue;
 		row->state = parts->state[i];
 		row->waker = i ? PROFILE_NONE : map_get(&b->stream.waker_ids, rec->waker) - 1;
-		add_weight(b, row, parts->span[i], parts->ns[i], !i || !parts->ns[0]);
+		add_weight(b, row, parts->span[i], parts->ns[i], i == counted);
 	}
 }
 

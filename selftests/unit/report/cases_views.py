@@ -116,13 +116,24 @@ def a_sampled_wait_counts_for_its_weight():
 
 
 @case
+def a_wait_counts_once_whichever_part_is_shown():
+    shop().save()
+    for states in "runnable", "sleep", "runnable,sleep":
+        got = summary("--tid", "10", "--state", states)
+        equal((got["offcpu_samples"], got["notes"]), (1, []))
+    equal(profctl("report", "-f", "folded", "-t", "10", "--mode", "offcpu", "--include", "runnable"),
+          ("nginx;main;serve;poll;k_schedule;[runnable] 100000\n", ""))
+
+
+@case
 def wrong_usage_names_the_option():
     shop().save()
     for args in ["--mode idle", "--by colour", "--state asleep", "--pid x", "--pid -1", "--cpu 3-1",
-                 "--tid 4294967296", "--time 1", "--time 2,1", "--time 1,2,3", "--time a,b",
+                 "--tid 4294967296", "--time 1", "--time 2,1", "--time 1,2,3", "--time a,b", "--time ,",
                  "--include (", "--format pdf", "--cgroup ,", "--limit x", "--colour", "--mode"]:
         refused(2, args.split()[0], "report", *args.split())
-    refused(2, "--pid needs a value", "report", "--pid", "")
+    for option in "--pid", "--include", "--exclude", "--event":
+        refused(2, f"{option} needs a value", "report", option, "")
     refused(1, "--debug-dir absent: No such file", "report", "--debug-dir", "absent")
     for command in "report", "diff":
         says(profctl(command, "--help")[0], f"Examples: profctl {command} ")
