@@ -158,26 +158,29 @@ static uint32_t *order_sprouts(const struct grower *g)
 {
 	const struct sprout *sprouts = g->sprouts.v;
 	size_t count = g->sprouts.n;
-	uint32_t *first = xcalloc(g->tree->nr_frames, sizeof(*first));
-	uint32_t *next = xcalloc(count, sizeof(*next)), *below = xcalloc(count, sizeof(*below));
+	uint32_t *starts = xcalloc(g->tree->nr_frames + 1, sizeof(*starts));
+	uint32_t *sorted = xcalloc(count, sizeof(*sorted)), *below = xcalloc(count, sizeof(*below));
 	uint32_t *used = xcalloc(count, sizeof(*used)), *place = xcalloc(count, sizeof(*place));
 
 	for (size_t i = count - 1; i; i--) {
 		below[sprouts[i].parent] += below[i] + 1;
-		next[i] = first[sprouts[i].frame];
-		first[sprouts[i].frame] = i;
+		starts[sprouts[i].frame + 1]++;
 	}
-	for (size_t frame = 0; frame < g->tree->nr_frames; frame++) {
-		for (uint32_t i = first[frame]; i; i = next[i]) {
-			place[i] = used[sprouts[i].parent] + 1;
-			used[sprouts[i].parent] += below[i] + 1;
-		}
+	for (size_t frame = 1; frame < g->tree->nr_frames; frame++)
+		starts[frame] += starts[frame - 1];
+	for (size_t i = 1; i < count; i++)
+		sorted[starts[sprouts[i].frame]++] = i;
+	for (size_t n = 0; n < count - 1; n++) {
+		uint32_t i = sorted[n], parent = sprouts[i].parent;
+
+		place[i] = used[parent] + 1;
+		used[parent] += below[i] + 1;
 	}
 	for (size_t i = 1; i < count; i++)
 		place[i] += place[sprouts[i].parent];
 
-	free(first);
-	free(next);
+	free(starts);
+	free(sorted);
 	free(below);
 	free(used);
 	return place;
