@@ -27,6 +27,7 @@ function scene(name, file, body) {
 		spareTab = undefined;
 		await tab.page.mouse.move(0, 0);
 		await open(tab.page, file());
+		assert.deepEqual(tab.faults, []);
 		await body(tab.page);
 		await tab.page.emulateMedia({ colorScheme: "light" });
 		assert.deepEqual(tab.faults, []);
