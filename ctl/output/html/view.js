@@ -60,11 +60,12 @@ function readAddress() {
 	const params = new URLSearchParams(location.hash.slice(1));
 	const text = (/** @type {string} */ key) => params.get(key) ?? "";
 	const from = parseInt(text("from")) || 0, to = parseInt(text("to")) || INITIAL.to;
+	const groups = [...new Set(params.getAll("by"))].filter((by) => GROUPS.includes(by));
 
 	return {
 		...INITIAL,
 		...(from >= 0 && from < to && to <= INITIAL.to && { from, to }),
-		...(params.has("by") && { by: [...new Set(params.getAll("by"))].filter((by) => GROUPS.includes(by)) }),
+		...(params.has("by") && { by: groups }),
 		mode: page.modes.find((mode) => mode === text("mode")) ?? INITIAL.mode,
 		cgroup: text("cgroup"),
 		process: text("process"),
