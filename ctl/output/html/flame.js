@@ -68,10 +68,13 @@ export class Flame {
 
 		const least = (NARROWEST_BOX * this.#zoomed.width) / this.#width;
 
-		for (let level = this.#levels.at(-1) ?? []; level.length;) {
-			level = level.flatMap((node) => node.children.filter((child) => child.width >= least));
+		// Depth first: a subtree's stacks are then still in the cache when its nodes are split.
+		for (let node, pending = this.#root.width ? [this.#zoomed] : []; (node = pending.pop());) {
+			const wide = node.children.filter((child) => child.width >= least);
+
 			// The last, empty level leaves room for what is too narrow.
-			this.#levels.push(level);
+			(this.#levels[node.depth + 1] ??= []).push(...wide);
+			pending.push(...wide.reverse());
 		}
 		this.#sheet.style.height = `${this.#levels.length * ROW}px`;
 		this.draw();
