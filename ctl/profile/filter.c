@@ -35,7 +35,7 @@ static bool is_named(const struct profile_names *comms, const char *comm)
 		char cut[KPROF_COMM_SIZE], safe[4 * KPROF_COMM_SIZE];
 
 		snprintf(cut, sizeof(cut), "%s", comms->names[i]);
-		if (!strcmp(comm, comms->names[i]) ||
+		if (!strcmp(*comm ? comm : "[unnamed]", comms->names[i]) ||
 		    !strcmp(comm, text_safe(safe, sizeof(safe), cut)))
 			return true;
 	}
@@ -48,6 +48,14 @@ bool filter_task(const struct profile_view *view, const struct profile_task *tas
 	return filter_has(&view->pids, task->pid) && filter_has(&view->tids, task->tid) &&
 	       (is_named(&view->comms, task->comm) || is_named(&view->comms, task->process)) &&
 	       in_subtrees(&view->cgroups, cgroup);
+}
+
+bool filter_groups_by(const struct profile_view *view, enum profile_by by)
+{
+	for (unsigned int i = 0; i < view->nr_by; i++)
+		if (view->by[i] == by)
+			return true;
+	return false;
 }
 
 bool filter_picks_tasks(const struct profile_view *view)

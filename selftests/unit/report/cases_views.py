@@ -44,6 +44,23 @@ def root_frames():
 
 
 @case
+def threads_with_one_stack_are_told_apart_by_each_root():
+    r = Recording()
+    for comm, tid, pid, process, cgroup, ms in [
+        ("a", 1, 1, "p", "/x", 10), ("a", 2, 1, "p", "/x", 20), ("b", 3, 1, "p", "/x", 40),
+        ("a", 4, 4, "p", "/x", 80), ("a", 5, 1, "p", "/y", 160), ("a", 6, 1, "q", "/x", 320),
+    ]:
+        r.run(r.task(comm, tid, pid, process, cgroup), "main", 0, ms)
+    r.checkpoint(320).save()
+    for by, want in [
+        ("thread", {"a": 590, "b": 40}), ("pid", {"[PID-1]": 550, "[PID-4]": 80}),
+        ("cgroup", {"/x": 470, "/y": 160}), ("process", {"p": 310, "q": 320}),
+        ("tid", {f"[TID-{i + 1}]": 10 << i for i in range(6)}),
+    ]:
+        equal(folded_ms("--by", by), {f"{root};main": ms for root, ms in want.items()})
+
+
+@case
 def filters():
     shop().save()
     for args, want in [
@@ -99,13 +116,24 @@ def a_sampled_wait_counts_for_its_weight():
 
 
 @case
+def a_wait_counts_once_whichever_part_is_shown():
+    shop().save()
+    for states in "runnable", "sleep", "runnable,sleep":
+        got = summary("--tid", "10", "--state", states)
+        equal((got["offcpu_samples"], got["notes"]), (1, []))
+    equal(profctl("report", "-f", "folded", "-t", "10", "--mode", "offcpu", "--include", "runnable"),
+          ("nginx;main;serve;poll;k_schedule;[runnable] 100000\n", ""))
+
+
+@case
 def wrong_usage_names_the_option():
     shop().save()
     for args in ["--mode idle", "--by colour", "--state asleep", "--pid x", "--pid -1", "--cpu 3-1",
-                 "--tid 4294967296", "--time 1", "--time 2,1", "--time 1,2,3", "--time a,b",
+                 "--tid 4294967296", "--time 1", "--time 2,1", "--time 1,2,3", "--time a,b", "--time ,",
                  "--include (", "--format pdf", "--cgroup ,", "--limit x", "--colour", "--mode"]:
         refused(2, args.split()[0], "report", *args.split())
-    refused(2, "--pid needs a value", "report", "--pid", "")
+    for option in "--pid", "--include", "--exclude", "--event":
+        refused(2, f"{option} needs a value", "report", option, "")
     refused(1, "--debug-dir absent: No such file", "report", "--debug-dir", "absent")
     for command in "report", "diff":
         says(profctl(command, "--help")[0], f"Examples: profctl {command} ")
