@@ -8,6 +8,9 @@
 
 #define KPROF_ARCH_MAX_REGS 33
 
+/* How far below the stack pointer a frame record may start. Go on arm64 puts it there. */
+#define KPROF_ARCH_RECORD_SLACK (IS_ENABLED(CONFIG_ARM64) ? 8 : 0)
+
 struct kprof_stack_cache;
 
 /* A kernel stack, leaf first. */

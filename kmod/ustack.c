@@ -173,7 +173,7 @@ static __always_inline unsigned int walk(struct kprof_ustack *stack, struct kpro
 		.next = frames + 1,
 		.end = frames + max_depth + 1,
 		.fp = stack->frame.fp,
-		.floor = stack->frame.sp - 1,
+		.floor = stack->frame.sp - KPROF_ARCH_RECORD_SLACK - 1,
 		.limit = TASK_SIZE_MAX - 2 * sizeof(u64),
 	};
 	u64 *frame;
@@ -271,9 +271,10 @@ static void scrub(struct kprof_ustack *stack, void *data, size_t size)
 static u64 *write_copy(struct kprof_ustack *stack, struct kprof_trace *trace, u64 *out)
 {
 	const struct kprof_user_frame *frame = &stack->frame;
+	bool fp_in_stack = frame->fp + KPROF_ARCH_RECORD_SLACK - frame->sp < STACK_REACH;
 
 	out[KPROF_REG_SP] = frame->sp;
-	out[KPROF_REG_FP] = stack->full || frame->fp - frame->sp < STACK_REACH ? frame->fp : 0;
+	out[KPROF_REG_FP] = stack->full || fp_in_stack ? frame->fp : 0;
 	out[KPROF_REG_LR] = frame->lr && may_keep(stack, frame->lr) ? frame->lr : 0;
 	trace->nr_regs = KPROF_REG_DWARF;
 	if (stack->full)

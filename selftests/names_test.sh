@@ -58,6 +58,8 @@ builds_and_kinds_of_code()
 		run "$programs/$build" spin 60
 	done
 	[ ! -e "$programs/rust" ] || run "$programs/rust" 150
+	# On arm64, a leaf that Go is preempting loses its caller.
+	[ "$HOSTTYPE" != aarch64 ] || local -x GODEBUG=asyncpreemptoff=1
 	[ ! -e "$programs/go" ] || run "$programs/go" 150
 	as library pie library 60 "$programs/libstripped.so"
 	as clocks pie clocks 100
@@ -97,7 +99,7 @@ frame_pointers_through_libc()
 	as clocks fp clocks 100
 	as leaf fp spin 60
 	stop --mode wall
-	for call in nanosleep usleep poll select sem_ cond_; do
+	for call in nanosleep usleep poll select futex_wait cond_; do
 		share 100 "^blocked;[^;]*;(.*;)?$below;block;" "^blocked;.*$call.*\\[sleep\\]"
 	done
 	lacks folded '^blocked;\[broken\].*;block;'

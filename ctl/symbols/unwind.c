@@ -149,14 +149,15 @@ static enum unwind_end leave_copy(struct walk *w, const struct registers *regs)
 {
 	const struct arch *arch = w->stack.arch;
 	uint16_t flags = w->trace->stack_flags;
-	unsigned int fp = arch->saved[SAVED_FP];
+	/* On arm64, Go's record starts a word below the stack pointer. */
+	unsigned int fp = arch->saved[SAVED_FP], slack = arch->link_register ? arch->word : 0;
 	bool known = register_known(regs, fp);
 	bool cut = w->stack.overrun && (flags & KPROF_STACK_COPY_CUT) &&
 		   !(flags & KPROF_STACK_SCRUBBED);
 	enum unwind_end end = UNWIND_BROKEN;
 	size_t link = 0;
 
-	if (known && (regs->value[fp] >= regs->value[arch->sp] || w->n == 1))
+	if (known && (regs->value[fp] + slack >= regs->value[arch->sp] || w->n == 1))
 		link = find_link(w, regs->value[fp]);
 	if (at_root(w, known && is_null(w, regs->value[fp])) &&
 	    !(link && (last_flags(w) & RULE_KEEPS_FP)))

@@ -9,15 +9,14 @@
 # per_sample CPUS: the one clock counts the instructions of all CPUs.
 per_sample()
 {
-	local work=(toil compute $((400000000 / $1)) "$DEPTH" "$1") plain profiled samples
+	local work=(toil compute $((400000000 / $1)) "$DEPTH" "$1") plain profiled
 
 	plain=$("${work[@]}")
 	profctl start -a -C "0-$(($1 - 1))" -F 1999 --call-graph fp --no-off-cpu --buffer-size 16M \
 		>/dev/null 2>&1
 	profiled=$("${work[@]}")
 	profctl stop -o kprof.data >/dev/null 2>&1
-	samples=$(profctl report kprof.data --format json | grep -Eom1 '"samples": *[0-9]+')
-	calc "($profiled - $plain) / ${samples#*:}"
+	calc "($profiled - $plain) / $(samples)"
 }
 
 one=$(per_sample 1)

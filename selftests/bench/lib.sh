@@ -29,7 +29,7 @@ figure()
 {
 	local goal=${4:--}
 
-	[[ $unit = instructions || $1 = recording.* ]] || goal=-
+	[[ $unit = instructions || $1 = recording.* || $1 = unwinding.* ]] || goal=-
 	awk -v name="$1" -v unit="$3" -v goal="$goal" \
 		"BEGIN { v = $2; printf \"%s \" (v < 100 ? \"%.3g\" : \"%.0f\") \" %s %s\n\", name, v, unit, goal }"
 }
@@ -49,10 +49,16 @@ quick_perf()
 		mount -t tmpfs none /lib/modules; exec perf "$@"' sh "$@" 2>/dev/null
 }
 
+# The number in kprof.data.
+samples()
+{
+	profctl report kprof.data --format json | jq .samples
+}
+
 # Fails, for a figure counts only if nothing was lost.
 check_no_loss()
 {
-	grep -Eq '"lost_samples": *0\b' || {
+	jq -e '(.captures[0] // .).lost_samples == 0' >/dev/null || {
 		echo "records were lost" >&2
 		return 1
 	}

@@ -7,7 +7,7 @@
 # shellcheck source=selftests/bench/lib.sh
 . "$(dirname "$0")/lib.sh"
 
-STRETCH=1
+STRETCH=3
 
 # Prints the recorder's nanoseconds on a CPU, and the most KiB that it has had in memory.
 usage()

@@ -66,25 +66,20 @@ figure first_sample.kprof "$mine / 1e6" "million_$unit"
 figure first_sample.perf "$peer / 1e6" "million_$unit"
 figure first_sample.ratio "$mine / $peer" times '<=0.333'
 
-samples()
-{
-	profctl report kprof.data --format json | grep -Eom1 '"samples": *[0-9]+' | cut -d: -f2
-}
+# By the clock alone: counting would make an instruction of each byte that is copied.
+[ "$unit" != instructions ] || exit 0
 
-if [ "$unit" = instructions ]; then
-	"${ours[@]}" -F 9999 --no-off-cpu --post-unwind -- load >/dev/null 2>&1
-	quick_perf "${theirs[@]}" -F 9999 -m 64M -p $server -- load >/dev/null
-	mine=$(calc "$(elapsed profctl report kprof.data --format folded) / $(samples)")
-	peer=$(calc "$(elapsed quick_perf script -i perf.data --no-inline) / \
-		$(quick_perf script -i perf.data -G -F tid | wc -l)")
-	figure unwinding.kprof "$mine" "${unit}_a_stack"
-	figure unwinding.perf "$peer" "${unit}_a_stack"
-	figure unwinding.speed "$peer / $mine" times '>=10'
-else
-	# Here, because a counted second of redis takes a minute.
-	load 100000000 >/dev/null &
-	"${ours[@]}" -F 999 -d 20 2>/dev/null
-	pkill -x redis-benchmark
-	figure recording.samples "$(samples)" samples '>=10000'
-	figure recording.size "$(stat -c %s kprof.data) / $(samples)" bytes_a_sample '<=100'
-fi
+load 100000000 >/dev/null 2>&1 &
+"${ours[@]}" -F 999 -d 20 2>/dev/null
+figure recording.samples "$(samples)" samples '>=10000'
+figure recording.size "$(stat -c %s kprof.data) / $(samples)" bytes_a_sample '<=100'
+
+"${ours[@]}" -F 499 --no-off-cpu --post-unwind -d 10 2>/dev/null
+quick_perf "${theirs[@]}" -F 499 -m 64M -p $server -- sleep 10
+pkill -x redis-benchmark
+mine=$(calc "$(elapsed profctl report kprof.data --format folded) / $(samples)")
+peer=$(calc "$(elapsed quick_perf script -i perf.data --no-inline) / \
+	$(quick_perf script -i perf.data -G -F tid | wc -l)")
+figure unwinding.kprof "$mine" "${unit}_a_stack"
+figure unwinding.perf "$peer" "${unit}_a_stack"
+figure unwinding.speed "$peer / $mine" times '>=10'
