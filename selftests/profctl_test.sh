@@ -182,6 +182,8 @@ consume()
 	taskset -c 0 "${spin[@]}" &
 	local spinner=$!
 
+	# Until taskset has done its work, it may be on any CPU.
+	wait_until grep -qx sh /proc/$spinner/comm
 	start -p $spinner -F 499 --no-off-cpu --call-graph fp --buffer-size 64K
 	"$examples/$1" >consumed &
 	local consumer=$!

@@ -95,8 +95,8 @@ each_in_its_own_state()
 	(($(spent pair runnable) > all * 98 / 100)) || fail "the pair waited $(spent pair runnable) us"
 	(($(spent limited runnable) > all / 2)) || fail "the limited one waited too little"
 	equal 'time that spinners were blocked' 0 "$(spent '(pair|limited)' '(sleep|io|unint.*|stopped)')"
-	has folded ';kworker/.*;worker_thread;(_*schedule;)*\[sleep\]'
-	lacks folded ';worker_thread;(_*schedule;)*\[uninterruptible\]'
+	has folded ';kworker/.*;worker_thread;(_*schedule;|__switch_to;)*\[sleep\]'
+	lacks folded ';worker_thread;(_*schedule;|__switch_to;)*\[uninterruptible\]'
 
 	# It is throttled for four fifths of the time, and our readings enclose the recorder's.
 	told=$(jq --arg path "$cgroup_top/limited" \
