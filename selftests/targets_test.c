@@ -261,7 +261,8 @@ CASE(an_exec_at_the_limit_of_threads_is_followed)
 /* Each move leaves a slot for the thread's switches to visit, until the worker frees it. */
 CASE(a_thread_that_keeps_moving_is_counted_or_told)
 {
-	const char *both[] = { cgroup_new("a"), cgroup_new("b") }, *last = cgroup_new("last");
+	const char *const both[] = { cgroup_new("a"), cgroup_new("b") };
+	const char *last = cgroup_new("last");
 	pid_t pid = spawn_in(both[0], load_sleep, NULL);
 	struct stream *s = stream_start(A_U32(PID, pid));
 	const int moves = 300;

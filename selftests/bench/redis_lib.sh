@@ -18,9 +18,9 @@ echo \$((\${EPOCHREALTIME/[.,]/} - start))000
 END
 chmod +x load
 
-mkdir $cgroups/redis
+mkdir "$cgroups/redis"
 (
-	echo $BASHPID >$cgroups/redis/cgroup.procs
+	echo $BASHPID >"$cgroups/redis/cgroup.procs"
 	exec chrt --batch 0 redis-server --bind 127.0.0.1 --save '' >/dev/null
 ) &
 server=$!
