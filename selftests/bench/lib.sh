@@ -42,6 +42,23 @@ timed()
 	done | sort -n | sed -n 1p
 }
 
+# mean COMMAND...: of what it prints in three runs.
+mean()
+{
+	echo $((($("$@") + $("$@") + $("$@")) / 3))
+}
+
+# busy COMMAND...: how long any task ran meanwhile. This leaves out waits for the host's files.
+busy()
+{
+	local before after
+
+	before=$(awk '$1 == "cpu0" { print $8 }' /proc/schedstat)
+	"$@" >/dev/null
+	after=$(awk '$1 == "cpu0" { print $8 }' /proc/schedstat)
+	echo $((after - before))
+}
+
 # perf, where its start-up is not what is measured: it would spend that on the kernel's symbols.
 quick_perf()
 {
@@ -78,7 +95,7 @@ captured()
 }
 
 # recorded 'RECORD OPTIONS' COMMAND...: its time while profctl drains, unwinds and writes. The
-# recorder lags, so the timed run bears its work on an earlier one, once files and names are loaded.
+# recorder lags and works in bursts, so this is the mean of three runs that follow another.
 recorded()
 {
 	local options recorder
@@ -95,7 +112,7 @@ recorded()
 	"$@" >/dev/null
 	sleep 1.5
 	"$@" >/dev/null
-	timed "$@"
+	mean "$@"
 	kill $recorder
 	wait $recorder
 	profctl report kprof.data --format json | check_no_loss

@@ -8,9 +8,16 @@
 # shellcheck source=selftests/bench/redis_lib.sh
 . "$bench/redis_lib.sh"
 
-plain=$(timed load)
-figure redis.overhead "100 * ($(recorded '-G /redis' load) / $plain - 1)" % '<=2'
+# overhead LOAD_ARGUMENT...
+overhead()
+{
+	local work=(load "$@") plain
+
+	[ "$unit" != instructions ] || work=(busy "${work[@]}")
+	plain=$(mean "${work[@]}")
+	calc "100 * ($(recorded '-G /redis' "${work[@]}") / $plain - 1)"
+}
+
+figure redis.overhead "$(overhead "$REQUESTS")" % '<=2'
 # The worst case: two switches for each request.
-plain=$(timed load $((REQUESTS / 2)) 1)
-figure redis.overhead_with_one_client \
-	"100 * ($(recorded '-G /redis' load $((REQUESTS / 2)) 1) / $plain - 1)" %
+figure redis.overhead_with_one_client "$(overhead $((REQUESTS / 3)) 1)" %

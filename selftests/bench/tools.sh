@@ -35,7 +35,9 @@ cpu_time()
 		exec "$@" >/dev/null 2>&1
 	)
 	awk '$1 == "usage_usec" { print $2 "000" }' $cgroups/tool/cpu.stat
-	rmdir $cgroups/tool
+	# perf leaves its addr2line behind.
+	echo 1 >$cgroups/tool/cgroup.kill
+	until rmdir $cgroups/tool 2>/dev/null; do sleep 0.1; done
 }
 
 # first_sample RECORDER...: both start their command as soon as sampling is live.
