@@ -23,6 +23,8 @@
 
 static __always_inline u8 blocked_state(const struct task_struct *task, unsigned int state)
 {
+	if (likely(state == TASK_INTERRUPTIBLE && !task->frozen && !task->in_iowait))
+		return KPROF_STATE_SLEEP;
 	if (unlikely(state & (__TASK_STOPPED | __TASK_TRACED | TASK_FROZEN)))
 		return KPROF_STATE_STOPPED;
 	/* In the cgroup freezer's trap. A parent in vfork() has the flag too. */
