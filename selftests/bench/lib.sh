@@ -29,7 +29,7 @@ figure()
 {
 	local goal=${4:--}
 
-	[[ $unit = instructions || $1 = recording.* || $1 = unwinding.* ]] || goal=-
+	[[ $unit = instructions || $1 =~ ^(recording|unwinding|recorder.memory) ]] || goal=-
 	awk -v name="$1" -v unit="$3" -v goal="$goal" \
 		"BEGIN { v = $2; printf \"%s \" (v < 100 ? \"%.3g\" : \"%.0f\") \" %s %s\n\", name, v, unit, goal }"
 }

@@ -7,7 +7,9 @@
 # shellcheck source=selftests/bench/lib.sh
 . "$(dirname "$0")/lib.sh"
 
-STRETCH=3
+# Memory settles once names are loaded, in about ten seconds. Counting is too slow for such runs.
+STRETCH=15
+[ "$unit" != instructions ] || STRETCH=3
 
 # Prints the recorder's nanoseconds on a CPU, and the most KiB that it has had in memory.
 usage()
@@ -37,5 +39,6 @@ wait $recorder
 
 figure recorder.cpu_with_start_up "100 * $early_ns / ${STRETCH}e9" %
 figure recorder.cpu "100 * ($late_ns - $early_ns) / (9 * ${STRETCH}e9)" % '<=1'
+[ "$unit" != instructions ] || exit 0
 figure recorder.memory "$late_kib * 1024 / 1e6" MB '<=50'
 figure recorder.memory_to_a_tenth_of_the_run "$late_kib / $early_kib" times '<=1.1'

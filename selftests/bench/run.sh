@@ -5,7 +5,7 @@
 #
 # Measures kprof beside its peers, and prints each figure with its goal. BENCH picks from
 # samples, switches, redis, tools, recorder and cpus, which count instructions in a guest; wall,
-# which times the first four on two CPUs; and report and page, which run on the host.
+# which times the first five on two CPUs; and report and page, which run on the host.
 
 # shellcheck source=scripts/common.sh
 . "$(dirname "$0")/../../scripts/common.sh"
@@ -63,7 +63,7 @@ for kernel in ${KERNELS:-6.1 6.12}; do
 	[ -z "$names" ] || table "Linux $kernel, instructions" in_guest "$names" --icount
 	! picked cpus || table "Linux $kernel, instructions on 8 CPUs" in_guest cpus --icount --cpus 8
 	! picked wall || KPROF_BENCH_UNIT=ns table "Linux $kernel, wall clock on 2 CPUs" \
-		in_guest 'samples switches redis tools' --append slub_debug=-
+		in_guest 'samples switches redis tools recorder' --append slub_debug=-
 done
 
 for name in report page; do
