@@ -76,6 +76,7 @@ builds_and_kinds_of_code()
 	done
 	[ ! -e "$programs/rust" ] ||
 		share 100 '^rust;_start;.*;chain::outer;chain::middle;chain::inner' chain::inner
+	drop_go_handler
 	[ ! -e "$programs/go" ] ||
 		share 100 '^go;runtime.goexit;runtime.main;main.main;main.outer;main.middle;' 'main\.inner'
 	has folded ";enter;\\[libstripped.so\\+$(<"$programs/first_hot")\\] "

@@ -43,6 +43,12 @@ share()
 		}' folded || exit 1
 }
 
+# Go's signal handler has a stack of its own, so the interrupted leaf's caller is not in the copy.
+drop_go_handler()
+{
+	sed -Ei '/^go;.*;(\[go\+0x|runtime\.sig(tramp|return))/d' folded
+}
+
 build_id()
 {
 	readelf -n "$1" | sed -n 's/.*Build ID: //p'

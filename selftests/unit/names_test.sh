@@ -66,9 +66,6 @@ go_keeps_the_caller_of_a_leaf()
 	done
 }
 
-# Not under a second signal: its handler has a stack of its own, so the goroutine's is not copied.
-preempted='main\.inner;runtime\.asyncPreempt(;runtime\.[^;]*)* [0-9]'
-
 go_keeps_the_callers_when_it_preempts()
 {
 	[ "$HOSTTYPE" = x86_64 ] || skip "on arm64 the preempted leaf's caller is left out"
@@ -76,13 +73,14 @@ go_keeps_the_callers_when_it_preempts()
 	# Go preempts every 10 ms or so, but a step may not be the one that gets the signal.
 	wait_until go_was_preempted
 	share 100 '^go;runtime.goexit;runtime.main;main.main;main.outer;main.middle;main.inner;' \
-		"$preempted"
+		'main\.inner;runtime\.asyncPreempt'
 }
 
 go_was_preempted()
 {
 	sample -a -s 5000 -- "$programs/go" 100
-	grep -qE "$preempted" folded
+	drop_go_handler
+	grep -q 'main\.inner;runtime\.asyncPreempt' folded
 }
 
 # Prologues, epilogues, PLT stubs and the lazy binder, which each call here goes through.
