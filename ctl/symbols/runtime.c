@@ -68,6 +68,7 @@ static void add_before(struct binary *binary, const struct elf_file *elf, const 
 
 void binary_find_runtime(struct binary *binary, const struct elf_file *elf)
 {
+	const struct symbol *gogo;
 	struct fde fde;
 
 	for (size_t i = 0; i < ARRAY_SIZE(starters); i++) {
@@ -80,6 +81,11 @@ void binary_find_runtime(struct binary *binary, const struct elf_file *elf)
 		add_before(binary, elf, "__libc_start_main");
 		add_before(binary, elf, "pthread_create");
 	}
+
+	/* It changes stacks half-way. Unlike the others, its name could be a C function's. */
+	gogo = binary->is_go ? symtab_named(&binary->symtab, "gogo") : NULL;
+	if (gogo)
+		add(binary, gogo->start, gogo->size, RULE_OUTERMOST);
 
 	/* The dynamic linker's entry code runs the constructors, and has no table. */
 	if (symtab_named(&binary->symtab, "_dl_debug_state") &&

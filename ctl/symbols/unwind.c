@@ -102,16 +102,22 @@ static void load_registers(const struct walk *w, struct registers *regs)
 }
 
 /* Go keeps frame pointers. Its table only helps in a leaf that has not set one up. */
-static bool go_needs_rule(const struct walk *w, const struct rule *rule,
-			  const struct registers *regs)
+static bool go_needs_rule(struct walk *w, const struct rule *rule, const struct registers *regs)
 {
 	const struct arch *arch = w->stack.arch;
 	bool is_leaf = w->n == 1 || (w->frames[w->n - 2].rule->flags & RULE_SIGNAL);
+	uint64_t cfa = regs->value[arch->sp] + rule->cfa_offset, pc;
+	uint64_t fp = regs->value[arch->saved[SAVED_FP]];
 
-	return is_leaf && !regs->sp_is_floor &&
-	       regs->value[arch->saved[SAVED_FP]] + arch->word >=
-		       regs->value[arch->sp] + rule->cfa_offset &&
-	       rule->cfa_offset <= (arch->link_register ? 0 : arch->word);
+	if (!is_leaf || regs->sp_is_floor || fp + arch->word < cfa)
+		return false;
+	if (arch->link_register)
+		return rule->cfa_offset <= 0;
+	if (rule->cfa_offset <= arch->word)
+		return true;
+	/* In a prologue or an epilogue, fp is the caller's. Otherwise it has changed stacks. */
+	return stack_read(&w->stack, cfa - arch->word, &pc) && find_frame(w, pc, true) &&
+	       fp == cfa + w->frames[w->n].rule->cfa_offset - 2 * arch->word;
 }
 
 static bool step(struct walk *w, const struct registers *regs, struct registers *caller)

@@ -28,6 +28,23 @@ func outer(ms int) {
 	middle(ms)
 }
 
+//go:noinline
+func leaf() {}
+
+//go:noinline
+func framed() {
+	leaf()
+}
+
+//go:noinline
+func calls(ms int) {
+	for start := time.Now(); time.Since(start) < time.Duration(ms)*time.Millisecond; {
+		for i := 0; i < 1000; i++ {
+			framed()
+		}
+	}
+}
+
 // The sampler steps only the first thread.
 func init() {
 	runtime.LockOSThread()
@@ -35,5 +52,9 @@ func init() {
 
 func main() {
 	ms, _ := strconv.Atoi(os.Args[len(os.Args)-1])
-	outer(ms)
+	if os.Args[1] == "calls" {
+		calls(ms)
+	} else {
+		outer(ms)
+	}
 }

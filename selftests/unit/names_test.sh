@@ -76,6 +76,17 @@ go_keeps_the_callers_when_it_preempts()
 		'main\.inner;runtime\.asyncPreempt'
 }
 
+# Each instruction of a function, before it has a frame pointer and after it has given it up.
+go_keeps_the_caller_in_a_prologue()
+{
+	[ "$HOSTTYPE" = x86_64 ] || skip "on arm64 it is left out"
+	built go
+	sample -s 300 -- "$programs/go" calls 100
+	drop_go_handler
+	share 100 ';main\.main;main\.calls;main\.framed;main\.leaf$' 'main\.leaf [0-9]'
+	share 100 ';main\.main;main\.calls;main\.framed$' 'main\.framed [0-9]'
+}
+
 go_was_preempted()
 {
 	sample -a -s 5000 -- "$programs/go" 100
@@ -399,7 +410,8 @@ node_shows_its_functions()
 
 "$tools/sampler" /dev/null sleep 0.01 >/dev/null || skip_all "cannot trace a child"
 run_cases "${builds[@]/#/built_as_}" cxx_is_demangled rust_is_demangled \
-	go_keeps_the_caller_of_a_leaf go_keeps_the_callers_when_it_preempts \
+	go_keeps_the_caller_of_a_leaf go_keeps_the_caller_in_a_prologue \
+	go_keeps_the_callers_when_it_preempts \
 	every_instruction_unwinds both_sides_of_clone_are_whole stubs_are_named vdso_is_named \
 	signal_keeps_the_callers roots_need_no_debug_symbols short_copy_keeps_the_direct_caller \
 	short_copy_is_not_whole depth_is_honoured chain_goes_on_past_the_copy \
