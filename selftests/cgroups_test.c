@@ -239,10 +239,12 @@ CASE(top_cgroups_follows_the_busiest)
 	profctl("start", "--name", CAPTURE, "--top-cgroups", "1", "-G", named, "-o", "out");
 	EXPECT_CONTAINS(targets(), format(" %lu ", cgroup_id(first)));
 
+	/* It is busy beforehand, or an idle cgroup would fill the list meanwhile. */
+	late = spawn_in(second, load_spin, ON_CPU(1));
+	sleep_ns(200 * MS);
 	/* A target that is gone must give up its place too. */
 	kill_and_reap(early);
 	MUST(rmdir(cgroup_file(first, "")));
-	late = spawn_in(second, load_spin, ON_CPU(1));
 	WAIT_UNTIL(strstr(targets(), format(" %lu ", cgroup_id(second))));
 	WAIT_UNTIL(capture_get(CAPTURE)->value[KPROF_A_NR_TARGETS] == 2);
 	profctl("stop", "--name", CAPTURE);

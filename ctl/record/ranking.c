@@ -89,10 +89,11 @@ static int by_id(const void *a, const void *b)
 	return COMPARE(((const struct node *)a)->id, ((const struct node *)b)->id);
 }
 
-/* Brings the list of children up to date, and keeps what is known of those that remain. */
-static void list_children(struct node *node, const char *path)
+/* Lists the children anew, keeping what is known of them. Returns whether one was removed. */
+static bool list_children(struct node *node, const char *path)
 {
 	struct node old = { .children = node->children };
+	size_t gone = old.children.n;
 	const struct dirent *entry;
 	struct stat st;
 	DIR *dir;
@@ -112,6 +113,7 @@ static void list_children(struct node *node, const char *path)
 		if (known) {
 			child = *known;
 			*known = (struct node){ .id = child.id };
+			gone--;
 		} else {
 			child.name = xstrdup(entry->d_name);
 		}
@@ -122,17 +124,18 @@ static void list_children(struct node *node, const char *path)
 	if (node->children.n)
 		qsort(node->children.v, node->children.n, sizeof(struct node), by_id);
 	node_clear(&old);
+	return gone;
 }
 
 static uint64_t read_node(struct node *node, char *path);
 
-/* Returns what they gained together. */
+/* Returns what they gained together, or UINT64_MAX if one was removed with its figure. */
 static uint64_t read_children(struct node *node, char *path)
 {
 	size_t len = strlen(path);
+	bool removed = list_children(node, path);
 	uint64_t gain = 0;
 
-	list_children(node, path);
 	for (size_t i = 0; i < node->children.n; i++) {
 		struct node *child = &node->children.v[i];
 
@@ -142,7 +145,7 @@ static uint64_t read_children(struct node *node, char *path)
 		}
 	}
 	path[len] = '\0';
-	return gain;
+	return removed ? UINT64_MAX : gain;
 }
 
 /* Returns what the subtree gained. */

@@ -115,6 +115,21 @@ static void a_removed_child_leaves_its_parent_nothing(void **state)
 	ranking_free(ranking);
 }
 
+static void nor_a_parent_with_threads(void **state)
+{
+	struct ranking *ranking;
+
+	set("slice", 1, true);
+	set("slice/job", 1, true);
+	set("other", 1, true);
+	ranking = ranking_new(".");
+	remove_tree("slice/job");
+	set("slice", 90000, true);
+	set("other", 2, true);
+	EXPECT_ORDER(ranking, &none, "other", "slice");
+	ranking_free(ranking);
+}
+
 static void a_near_equal_does_not_unseat(void **state)
 {
 	struct map incumbents = { 0 };
@@ -171,6 +186,7 @@ int main(void)
 		IN_TREE(recent_time_counts_and_old_does_not),
 		IN_TREE(a_parent_ranks_by_its_own_threads),
 		IN_TREE(a_removed_child_leaves_its_parent_nothing),
+		IN_TREE(nor_a_parent_with_threads),
 		IN_TREE(a_near_equal_does_not_unseat),
 		IN_TREE(an_idle_subtree_is_not_read),
 	};
