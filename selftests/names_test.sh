@@ -48,7 +48,7 @@ spins()
 
 builds_and_kinds_of_code()
 {
-	local build builds=()
+	local build builds=() goexit=runtime.goexit
 
 	start
 	for build in pie nopie static shared noid lld clang m32 pauth; do
@@ -58,8 +58,12 @@ builds_and_kinds_of_code()
 		run "$programs/$build" spin 60
 	done
 	[ ! -e "$programs/rust" ] || run "$programs/rust" 150
-	# On arm64, a leaf that Go is preempting loses its caller.
-	[ "$HOSTTYPE" != aarch64 ] || local -x GODEBUG=asyncpreemptoff=1
+	if [ "$HOSTTYPE" = aarch64 ]; then
+		# A leaf that Go is preempting loses its caller.
+		local -x GODEBUG=asyncpreemptoff=1
+		# Go 1.19 moves the stack before main.main, and leaves the older frame pointers stale.
+		goexit='(runtime.goexit|\[broken\])'
+	fi
 	[ ! -e "$programs/go" ] || run "$programs/go" 150
 	as library pie library 60 "$programs/libstripped.so"
 	as clocks pie clocks 100
@@ -78,7 +82,7 @@ builds_and_kinds_of_code()
 		share 100 '^rust;_start;.*;chain::outer;chain::middle;chain::inner' chain::inner
 	drop_go_handler
 	[ ! -e "$programs/go" ] ||
-		share 100 '^go;runtime.goexit;runtime.main;main.main;main.outer;main.middle;' 'main\.inner'
+		share 100 "^go;$goexit;runtime.main;main.main;main.outer;main.middle;" 'main\.inner'
 	has folded ";enter;\\[libstripped.so\\+$(<"$programs/first_hot")\\] "
 	lacks folded unused_export
 	has folded "^clocks;_start;.*;$below;clocks;.*clock_gettime;__(vdso|kernel)_clock_gettime"
@@ -274,6 +278,8 @@ kernel_code_comes_and_goes()
 
 	has folded '^ram;.*;brd_submit_bio'
 	has folded '^null;.*;null_queue_rq'
+	# That one serves /dev/zero, and is in no module.
+	sed -i /null_lseek/d folded
 	lacks folded '^ram;.*;null_|^null;.*;brd_'
 	has folded '^one;.*;bpf_prog_[0-9a-f]*_one'
 	has folded '^three;.*;bpf_prog_[0-9a-f]*_three'
@@ -348,7 +354,7 @@ debian_programs_are_whole()
 	local newborn='_*clone3?(;|$)'
 	local python=/usr/bin/python3 program freeze thaw pids=() ran=()
 
-	need redis-server redis-benchmark gzip $python
+	need redis-server redis-benchmark redis-cli gzip $python
 	cgroup=$(cgroup_new names)
 	in_cgroup "$cgroup" redis-server --port 0 --unixsocket sock --save '' >/dev/null &
 	pids+=($!)
@@ -358,7 +364,9 @@ while True:
     sorted(str(n * 7919 % 1009) for n in range(5000))
     time.sleep(0.005)' >python.out &
 	pids+=($!)
-	wait_until test -S sock -a -s python.out
+	# On arm64 it forks a short-lived child between making the socket and serving it.
+	wait_until bash -c 'redis-cli -s sock ping &>/dev/null'
+	wait_until test -s python.out
 	in_cgroup "$cgroup" redis-benchmark -s sock -l -P 64 -c 2 -t set,lpush,lpop -q >/dev/null &
 	in_cgroup "$cgroup" gzip -9fc $python{,,,,,,,,,}{,,,,,,,,,} >/dev/null &
 	pids+=($!)
