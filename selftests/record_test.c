@@ -59,16 +59,20 @@ CASE(functions_get_their_shares_with_whole_chains)
 	EXPECT_CONTAINS(profctl("report", "web.kprof"), "spin");
 }
 
+#define NAPPERS 10
+#define NAPS	20
+#define NAP_NS	(50 * MS)
+
 /* The caller reads the clock, since a preemption in that reading comes before the nap. */
 NAMED nap(int64_t *slept, int64_t before)
 {
-	usleep(50000);
+	usleep(NAP_NS / US);
 	__sync_fetch_and_add(slept, off_cpu_ns() - before);
 }
 
 NAMED napper(void *slept)
 {
-	for (int i = 0; i < 20; i++) {
+	for (int i = 0; i < NAPS; i++) {
 		nap(slept, off_cpu_ns());
 		spin(100000);
 	}
@@ -77,7 +81,7 @@ NAMED napper(void *slept)
 /* Several, so that one switch during which the host held the CPU up weighs little. */
 static void run_nappers(const char *cgroup, int64_t *slept)
 {
-	pid_t pids[10];
+	pid_t pids[NAPPERS];
 
 	for (size_t i = 0; i < ARRAY_SIZE(pids); i++)
 		pids[i] = spawn_in(cgroup, napper, slept);
@@ -120,7 +124,11 @@ CASE(a_sleeper_is_the_same_in_each_way_of_unwinding)
 		note("%s %s:", ways[i][0], ways[i][1]);
 		EXPECT_NEAR(*slept, folded_ns(folded, "^\\[CPU-1\\];.*;napper;nap;"), *slept / 50)
 		note("%s", folded);
-		EXPECT_LE(*slept * 9 / 10, folded_ns(folded, ";nap;.*;do_nanosleep;"));
+		/* The rest is time after a preemption, which can come anywhere. */
+		EXPECT_LE(NAP_NS * NAPS * NAPPERS * 9 / 10,
+			  folded_ns(folded, ";nap;.*;do_nanosleep;"));
+		EXPECT_EQ(folded_ns(folded, ";nap;.*;\\[sleep\\]"),
+			  folded_ns(folded, ";nap;.*;do_nanosleep;.*\\[sleep\\]"));
 		EXPECT_EQ(0, folded_ns(folded, "\\[CPU-0\\]"));
 	}
 }
