@@ -77,8 +77,9 @@ CASE(totals_go_by_period)
 	struct job *job;
 	const char *pid = faulter_start(&job), *folded;
 	struct command *fixed = record_start("-p", pid, "-e", "page-faults", "-c", "50", "-o", "c");
+	/* The ring holds it all, since what is lost has no function to count for. */
 	struct command *tuned = record_start("-p", pid, "-e", "cpu-clock", "-e", "page-faults",
-					     "-F", "1000", "-o", "F");
+					     "-F", "1000", "--buffer-size", "32M", "-o", "F");
 
 	faulter_run(job);
 	record_stop(fixed);
