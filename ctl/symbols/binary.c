@@ -32,60 +32,6 @@ static void read_debug_link(struct binary *binary, const struct elf_file *elf)
 	blob_free(&link);
 }
 
-/* Where a function that is nothing but a jump leads, or 0. */
-static uint64_t jump_target(const struct elf_file *elf, const struct symbol *symbol)
-{
-	uint64_t end = symbol->start + symbol->size, target = 0;
-	struct blob code;
-
-	if (symbol->size < 2 || symbol->size > 12 ||
-	    !elf_file_read_memory(elf, symbol->start, symbol->size, &code))
-		return 0;
-	if (elf->machine == EM_AARCH64) {
-		uint32_t last = code.size >= 4 ? load_le(code.data + code.size - 4, 4) : 0;
-
-		if (last >> 26 == 5)
-			target = end - 4 + ((int32_t)(last << 6) >> 4);
-	} else if ((code.size == 5 || code.size == 9) && code.data[code.size - 5] == 0xe9) {
-		target = end + (int32_t)load_le(code.data + code.size - 4, 4);
-	} else if ((code.size == 2 || code.size == 6) && code.data[code.size - 2] == 0xeb) {
-		target = end + (int8_t)code.data[code.size - 1];
-	}
-	blob_free(&code);
-	return target;
-}
-
-/* The vDSO is stripped, and some of what it exports only jumps to the function's body. */
-static void name_vdso(struct binary *binary, const struct elf_file *elf)
-{
-	struct symtab *table = &binary->symtab;
-	const struct symbol *sigreturn;
-	size_t kept = 0;
-	struct fde fde;
-
-	/* Its weak aliases would pass for libc's functions. */
-	for (size_t i = 0; i < table->symbols.n; i++)
-		if (table->symbols.v[i].binding != STB_WEAK)
-			table->symbols.v[kept++] = table->symbols.v[i];
-	table->symbols.n = kept;
-	for (size_t i = 0; i < kept; i++) {
-		struct symbol body = table->symbols.v[i];
-
-		body.start = jump_target(elf, &body);
-		if (!cfi_find(&binary->eh_frame, body.start, &fde) || fde.start != body.start)
-			continue;
-		body.size = fde.size;
-		body.binding = STB_LOCAL;
-		array_add(&table->symbols, body);
-	}
-	symtab_sort(table);
-
-	/* Two instructions, and the nop before them that a return address - 1 falls in. */
-	sigreturn = symtab_named(table, "__kernel_rt_sigreturn");
-	if (sigreturn && elf->machine == EM_AARCH64)
-		binary->sigreturn = (struct range){ .start = sigreturn->start - 4, .size = 12 };
-}
-
 void binary_load(struct binary *binary, const struct elf_file *elf, bool is_vdso)
 {
 	binary_free(binary);
@@ -108,7 +54,7 @@ void binary_load(struct binary *binary, const struct elf_file *elf, bool is_vdso
 	if (!binary->arch)
 		return;
 	if (is_vdso) {
-		name_vdso(binary, elf);
+		binary_study_vdso(binary, elf);
 		return;
 	}
 	symtab_load_plt(&binary->symtab, elf);
@@ -117,7 +63,8 @@ void binary_load(struct binary *binary, const struct elf_file *elf, bool is_vdso
 		const Elf64_Shdr *section = elf_file_section(elf, stub_sections[i]);
 
 		if (section)
-			binary->stubs[i] = (struct range){ section->sh_addr, section->sh_size, 0 };
+			*array_push(&binary->stubs) = (struct range){ section->sh_addr,
+								      section->sh_size, 0 };
 	}
 }
 
@@ -127,6 +74,7 @@ void binary_unload(struct binary *binary)
 	cfi_free(&binary->eh_frame);
 	cfi_free(&binary->debug_frame);
 	array_free(&binary->runtime);
+	array_free(&binary->stubs);
 	binary->loaded = false;
 }
 
@@ -163,8 +111,8 @@ bool binary_bias(const struct binary *binary, int64_t *bias)
 
 static bool is_stub(const struct binary *binary, uint64_t addr)
 {
-	for (size_t i = 0; i < ARRAY_SIZE(binary->stubs); i++)
-		if (covers(&binary->stubs[i], addr))
+	for (size_t i = 0; i < binary->stubs.n; i++)
+		if (covers(&binary->stubs.v[i], addr))
 			return true;
 	return false;
 }

@@ -29,7 +29,7 @@ struct binary {
 	struct cfi eh_frame, debug_frame;
 
 	ARRAY(struct range) runtime; /* the functions that start a program or a thread */
-	struct range stubs[4]; /* PLT sections */
+	ARRAY(struct range) stubs; /* code with no frame: PLT sections, and leaves of a vDSO */
 	struct range sigreturn;
 };
 
@@ -46,7 +46,8 @@ bool binary_bias(const struct binary *binary, int64_t *bias);
 
 bool elf_file_is_go(const struct elf_file *elf);
 
-/* In runtime.c, for binary_load(). */
+/* In runtime.c and vdso.c, for binary_load(). */
 void binary_find_runtime(struct binary *binary, const struct elf_file *elf);
+void binary_study_vdso(struct binary *binary, const struct elf_file *elf);
 
 #endif /* SYMBOLS_BINARY_H */
