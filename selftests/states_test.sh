@@ -79,7 +79,8 @@ each_in_its_own_state()
 	need mkfs.ext4 fsfreeze losetup jq
 	start_actors
 	before=$(throttled_us)
-	"$PROFCTL" record --all --call-graph fp -d 2 -o f
+	# Beside the limited one, a busy recorder would keep it from using up its quota.
+	taskset -c 1 "$PROFCTL" record --all --call-graph fp -d 2 -o f
 	throttled=$(($(throttled_us) - before))
 	thaw
 	echo 1 >"$cgroup_mount$cgroup_top/pair/cgroup.kill"

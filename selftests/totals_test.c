@@ -104,14 +104,18 @@ static void crew_main(void *unused)
 	load_sleep(NULL);
 }
 
-static void run_crew(void)
+/*
+ * When a wake-up preempts, the scheduler charges the time until the switch to the woken thread.
+ * With the wakers in the cgroup, that moves no time out of its cpu.stat.
+ */
+static void run_crew(const char *cgroup)
 {
 	crew->end = now_ns() + WORK_NS;
 	for (size_t i = 0; i < ARRAY_SIZE(crew->workers); i++) {
 		struct worker *w = &crew->workers[i];
 
 		if (w->kind == RELAY)
-			spawn(waker, w);
+			spawn_in(cgroup, waker, w);
 		else
 			gate_post(&w->go);
 	}
@@ -169,7 +173,7 @@ CASE(each_state_is_right_within_1_percent)
 	outer = now_ns();
 	recorder = record_start("--cgroup", cgroup, "-o", "f");
 	inner = now_ns();
-	run_crew();
+	run_crew(cgroup);
 	for (size_t i = 0; i < ARRAY_SIZE(crew->workers); i++)
 		crew->workers[i].after = parked_times(crew->workers[i].tid);
 	inner = now_ns() - inner;
