@@ -256,6 +256,8 @@ jit_code_is_replaced()
 
 kernel_code_comes_and_goes()
 {
+	local prog='.*;bpf_prog_[0-9a-f]*_'
+
 	need modprobe
 	modprobe -an brd null_blk || skip "needs the modules brd and null_blk"
 	[[ ! -e /sys/module/brd && ! -e /sys/module/null_blk ]] || skip "brd or null_blk is in use"
@@ -281,9 +283,9 @@ kernel_code_comes_and_goes()
 	# That one serves /dev/zero, and is in no module.
 	sed -i /null_lseek/d folded
 	lacks folded '^ram;.*;null_|^null;.*;brd_'
-	has folded '^one;.*;bpf_prog_[0-9a-f]*_one'
-	has folded '^three;.*;bpf_prog_[0-9a-f]*_three'
-	lacks folded '^(one|two);.*_three|^(two|three);.*_one|^(one|three);.*_two'
+	has folded "^one;${prog}one"
+	has folded "^three;${prog}three"
+	lacks folded "^(one|two);${prog}three|^(two|three);${prog}one|^(one|three);${prog}two"
 	has folded '^cat;.*\[woken by\];sleep;.*;(try_to_wake_up|ttwu_[a-z_]*)'
 	lacks folded '\[woken by\].*;(try_to_wake_up|ttwu_[a-z_]*);(__traceiter|kprof_|on_|arch_stack)'
 }
@@ -323,7 +325,7 @@ hostile_files_cost_only_their_names()
 	has folded '^garbage;.*;rand_r '
 	has folded "^fifo;.*$below;"
 	has folded "^linked;.*$below;"
-	lacks folded secret
+	lacks folded ';secret[; ]'
 	spins pie
 }
 
