@@ -101,7 +101,7 @@ build_debug()
 	fi
 	once "$cache/src" unpack_source
 
-	say "building the debug kernel, which takes about an hour of CPU time"
+	say "building the debug kernel, which takes up to an hour of CPU time"
 	"${make[@]}" KCONFIG_ALLCONFIG="$config" allnoconfig
 	if grep ^CONFIG_ "$config" | grep -vxFf "$dir/build/.config"; then
 		die "Kconfig dropped the options above: add what they depend on to $config"
