@@ -271,7 +271,7 @@ kernel_code_comes_and_goes()
 	rmmod brd
 	modprobe null_blk
 	defer rmmod null_blk
-	run ./null if=/dev/nullb0 of=/dev/null bs=4k count=3000 iflag=direct status=none
+	run ./null if=/dev/nullb0 of=/dev/null bs=4k count=40000 iflag=direct status=none
 	as one bpf one 100 700
 	as two bpf two 50 0
 	as three bpf three 100 700
@@ -279,7 +279,7 @@ kernel_code_comes_and_goes()
 	stop --mode wall
 
 	has folded '^ram;.*;brd_submit_bio'
-	has folded '^null;.*;null_queue_rq'
+	has folded '^null;.*;null_(queue_rq|handle_cmd)'
 	# That one serves /dev/zero, and is in no module.
 	sed -i /null_lseek/d folded
 	lacks folded '^ram;.*;null_|^null;.*;brd_'
@@ -311,8 +311,8 @@ hostile_files_cost_only_their_names()
 	copy fp fifo linked
 	printf '10000000 4000 secret\n' >secret
 	start
-	run ./huge stubs 40
-	run ./garbage stubs 40
+	run ./huge stubs 200
+	run ./garbage stubs 200
 	# shellcheck disable=SC2016
 	run unshare -m sh -c 'mount -t tmpfs none /tmp; mkfifo /tmp/perf-$$.map; exec ./fifo jit 400'
 	# shellcheck disable=SC2016
