@@ -32,6 +32,7 @@ compare()
 	figure "$name.kprof" "$ours" "$unit"
 	figure "$name.kprof_with_recorder" "$recorder" "$unit"
 	figure "$name.perf" "$theirs" "$unit"
+	figure "$name.no_profiler" "$(per_sample "$plain" "$(timed "$@")")" "${unit}_of_noise"
 	figure "$name.ratio" "$ours / $theirs" times "<=$goal"
 }
 

@@ -51,6 +51,7 @@ figure switch_at_defaults.kprof_with_recorder "$storm" "$unit"
 
 theirs=$(per_switch "$(with_offcputime)")
 figure switch.offcputime "$theirs" "$unit"
+figure switch.no_profiler "$(per_switch "$(timed "${work[@]}")")" "${unit}_of_noise"
 figure switch_at_10_ms.ratio "$sampled / $theirs" times '<=0.0333'
 figure switch_every_wait.ratio "$every / $theirs" times '<=0.2'
 

@@ -76,12 +76,25 @@ load 100000000 >/dev/null 2>&1 &
 figure recording.samples "$(samples)" samples '>=10000'
 figure recording.size "$(stat -c %s kprof.data) / $(samples)" bytes_a_sample '<=100'
 
-"${ours[@]}" -F 499 --no-off-cpu --post-unwind -d 10 2>/dev/null
-quick_perf "${theirs[@]}" -F 499 -m 64M -p $server -- sleep 10
+# unwind SECONDS: each tool's time and number of stacks, for a recording of that length.
+unwind()
+{
+	"${ours[@]}" -F 499 --no-off-cpu --post-unwind -d "$1" 2>/dev/null
+	quick_perf "${theirs[@]}" -F 499 -m 64M -p $server -- sleep "$1"
+	pkill -STOP -x redis-benchmark
+	echo "$(timed elapsed profctl report kprof.data --format folded) $(samples)" \
+		"$(timed elapsed quick_perf script -i perf.data --no-inline)" \
+		"$(quick_perf script -i perf.data -G -F tid | wc -l)"
+	pkill -CONT -x redis-benchmark
+}
+
+# The short recording takes out each tool's start-up and its loading of symbols.
+read -ra short <<<"$(unwind 1)"
+read -ra long <<<"$(unwind 20)"
 pkill -x redis-benchmark
-mine=$(calc "$(elapsed profctl report kprof.data --format folded) / $(samples)")
-peer=$(calc "$(elapsed quick_perf script -i perf.data --no-inline) / \
-	$(quick_perf script -i perf.data -G -F tid | wc -l)")
+mine=$(calc "(${long[0]} - ${short[0]}) / (${long[1]} - ${short[1]})")
+peer=$(calc "(${long[2]} - ${short[2]}) / (${long[3]} - ${short[3]})")
 figure unwinding.kprof "$mine" "${unit}_a_stack"
 figure unwinding.perf "$peer" "${unit}_a_stack"
 figure unwinding.speed "$peer / $mine" times '>=10'
+figure unwinding.speed_with_start_up "${long[2]} / ${long[3]} * ${long[1]} / ${long[0]}" times
