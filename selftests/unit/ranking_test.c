@@ -100,32 +100,33 @@ static void a_parent_ranks_by_its_own_threads(void **state)
 	ranking_free(ranking);
 }
 
-static void a_removed_child_leaves_its_parent_nothing(void **state)
+/* The job in "slice" was busy, and is removed before the next reading. */
+static struct ranking *after_a_removal(bool slice_has_threads)
 {
 	struct ranking *ranking;
 
-	set("slice", 1, false);
+	set("slice", 1, slice_has_threads);
 	set("slice/job", 1, true);
 	set("other", 1, true);
 	ranking = ranking_new(".");
 	remove_tree("slice/job");
-	set("slice", 90000, false);
+	set("slice", 90000, slice_has_threads);
 	set("other", 2, true);
+	return ranking;
+}
+
+static void a_removed_child_leaves_its_parent_nothing(void **state)
+{
+	struct ranking *ranking = after_a_removal(false);
+
 	EXPECT_ORDER(ranking, &none, "other");
 	ranking_free(ranking);
 }
 
 static void nor_a_parent_with_threads(void **state)
 {
-	struct ranking *ranking;
+	struct ranking *ranking = after_a_removal(true);
 
-	set("slice", 1, true);
-	set("slice/job", 1, true);
-	set("other", 1, true);
-	ranking = ranking_new(".");
-	remove_tree("slice/job");
-	set("slice", 90000, true);
-	set("other", 2, true);
 	EXPECT_ORDER(ranking, &none, "other", "slice");
 	ranking_free(ranking);
 }
