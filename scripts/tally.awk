@@ -1,16 +1,28 @@
 # SPDX-License-Identifier: GPL-2.0-only
 #
 # Counts the cases in the output of run-tests.sh, lists the failures and skips, and fails if a case
-# did or none ran. A program that dies, or runs other than its plan, is a failure of its own.
+# did or none ran. A program that dies, or runs other than its plan, is a failure of its own. So is
+# a label (the host, or a kernel) under which every test was skipped.
 
 function fail(what)
 {
 	failures[++failed] = what
+	if (program != "")
+		tested[label] = 1
 }
 
 function skip(what)
 {
 	skips[++skipped] = what
+	skipping[label] = 1
+}
+
+function pass()
+{
+	passed++
+	# Every guest ends with this check, whichever tests were asked for.
+	if (program != label " unload.sh")
+		tested[label] = 1
 }
 
 function finish(status)
@@ -37,7 +49,8 @@ echo { print }
 /^#### begin / {
 	if (program != "")
 		finish("")
-	program = $3 " " $4
+	label = $3
+	program = label " " $4
 	cases = planned = 0
 	reason = ""
 	failed_before = failed
@@ -63,7 +76,7 @@ program == "" { next }
 	if (toupper($0) ~ /# *SKIP/)
 		skip(program ": " name)
 	else if ($1 == "ok")
-		passed++
+		pass()
 	else
 		fail(program ": " name)
 }
@@ -71,10 +84,13 @@ program == "" { next }
 END {
 	if (program != "")
 		finish("")
+	for (label in skipping)
+		if (!(label in tested))
+			fail(label ": every test was skipped")
 	for (i = 1; i <= skipped; i++)
 		print "SKIP " skips[i]
 	for (i = 1; i <= failed; i++)
 		print "FAIL " failures[i]
 	printf "%d passed, %d failed, %d skipped\n", passed, failed, skipped
-	exit failed || !(passed + skipped)
+	exit failed || !passed
 }

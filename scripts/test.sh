@@ -1,10 +1,11 @@
 #!/bin/bash
 # SPDX-License-Identifier: GPL-2.0-only
 #
-# Usage: [ARCH=arm64] [KERNELS='6.1 6.12'] [TESTS='NAME...'] test.sh
+# Usage: [ARCH=arm64] [KERNELS='6.1 6.12'] [TESTS='NAME...'] test.sh [--list]
 #
 # Builds and runs the unit tests on the host, then the selftests in a guest of each kernel. A NAME
 # is a test's file name with or without _test, or "unit" or "guest" for all of that kind.
+# With --list, it only prints the programs that it would run.
 
 # shellcheck source=scripts/common.sh
 . "$(dirname "$0")/common.sh"
@@ -96,6 +97,12 @@ mapfile -t unit < <(programs unit selftests/unit "${names[@]}")
 mapfile -t guest < <(programs guest selftests "${names[@]}")
 [ "$arch" != arm64 ] || unit=()
 [ ${#guest[@]} -gt 0 ] || kernels=()
+
+case $* in
+'') ;;
+--list) exec printf '%s\n' "${unit[@]}" "${guest[@]}" ;;
+*) usage ;;
+esac
 
 build
 mkdir -p build

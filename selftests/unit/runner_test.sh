@@ -1,0 +1,88 @@
+#!/bin/bash
+# SPDX-License-Identifier: GPL-2.0-only
+#
+# The verdict of "make test", on programs whose results are known.
+
+# shellcheck source=selftests/lib/ktap.sh
+. "$(dirname "$0")/../lib/ktap.sh"
+
+scripts=$selftests/../scripts
+
+# program NAME STATUS LINE...
+program()
+{
+	printf '#!/bin/sh\ncat <<END\n%s\nEND\nexit %d\n' "$(printf '%s\n' "${@:3}")" "$2" >"$1"
+	chmod +x "$1"
+}
+
+# run LABEL NAME...
+run()
+{
+	local names=("${@:2}")
+
+	program passes 0 1..1 'ok 1 a'
+	program unload.sh 0 1..1 'ok 1 unloads'
+	program fails 1 1..1 'not ok 1 a'
+	program skips_a_case 0 1..1 'ok 1 a # SKIP no PMU'
+	program skips_all 4 '1..0 # SKIP no module'
+	"$scripts/run-tests.sh" "$1" "${names[@]/#/./}" >>log
+}
+
+# verdict STATUS COUNTS
+verdict()
+{
+	exits "$1" awk -f "$scripts/tally.awk" log
+	equal 'the count' "$2" "$(tail -1 out)"
+	rm log
+}
+
+a_skip_beside_a_pass_is_no_failure()
+{
+	run host passes skips_a_case skips_all
+	run 6.1 skips_all passes unload.sh
+	verdict 0 '3 passed, 0 failed, 3 skipped'
+}
+
+only_skips_are_a_failure()
+{
+	run host skips_a_case skips_all
+	verdict 1 '0 passed, 1 failed, 2 skipped'
+	has out '^FAIL host: every test was skipped$'
+}
+
+only_skips_on_one_kernel_are_a_failure()
+{
+	run host passes
+	run 6.1 skips_all unload.sh
+	run 6.12 passes unload.sh
+	verdict 1 '4 passed, 1 failed, 1 skipped'
+	has out '^FAIL 6.1: every test was skipped$'
+}
+
+a_failure_counts_once()
+{
+	run host fails skips_all
+	verdict 1 '0 passed, 1 failed, 1 skipped'
+}
+
+an_empty_run_is_a_failure()
+{
+	run host
+	verdict 1 '0 passed, 0 failed, 0 skipped'
+}
+
+the_docs_name_tests_that_exist()
+{
+	local name names
+
+	names=$(grep -rhE 'make test .*TESTS=' "$selftests"/../{docs/*.md,README.md} |
+		grep -oE "TESTS=('[^']*'|\w+)" | sed "s/TESTS=//; s/'//g")
+	[ -n "$names" ] || fail "the docs have no example"
+	for name in $names; do
+		[ -n "$(TESTS=$name "$scripts/test.sh" --list)" ] || fail "no test is called $name"
+	done
+}
+
+run_cases a_skip_beside_a_pass_is_no_failure only_skips_are_a_failure \
+	only_skips_on_one_kernel_are_a_failure a_failure_counts_once an_empty_run_is_a_failure \
+	the_docs_name_tests_that_exist
