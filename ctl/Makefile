@@ -49,9 +49,12 @@ ifeq ($(WERROR),1)
 WARNINGS += -Werror
 endif
 
+# A folder may include only those before it, and lib/ comes first. "make lint" checks that.
+FOLDERS := util symbols cgroup resolve profile explain output capture recorder sink cmd
+
 sources_in = $(wildcard $(foreach dir,$1,$(dir)/*.c $(dir)/*/*.c))
 LIB_SOURCES := $(call sources_in,lib)
-SOURCES := $(filter-out cmd/main.c,$(call sources_in,util symbols profile output record push cmd))
+SOURCES := $(filter-out cmd/main.c,$(call sources_in,$(FOLDERS)))
 GENERATED :=
 
 .DEFAULT_GOAL := all

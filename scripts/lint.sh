@@ -3,7 +3,7 @@
 #
 # Usage: [FILES='PATH...'] lint.sh [--fix | CHECK...]
 #
-# Runs every CHECK, by default all: format checkpatch spdx shell module ctl page
+# Runs every CHECK, by default all: format checkpatch spdx shell layers module ctl page
 # FILES narrows the first four. --fix has clang-format rewrite the files.
 
 # shellcheck source=scripts/common.sh
@@ -71,6 +71,22 @@ check_shell()
 		--exclude=SC2317 --format=gcc
 }
 
+check_layers()
+{
+	local allowed=lib folder findings
+
+	findings=$(
+		for folder in lib $(sed -n 's/^FOLDERS := //p' ctl/Makefile); do
+			allowed+="|$folder"
+			grep -rsnP --include='*.[ch]' "^\s*#\s*include \"(?!($allowed)/).*/" "ctl/$folder" |
+				sed "s|$|: not a folder that $folder/ may include|"
+		done
+		grep -rhoP --include='*.[ch]' --exclude-dir=build '\b(struct|union|enum) \K\w+(?= \{)' ctl |
+			sort | uniq -d | sed 's/^/two structures in ctl are called /'
+	) || true
+	[ -z "$findings" ] || { echo "$findings"; return 1; }
+}
+
 # sparse does not fail the build, so any output is a finding. What it says of the kernel's own
 # headers is not ours to mend.
 check_module()
@@ -103,7 +119,7 @@ if [ "${1-}" = --fix ]; then
 	exit
 fi
 
-[ $# -gt 0 ] || set -- format checkpatch spdx shell module ctl page
+[ $# -gt 0 ] || set -- format checkpatch spdx shell layers module ctl page
 failed=
 for check; do
 	declare -F "check_$check" >/dev/null || usage

@@ -3,8 +3,6 @@
 #ifndef CMD_CMD_H
 #define CMD_CMD_H
 
-#define KPROF_DEFAULT_FILE "kprof.data"
-
 int cmd_record(int argc, char **argv);
 int cmd_start(int argc, char **argv);
 int cmd_target(int argc, char **argv);

@@ -6,8 +6,8 @@
 #include <unistd.h>
 
 #include "cmd/cmd.h"
-#include "record/capture.h"
-#include "record/trial.h"
+#include "capture/capture.h"
+#include "capture/event_probe.h"
 #include "util/event.h"
 #include "util/file.h"
 #include "util/parse.h"
@@ -70,7 +70,7 @@ static void count_capture(void *count, const struct kprof_status *status)
 
 static bool check_sampling(struct kprof_control *control)
 {
-	enum trial_result result;
+	enum probe_result result;
 	struct kprof_event event;
 	struct kprof_error err;
 	int count = 0;
@@ -83,22 +83,22 @@ static bool check_sampling(struct kprof_control *control)
 	say(OK, "captures", "%d of %d in use", count, KPROF_MAX_CAPTURES);
 
 	event_parse("cpu-clock", &event);
-	result = trial_fire(control, &event, &err);
-	if (result == TRIAL_FAILED || result == TRIAL_REFUSED)
+	result = probe_fire(control, &event, &err);
+	if (result == PROBE_FAILED || result == PROBE_REFUSED)
 		return say(FAIL, "sampling", "%s", err.text);
-	if (result == TRIAL_WORKS)
+	if (result == PROBE_WORKS)
 		say(OK, "sampling",
-		    "a trial capture from " KPROF_DEVICE " got its cpu-clock events");
+		    "a probe capture from " KPROF_DEVICE " got its cpu-clock events");
 	else
 		say(WARN, "sampling", "cpu-clock %s: see kernel.perf_event_max_sample_rate",
-		    trial_text(result));
+		    probe_text(result));
 
 	event_parse("cycles", &event);
-	result = trial_fire(control, &event, &err);
-	if (result == TRIAL_WORKS)
+	result = probe_fire(control, &event, &err);
+	if (result == PROBE_WORKS)
 		return say(OK, "counters", "cycles works");
 	return say(WARN, "counters", "cycles %s: use cpu-clock, or give the virtual machine a PMU",
-		   trial_text(result));
+		   probe_text(result));
 }
 
 static void check_names(void)

@@ -2,7 +2,7 @@
 #include <stdio.h>
 
 #include "cmd/cmd.h"
-#include "record/session.h"
+#include "cmd/session.h"
 #include "util/log.h"
 #include "util/parse.h"
 

@@ -3,8 +3,8 @@
 #include <stdio.h>
 
 #include "cmd/cmd.h"
-#include "record/capture.h"
-#include "record/trial.h"
+#include "capture/capture.h"
+#include "capture/event_probe.h"
 #include "util/event.h"
 #include "util/log.h"
 #include "util/parse.h"
@@ -26,21 +26,21 @@ static const char *kind_of(const struct kprof_event *event)
 	return event->type == PERF_TYPE_HW_CACHE ? "hardware cache" : "hardware";
 }
 
-static bool passed(enum trial_result result, const struct kprof_error *err)
+static bool passed(enum probe_result result, const struct kprof_error *err)
 {
-	if (result == TRIAL_FAILED)
+	if (result == PROBE_FAILED)
 		die("%s", err->text);
-	return result != TRIAL_REFUSED && result != TRIAL_SILENT;
+	return result != PROBE_REFUSED && result != PROBE_SILENT;
 }
 
 /* Ending a capture takes a grace period or two, so they are tried together first. */
 static void list_group(struct kprof_control *control, const struct kprof_event *events, size_t nr)
 {
 	struct kprof_error err;
-	bool all = passed(trial_open(control, events, nr, &err), &err);
+	bool all = passed(probe_open(control, events, nr, &err), &err);
 
 	for (size_t i = 0; i < nr; i++)
-		if (all || passed(trial_open(control, &events[i], 1, &err), &err))
+		if (all || passed(probe_open(control, &events[i], 1, &err), &err))
 			printf("%-28s%s\n", EVENT_NAME(&events[i]), kind_of(&events[i]));
 }
 
@@ -48,7 +48,7 @@ int cmd_list(int argc, char **argv)
 {
 	struct kprof_event group[KPROF_MAX_EVENTS], cycles;
 	struct capture capture = { 0 };
-	enum trial_result counters;
+	enum probe_result counters;
 	struct kprof_error err;
 	size_t nr = 0;
 	bool hardware;
@@ -60,7 +60,7 @@ int cmd_list(int argc, char **argv)
 
 	/* Where cycles fails there is no PMU, or only a hypervisor's pretence of one. */
 	event_parse("cycles", &cycles);
-	counters = trial_fire(capture.control, &cycles, &err);
+	counters = probe_fire(capture.control, &cycles, &err);
 	hardware = passed(counters, &err);
 
 	for (size_t i = 0; event_at(i, &group[nr]); i++) {
@@ -78,7 +78,7 @@ int cmd_list(int argc, char **argv)
 	if (!hardware)
 		log_info(
 			"note: no hardware events work here: the CPU's counter %s, as is usual in a virtual machine",
-			counters == TRIAL_SILENT ? "opens but never fires" : "is not available");
+			counters == PROBE_SILENT ? "opens but never fires" : "is not available");
 	capture_free(&capture);
 	return EXIT_SUCCESS;
 }

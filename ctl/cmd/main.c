@@ -6,7 +6,7 @@
 #include "cmd/cmd.h"
 #include "util/log.h"
 
-static const struct command {
+static const struct subcommand {
 	const char *name;
 	int (*run)(int argc, char **argv);
 	const char *summary;

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only
 #include "cmd/cmd.h"
 #include "cmd/view.h"
+#include "sink/outfile.h"
 #include "util/log.h"
 
 static const char usage[] = "Usage: profctl report [FILE...] [OPTION...]\n\n"

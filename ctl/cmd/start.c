@@ -2,10 +2,10 @@
 #include <stdio.h>
 
 #include "cmd/cmd.h"
-#include "record/background.h"
-#include "record/outfile.h"
-#include "record/session.h"
-#include "record/state.h"
+#include "cmd/background.h"
+#include "sink/outfile.h"
+#include "cmd/session.h"
+#include "capture/state.h"
 #include "util/log.h"
 #include "util/parse.h"
 
@@ -71,7 +71,8 @@ static int start_with_reader(struct session *session, struct background *reader)
 	if (session_start_capture(session))
 		return EXIT_FAILURE;
 
-	pid = background_fork(reader, recorder_header(session->recorder), outfile_name(output));
+	pid = background_fork(reader, recorder_header(session->recorder),
+			      file_display_name(output));
 	if (pid < 0) {
 		capture_stop(capture, true);
 		return EXIT_FAILURE;
@@ -79,7 +80,7 @@ static int start_with_reader(struct session *session, struct background *reader)
 	if (pid) {
 		announce(capture, recorder_header(session->recorder));
 		log_info("process %d writes it to %s until 'profctl stop%s'", pid,
-			 outfile_name(output), capture_name_flag(capture));
+			 file_display_name(output), capture_name_flag(capture));
 		return EXIT_SUCCESS;
 	}
 

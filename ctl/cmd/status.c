@@ -4,8 +4,8 @@
 #include <stdio.h>
 
 #include "cmd/cmd.h"
-#include "record/capture.h"
-#include "record/trial.h"
+#include "capture/capture.h"
+#include "capture/event_probe.h"
 #include "util/event.h"
 #include "util/log.h"
 #include "util/parse.h"

@@ -3,9 +3,9 @@
 #include <stdio.h>
 
 #include "cmd/cmd.h"
-#include "record/background.h"
-#include "record/session.h"
-#include "record/state.h"
+#include "cmd/background.h"
+#include "cmd/session.h"
+#include "capture/state.h"
 #include "util/file.h"
 #include "util/log.h"
 #include "util/parse.h"

@@ -2,7 +2,7 @@
 #include <stdio.h>
 
 #include "cmd/cmd.h"
-#include "record/capture.h"
+#include "capture/capture.h"
 #include "util/log.h"
 #include "util/parse.h"
 

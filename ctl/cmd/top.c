@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* Each interval is a recording of its own, which the cooking thread hands to this one. */
+/* Each interval is a recording of its own, which the resolving thread hands to this one. */
 #include <errno.h>
 #include <fcntl.h>
 #include <poll.h>
@@ -10,10 +10,11 @@
 #include <sys/signalfd.h>
 #include <unistd.h>
 
+#include "recorder/load.h"
 #include "cmd/cmd.h"
 #include "cmd/top/screen.h"
-#include "record/capture.h"
-#include "record/recorder.h"
+#include "capture/capture.h"
+#include "recorder/recorder.h"
 #include "util/log.h"
 #include "util/parse.h"
 
@@ -258,7 +259,7 @@ static int run(struct top *top, int signals)
 		.on_window = hand_over,
 		.ctx = top,
 		.window_ns = top->interval,
-		.hurried = true,
+		.no_debug_wait = true,
 	};
 	char *title;
 	int ret;

@@ -5,6 +5,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "recorder/load.h"
 #include "cmd/view.h"
 #include "util/log.h"
 

@@ -16,14 +16,14 @@
 
 #include <kprof.h>
 
-struct ring {
+struct mapped_ring {
 	const struct kprof_ring_head *head; /* NULL while the CPU has no ring */
 	struct kprof_ring_tail *tail;
 	const char *data;
 	__u64 seen_head, samples, lost;
 };
 
-static void map_ring(struct ring *ring, int fd, __u32 cpu, size_t size)
+static void map_ring(struct mapped_ring *ring, int fd, __u32 cpu, size_t size)
 {
 	size_t page = sysconf(_SC_PAGESIZE);
 	char *map = mmap(NULL, page + 2 * size, PROT_READ, MAP_SHARED, fd, KPROF_MMAP_RING(cpu));
@@ -37,7 +37,7 @@ static void map_ring(struct ring *ring, int fd, __u32 cpu, size_t size)
 	ring->data = map + page;
 }
 
-static void consume(struct ring *ring, size_t size)
+static void consume(struct mapped_ring *ring, size_t size)
 {
 	__u64 tail = ring->tail->tail;
 
@@ -72,7 +72,7 @@ int main(void)
 	struct kprof_attach attach = { .name = KPROF_DEFAULT_NAME, .flags = KPROF_ATTACH_NO_RINGS };
 	int fd = open(KPROF_DEVICE, O_RDWR | O_NONBLOCK);
 	struct kprof_header header;
-	struct ring *rings;
+	struct mapped_ring *rings;
 
 	if (fd < 0 || ioctl(fd, KPROF_IOC_ATTACH, &attach) || ioctl(fd, KPROF_IOC_HEADER, &header))
 		err(1, KPROF_DEVICE);
@@ -84,7 +84,7 @@ int main(void)
 	for (int ends = 0; ends < 2;) {
 		poll(&(struct pollfd){ .fd = fd, .events = POLLIN }, 1, -1);
 		for (__u32 cpu = 0; cpu < header.nr_cpus; cpu++) {
-			struct ring *ring = &rings[cpu];
+			struct mapped_ring *ring = &rings[cpu];
 
 			if (!ring->head)
 				map_ring(ring, fd, cpu, header.ring_size);

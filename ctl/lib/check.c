@@ -24,9 +24,9 @@ static const __u16 fixed_sizes[] = {
 	[KPROF_RECORD_FRAME] = sizeof(struct kprof_frame),
 	[KPROF_RECORD_NAME] = sizeof(struct kprof_name),
 	[KPROF_RECORD_STACK] = sizeof(struct kprof_stack),
-	[KPROF_RECORD_HIT] = offsetof(struct kprof_hit, addr),
-	[KPROF_RECORD_STALL] = sizeof(struct kprof_stall),
-	[KPROF_RECORD_WAKE] = sizeof(struct kprof_wake),
+	[KPROF_RECORD_RESOLVED_SAMPLE] = offsetof(struct kprof_resolved_sample, addr),
+	[KPROF_RECORD_RESOLVED_WAIT] = sizeof(struct kprof_resolved_wait),
+	[KPROF_RECORD_RESOLVED_WAKER] = sizeof(struct kprof_resolved_waker),
 	[KPROF_RECORD_THROTTLE] = sizeof(struct kprof_throttle),
 	[KPROF_RECORD_NOTE] = sizeof(struct kprof_note),
 };
@@ -122,9 +122,9 @@ static bool contents_valid(const struct kprof_record *rec)
 	case KPROF_RECORD_WAIT:
 	case KPROF_RECORD_WAKER:
 		return trace_valid(AS(trace));
-	case KPROF_RECORD_HIT:
-	case KPROF_RECORD_STALL:
-	case KPROF_RECORD_WAKE:
+	case KPROF_RECORD_RESOLVED_SAMPLE:
+	case KPROF_RECORD_RESOLVED_WAIT:
+	case KPROF_RECORD_RESOLVED_WAKER:
 		return site_valid(AS(site));
 	case KPROF_RECORD_TASK:
 		return task_valid(AS(task));

@@ -34,9 +34,9 @@ enum kprof_recording_type {
 	KPROF_RECORD_FRAME,
 	KPROF_RECORD_NAME,
 	KPROF_RECORD_STACK,
-	KPROF_RECORD_HIT,
-	KPROF_RECORD_STALL,
-	KPROF_RECORD_WAKE,
+	KPROF_RECORD_RESOLVED_SAMPLE,
+	KPROF_RECORD_RESOLVED_WAIT,
+	KPROF_RECORD_RESOLVED_WAKER,
 	KPROF_RECORD_THROTTLE,
 	KPROF_RECORD_NOTE,
 };
@@ -127,7 +127,7 @@ struct kprof_site {
 };
 
 /* A SAMPLE. The record ends after period unless the capture asked for the rest. */
-struct kprof_hit {
+struct kprof_resolved_sample {
 	struct kprof_site site;
 	__u64 period;
 	__u64 addr;
@@ -136,7 +136,7 @@ struct kprof_hit {
 };
 
 /* A WAIT. */
-struct kprof_stall {
+struct kprof_resolved_wait {
 	struct kprof_site site;
 	__u64 length; /* site.time - start */
 	__u64 delay; /* site.time - woken */
@@ -146,10 +146,18 @@ struct kprof_stall {
 };
 
 /* A WAKER. */
-struct kprof_wake {
+struct kprof_resolved_waker {
 	struct kprof_site site;
 	__u64 id;
 };
+
+/* Other names for the three, from the first release. */
+#define KPROF_RECORD_HIT   KPROF_RECORD_RESOLVED_SAMPLE
+#define KPROF_RECORD_STALL KPROF_RECORD_RESOLVED_WAIT
+#define KPROF_RECORD_WAKE  KPROF_RECORD_RESOLVED_WAKER
+#define kprof_hit	   kprof_resolved_sample
+#define kprof_stall	   kprof_resolved_wait
+#define kprof_wake	   kprof_resolved_waker
 
 /* What a cgroup's cpu.stat gained since its last THROTTLE, or the window's start. */
 struct kprof_throttle {

@@ -2,7 +2,7 @@
 /* The report for a terminal: where the time went, what is missing, then the top stacks. */
 #include <inttypes.h>
 
-#include "output/prose.h"
+#include "output/terminal.h"
 #include "util/text.h"
 
 #define SHORT_ID 12
@@ -48,17 +48,17 @@ static void write_cgroups(FILE *out, const struct profile *p, size_t limit)
 {
 	struct profile_cgroup total = { .path = "total", .container = "", .pod = "", .unit = "" };
 	struct profile_cgroup rest = total, interrupts = total;
-	struct ranking ranking = { 0 };
+	struct top_list ranking = { 0 };
 	size_t shown;
 	char name[64];
 
 	for (const struct profile_cgroup *c = p->cgroups; c < p->cgroups + p->nr_cgroups; c++)
 		if (c->listed)
-			ranking_add(&ranking,
-				    profile_wall(c->ns) - c->ns[KPROF_STATE_SLEEP] +
-					    c->throttled_ns + 1,
-				    c - p->cgroups);
-	shown = ranking_sort(&ranking, limit);
+			top_list_add(&ranking,
+				     profile_wall(c->ns) - c->ns[KPROF_STATE_SLEEP] +
+					     c->throttled_ns + 1,
+				     c - p->cgroups);
+	shown = top_list_sort(&ranking, limit);
 
 	fprintf(out, "Where the time went, in %s\n", TEXT_TIME(p->duration));
 	fprintf(out, "%8s %10s %10s %10s %10s %10s %10s %10s  %s\n", "threads", "running",
@@ -123,12 +123,12 @@ static void write_functions(FILE *out, const struct profile_tree *tree, bool tim
 {
 	struct profile_function *functions = profile_tree_functions(tree);
 	uint64_t all = tree->nodes[0].total;
-	struct ranking ranking = { 0 };
+	struct top_list ranking = { 0 };
 	size_t shown;
 
 	for (size_t i = 0; i < tree->nr_frames; i++)
-		ranking_add(&ranking, functions[i].self, i);
-	shown = ranking_sort(&ranking, limit);
+		top_list_add(&ranking, functions[i].self, i);
+	shown = top_list_sort(&ranking, limit);
 
 	fprintf(out, "\nTop functions on CPU\n%19s %19s\n", "self", "with callees");
 	for (size_t i = 0; i < shown; i++) {
@@ -137,7 +137,7 @@ static void write_functions(FILE *out, const struct profile_tree *tree, bool tim
 		fprintf(out, "%7.1f%% %10s %7.1f%% %10s", output_percent(f->self, all),
 			output_amount(f->self, time).text, output_percent(f->total, all),
 			output_amount(f->total, time).text);
-		prose_function(out, f->frame);
+		terminal_function(out, f->frame);
 	}
 	array_free(&ranking);
 	free(functions);
@@ -147,19 +147,19 @@ static void write_stacks(FILE *out, const struct profile_tree *tree, const char 
 			 size_t limit)
 {
 	uint64_t all = tree->nodes[0].total, rest = all;
-	struct ranking ranking = { 0 };
+	struct top_list ranking = { 0 };
 	size_t shown;
 
 	for (size_t i = 1; i < tree->nr_nodes; i++)
-		ranking_add(&ranking, tree->nodes[i].self, i);
-	shown = ranking_sort(&ranking, limit);
+		top_list_add(&ranking, tree->nodes[i].self, i);
+	shown = top_list_sort(&ranking, limit);
 
 	if (shown)
 		fprintf(out, "\n%s: %s\n", title, output_amount(all, time).text);
 	for (size_t i = 0; i < shown; i++) {
 		fprintf(out, "%7.1f%% %10s", output_percent(ranking.v[i].weight, all),
 			output_amount(ranking.v[i].weight, time).text);
-		prose_stack(out, tree, ranking.v[i].index);
+		terminal_stack(out, tree, ranking.v[i].index);
 		rest -= ranking.v[i].weight;
 	}
 	if (ranking.n > shown)
@@ -247,7 +247,7 @@ int output_text(FILE *out, const struct profile *p, const struct output_options 
 {
 	write_cgroups(out, p, MIN(opts->limit, SIZE_MAX / 2) * 2);
 	write_recording(out, p);
-	prose_notes(out, p, NULL);
+	terminal_notes(out, p, NULL);
 	if (p->view->mode != PROFILE_MODE_OFFCPU)
 		write_on_cpu(out, p, opts->limit);
 	if (p->view->mode != PROFILE_MODE_CPU)

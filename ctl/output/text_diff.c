@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* What changed between two profiles, as tables. */
-#include "output/prose.h"
+#include "output/terminal.h"
 #include "util/text.h"
 
 static uint64_t distance(uint64_t before, uint64_t after)
@@ -45,14 +45,14 @@ static void write_functions(FILE *out, const struct profile_tree *tree, enum pro
 			    bool time, size_t limit)
 {
 	struct profile_function *functions = profile_tree_functions(tree);
-	struct ranking ranking = { 0 };
+	struct top_list ranking = { 0 };
 	size_t shown;
 
 	for (size_t i = 0; i < tree->nr_frames; i++)
 		if (functions[i].self || functions[i].base_self)
-			ranking_add(&ranking,
-				    distance(functions[i].base_self, functions[i].self) + 1, i);
-	shown = ranking_sort(&ranking, limit);
+			top_list_add(&ranking,
+				     distance(functions[i].base_self, functions[i].self) + 1, i);
+	shown = top_list_sort(&ranking, limit);
 
 	fprintf(out, "\nFunctions %s, without their callees\n", output_mode_title(mode));
 	put_heading(out);
@@ -63,7 +63,7 @@ static void write_functions(FILE *out, const struct profile_tree *tree, enum pro
 		const struct profile_function *f = &functions[ranking.v[i].index];
 
 		put_change(out, f->base_self, f->self, time);
-		prose_function(out, f->frame);
+		terminal_function(out, f->frame);
 	}
 	array_free(&ranking);
 	free(functions);
@@ -72,12 +72,12 @@ static void write_functions(FILE *out, const struct profile_tree *tree, enum pro
 static void write_stacks(FILE *out, const struct profile_tree *tree, enum profile_mode mode,
 			 bool time, size_t limit)
 {
-	struct ranking ranking = { 0 };
+	struct top_list ranking = { 0 };
 	size_t shown;
 
 	for (size_t i = 1; i < tree->nr_nodes; i++)
-		ranking_add(&ranking, distance(tree->nodes[i].base_self, tree->nodes[i].self), i);
-	shown = ranking_sort(&ranking, limit);
+		top_list_add(&ranking, distance(tree->nodes[i].base_self, tree->nodes[i].self), i);
+	shown = top_list_sort(&ranking, limit);
 
 	if (shown)
 		fprintf(out, "\nStacks %s that changed the most\n", output_mode_title(mode));
@@ -85,7 +85,7 @@ static void write_stacks(FILE *out, const struct profile_tree *tree, enum profil
 		const struct profile_node *node = &tree->nodes[ranking.v[i].index];
 
 		put_change(out, node->base_self, node->self, time);
-		prose_stack(out, tree, ranking.v[i].index);
+		terminal_stack(out, tree, ranking.v[i].index);
 	}
 	array_free(&ranking);
 }
@@ -96,8 +96,8 @@ int output_text_diff(FILE *out, const struct profile *before, const struct profi
 	fprintf(out, "Before  %s, %s\n", before->name, TEXT_TIME(before->duration));
 	fprintf(out, "After   %s, %s\n", after->name, TEXT_TIME(after->duration));
 	fprintf(out, "All that is shown for before is scaled to %s.\n", TEXT_TIME(after->duration));
-	prose_notes(out, before, "before");
-	prose_notes(out, after, "after");
+	terminal_notes(out, before, "before");
+	terminal_notes(out, after, "after");
 	write_states(out, before, after);
 
 	for (enum profile_mode mode = PROFILE_MODE_CPU; mode <= PROFILE_MODE_WALL; mode++) {

@@ -2,7 +2,7 @@
 /* A table of every thread's time by state. */
 #include <inttypes.h>
 
-#include "output/prose.h"
+#include "output/terminal.h"
 
 static void put_times(FILE *out, const uint64_t *ns)
 {
@@ -23,7 +23,7 @@ int output_threads(FILE *out, const struct profile *p, const struct output_optio
 		fprintf(out, "%7u %7u", t->pid, t->tid);
 		put_times(out, t->ns);
 		fprintf(out, " %9" PRIu64 "%c ", t->switches, t->estimated ? '~' : ' ');
-		prose_pad(out, *t->comm ? t->comm : "[unnamed]", KPROF_COMM_SIZE - 1);
+		terminal_pad(out, *t->comm ? t->comm : "[unnamed]", KPROF_COMM_SIZE - 1);
 		fprintf(out, "  %s\n", p->cgroups[t->cgroup].path);
 		switches += t->switches;
 		estimated |= t->estimated;
@@ -33,6 +33,6 @@ int output_threads(FILE *out, const struct profile *p, const struct output_optio
 	fprintf(out, " %9" PRIu64 "\n\nTimes are in seconds, over %s.%s\n", switches,
 		output_amount(p->duration, true).text,
 		estimated ? " ~ marks those estimated from samples." : "");
-	prose_notes(out, p, NULL);
+	terminal_notes(out, p, NULL);
 	return 0;
 }

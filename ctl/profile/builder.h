@@ -58,7 +58,7 @@ struct thread_loss {
 
 /* Index 0 is on a CPU, and 1 off. */
 struct losses {
-	uint64_t told[2], in_view[2];
+	uint64_t reported[2], in_view[2];
 };
 
 /* From one HEADER to the next. Its times are monotonic. */
@@ -80,13 +80,13 @@ struct stream {
 	struct stream_task stranger; /* stands for a task that is not described */
 
 	ARRAY(struct stream_task) tasks;
-	ARRAY(struct kprof_stall) early_stalls; /* whose WAKE has not come yet */
+	ARRAY(struct kprof_resolved_wait) early_waits; /* whose waker has not come yet */
 	ARRAY(uint32_t) pending_tallies;
 	ARRAY(struct thread_loss) thread_losses;
 	struct losses losses;
 };
 
-struct capture {
+struct recorded_capture {
 	uint64_t id, boot;
 
 	struct kprof_header header;
@@ -115,7 +115,7 @@ struct builder {
 
 	ARRAY(struct span) windows;
 	TABLE(struct boot) boots;
-	TABLE(struct capture) captures;
+	TABLE(struct recorded_capture) captures;
 	TABLE(struct tally) tallies;
 	ARRAY(uint16_t) depths; /* of each stack */
 	struct map noted;
@@ -188,9 +188,9 @@ const struct stream_task *tasks_find(struct builder *b, uint64_t id, uint32_t ti
 uint32_t tasks_nobody(struct builder *b);
 
 /* samples.c */
-void samples_add_hit(struct builder *b, const struct kprof_hit *rec);
-void samples_add_stall(struct builder *b, const struct kprof_stall *rec);
-void samples_add_wake(struct builder *b, const struct kprof_wake *rec);
+void samples_add_sample(struct builder *b, const struct kprof_resolved_sample *rec);
+void samples_add_wait(struct builder *b, const struct kprof_resolved_wait *rec);
+void samples_add_waker(struct builder *b, const struct kprof_resolved_waker *rec);
 void samples_add_lost(struct builder *b, const struct kprof_lost *rec);
 void samples_end_stream(struct builder *b);
 void samples_add_unowned_losses(struct builder *b);

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* Streams of cooked records: their beginning, their end, and who takes each record. */
+/* Streams of resolved records: their beginning, their end, and who takes each record. */
 #include <errno.h>
 
 #include "profile/builder.h"
@@ -47,7 +47,7 @@ static const char *begin_events(struct builder *b)
 static const char *stream_begin(struct builder *b, const struct kprof_header *header)
 {
 	struct boot boot = { builder_string(b, header->boot_id), header->realtime_offset };
-	struct capture capture = { .id = header->capture_id, .header = *header };
+	struct recorded_capture capture = { .id = header->capture_id, .header = *header };
 	struct profile *p = &b->profile;
 	struct stream *s = &b->stream;
 
@@ -65,7 +65,8 @@ static const char *stream_begin(struct builder *b, const struct kprof_header *he
 	s->boot = table_add_keyed(&b->boots, boot, sizeof(boot.id));
 	s->to_realtime = *boot.id ? b->boots.v[s->boot].to_realtime : boot.to_realtime;
 	capture.boot = s->boot;
-	s->capture = table_add_keyed(&b->captures, capture, offsetof(struct capture, header));
+	s->capture = table_add_keyed(&b->captures, capture,
+				     offsetof(struct recorded_capture, header));
 
 	if (s->first_round == 1) {
 		p->hostname = builder_string(b, header->hostname);
@@ -105,7 +106,7 @@ void stream_end(struct builder *b)
 	map_free(&s->task_ids);
 	map_free(&s->waker_ids);
 	array_free(&s->tasks);
-	array_free(&s->early_stalls);
+	array_free(&s->early_waits);
 	array_free(&s->pending_tallies);
 	array_free(&s->thread_losses);
 	memset(s, 0, sizeof(*s));
@@ -114,7 +115,7 @@ void stream_end(struct builder *b)
 static void add_checkpoint(struct builder *b, const struct kprof_checkpoint *rec)
 {
 	struct stream *s = &b->stream;
-	struct capture *capture = &b->captures.v[s->capture];
+	struct recorded_capture *capture = &b->captures.v[s->capture];
 
 	if (rec->time >= capture->checkpoint.time)
 		capture->checkpoint = *rec;
@@ -156,16 +157,16 @@ static void advance(struct stream *s, uint64_t time)
 static const char *dispatch(struct builder *b, const struct kprof_record *rec)
 {
 	switch (rec->type) {
-	case KPROF_RECORD_HIT:
+	case KPROF_RECORD_RESOLVED_SAMPLE:
 		advance(&b->stream, AS(site, rec)->time);
-		samples_add_hit(b, AS(hit, rec));
+		samples_add_sample(b, AS(resolved_sample, rec));
 		break;
-	case KPROF_RECORD_STALL:
+	case KPROF_RECORD_RESOLVED_WAIT:
 		advance(&b->stream, AS(site, rec)->time);
-		samples_add_stall(b, AS(stall, rec));
+		samples_add_wait(b, AS(resolved_wait, rec));
 		break;
-	case KPROF_RECORD_WAKE:
-		samples_add_wake(b, AS(wake, rec));
+	case KPROF_RECORD_RESOLVED_WAKER:
+		samples_add_waker(b, AS(resolved_waker, rec));
 		break;
 	case KPROF_RECORD_LOST:
 		samples_add_lost(b, AS(lost, rec));
@@ -218,4 +219,36 @@ int profile_feed(void *profile, const struct kprof_record *rec)
 	else
 		b->fault = b->stream.open ? dispatch(b, rec) : "it has no header";
 	return b->fault ? -EBADMSG : 0;
+}
+
+void profile_begin_file(struct profile *p, const char *name)
+{
+	struct builder *b = builder_of(p);
+
+	stream_end(b);
+	b->file = builder_string(b, name);
+	b->fault = NULL;
+	if (!p->nr_files++)
+		p->name = b->file;
+}
+
+int profile_end_file(struct profile *p, const struct kprof_error *cause, struct kprof_error *err)
+{
+	struct builder *b = builder_of(p);
+	struct kprof_error damage;
+
+	if (b->fault) {
+		builder_fail(&damage, EBADMSG, "the recording is damaged: %s", b->fault);
+		cause = &damage;
+	}
+	if (cause && b->stream.open && (cause->code == EPIPE || cause->code == EBADMSG)) {
+		builder_note(b, true, "%s: %s. All that precedes the fault is shown.", b->file,
+			     cause->text);
+		b->file_cut = true;
+		p->cut = true;
+		cause = NULL;
+	}
+	stream_end(b);
+	b->file_cut = false;
+	return cause ? builder_fail(err, cause->code, "%s: %s", b->file, cause->text) : 0;
 }

@@ -6,8 +6,8 @@
 #include "util/event.h"
 #include "util/text.h"
 
-#define warn(b, ...) builder_note(b, true, __VA_ARGS__)
-#define tell(b, ...) builder_note(b, false, __VA_ARGS__)
+#define warn(b, ...)   builder_note(b, true, __VA_ARGS__)
+#define report(b, ...) builder_note(b, false, __VA_ARGS__)
 
 #define LOW_WHOLE_SHARE	  0.9
 #define MULTIPLEXED_BELOW 0.99
@@ -48,7 +48,7 @@ static void note_event(struct builder *b, const struct kprof_event *event,
 }
 
 /* The counts are since the capture's start, which may be before its first file here. */
-static void note_capture(struct builder *b, const struct capture *capture)
+static void note_capture(struct builder *b, const struct recorded_capture *capture)
 {
 	const struct kprof_stats *stats = &capture->checkpoint.stats;
 	const struct kprof_header *header = &capture->header;
@@ -71,29 +71,29 @@ static void note_capture(struct builder *b, const struct capture *capture)
 		warn(b, "A CPU that came online could not be sampled (%llu time%s).",
 		     stats->cpus_failed, text_plural(stats->cpus_failed));
 	if (stats->stacks_missed)
-		tell(b, "The capture could not reach %llu user stack%s; the time is kept.",
-		     stats->stacks_missed, text_plural(stats->stacks_missed));
+		report(b, "The capture could not reach %llu user stack%s; the time is kept.",
+		       stats->stacks_missed, text_plural(stats->stacks_missed));
 	if (stats->stacks_contended)
-		tell(b,
-		     "In %llu stack%s, frames were left out because the process was changing its mappings.",
-		     stats->stacks_contended, text_plural(stats->stacks_contended));
+		report(b,
+		       "In %llu stack%s, frames were left out because the process was changing its mappings.",
+		       stats->stacks_contended, text_plural(stats->stacks_contended));
 	if (stats->copies_skipped)
-		tell(b,
-		     "For lack of buffer space, %llu stack%s had only frame pointers to go by: raise --buffer-size.",
-		     stats->copies_skipped, text_plural(stats->copies_skipped));
+		report(b,
+		       "For lack of buffer space, %llu stack%s had only frame pointers to go by: raise --buffer-size.",
+		       stats->copies_skipped, text_plural(stats->copies_skipped));
 	if (stats->thresh_max_ns > header->thresh_ns)
-		tell(b,
-		     "The off-CPU threshold rose from %s to %s under load: shorter waits were sampled, and weighted to keep the totals right. --off-cpu-thresh holds it still.",
-		     TEXT_TIME(header->thresh_ns), TEXT_TIME(stats->thresh_max_ns));
+		report(b,
+		       "The off-CPU threshold rose from %s to %s under load: shorter waits were sampled, and weighted to keep the totals right. --off-cpu-thresh holds it still.",
+		       TEXT_TIME(header->thresh_ns), TEXT_TIME(stats->thresh_max_ns));
 	for (uint32_t i = 0; i < header->nr_events && capture->checkpoint.time; i++)
 		note_event(b, &header->events[i], &stats->events[i]);
 
 	if (header->flags & KPROF_CAPTURE_NO_KERNEL)
-		tell(b,
-		     "Kernel frames were withheld: they need CAP_SYSLOG, and kernel.kptr_restrict below 2.");
+		report(b,
+		       "Kernel frames were withheld: they need CAP_SYSLOG, and kernel.kptr_restrict below 2.");
 	if (header->flags & KPROF_CAPTURE_SOME_CPUS)
-		tell(b,
-		     "Only some CPUs were recorded (--cpu), so a thread's time may be less than the duration.");
+		report(b,
+		       "Only some CPUs were recorded (--cpu), so a thread's time may be less than the duration.");
 }
 
 static bool has_event(const struct kprof_header *header, const char *name)
@@ -242,15 +242,15 @@ static void note_estimates(struct builder *b)
 	for (size_t i = 0; i < p->nr_threads; i++)
 		count += p->threads[i].estimated;
 	if (count)
-		tell(b, "The totals of %zu thread%s are estimated from samples, %s.", count,
-		     text_plural(count),
-		     filter_picks_samples(p->view) || p->view->from || p->view->to ?
-			     "since the filters take only part of the time" :
-			     "since the exact ones are not in the recording");
+		report(b, "The totals of %zu thread%s are estimated from samples, %s.", count,
+		       text_plural(count),
+		       filter_picks_samples(p->view) || p->view->from || p->view->to ?
+			       "since the filters take only part of the time" :
+			       "since the exact ones are not in the recording");
 	for (size_t i = 0; i < p->nr_cgroups && (p->view->from || p->view->to); i++)
 		if (p->cgroups[i].listed && p->cgroups[i].throttled_ns)
-			tell(b,
-			     "Throttled time is that of the whole recording, whatever --time says.");
+			report(b,
+			       "Throttled time is that of the whole recording, whatever --time says.");
 }
 
 void notes_make(struct builder *b)

@@ -2,7 +2,7 @@
 /* Turns each row's labels, stack, waker and state into the frames that reports show. */
 #include "profile/builder.h"
 
-struct namer {
+struct path_builder {
 	struct builder *b;
 	uint32_t *line_frames; /* for each line, its frame + 1 once known */
 	uint32_t *stack_paths; /* for each stack, its path once known */
@@ -25,7 +25,7 @@ static uint32_t extend(struct builder *b, uint32_t parent, uint32_t frame)
 	return table_add(&b->paths, ((struct profile_path){ parent, frame }));
 }
 
-static uint32_t line_frame(struct namer *n, uint32_t index, enum profile_frame_kind kind)
+static uint32_t line_frame(struct path_builder *n, uint32_t index, enum profile_frame_kind kind)
 {
 	const struct profile_line *line = &n->b->lines.v[index];
 	const char *name = line->function;
@@ -39,7 +39,7 @@ static uint32_t line_frame(struct namer *n, uint32_t index, enum profile_frame_k
 }
 
 /* Hangs a stack below a path. At the top, each stack on the way is remembered. */
-static uint32_t extend_by_stack(struct namer *n, uint32_t path, uint32_t stack)
+static uint32_t extend_by_stack(struct path_builder *n, uint32_t path, uint32_t stack)
 {
 	struct builder *b = n->b;
 	bool top = !path;
@@ -62,7 +62,7 @@ static uint32_t extend_by_stack(struct namer *n, uint32_t path, uint32_t stack)
 	return path;
 }
 
-static uint32_t extend_by_waker(struct namer *n, uint32_t path, uint32_t index)
+static uint32_t extend_by_waker(struct path_builder *n, uint32_t path, uint32_t index)
 {
 	struct map_entry *known = map_at(&n->woken, (uint64_t)path << 32 | index);
 	struct builder *b = n->b;
@@ -102,7 +102,7 @@ static const char *group_name(struct builder *b, const struct profile_row *row, 
 	}
 }
 
-static uint32_t root_of(struct namer *n, const struct profile_row *row)
+static uint32_t root_of(struct path_builder *n, const struct profile_row *row)
 {
 	uint64_t key = (uint64_t)row->task << 32 | (uint32_t)(row->cpu << 8) | row->policy;
 	struct map_entry *known = map_at(&n->roots, key);
@@ -122,7 +122,7 @@ static uint32_t root_of(struct namer *n, const struct profile_row *row)
 
 void paths_make(struct builder *b)
 {
-	struct namer n = {
+	struct path_builder n = {
 		.b = b,
 		.line_frames = xcalloc(b->lines.n, sizeof(*n.line_frames)),
 		.stack_paths = xcalloc(b->stacks.n, sizeof(*n.stack_paths)),

@@ -108,7 +108,7 @@ struct profile_waker {
 	uint32_t stack;
 };
 
-/* As in a kprof_hit. */
+/* As in a kprof_resolved_sample. */
 struct profile_access {
 	uint64_t addr, data_src, code_page_size;
 };
@@ -202,14 +202,16 @@ struct profile {
 struct profile *profile_new(const struct profile_view *view);
 void profile_free(struct profile *p);
 
+/* Around the records of each file; name is for messages. */
+void profile_begin_file(struct profile *p, const char *name);
 /*
- * Adds the recording, raw or cooked, that fd holds from its position on; name is for messages.
- * One that is cut or damaged gives what precedes the fault, and a note. Returns 0 or -1.
+ * cause is why the reading stopped early, or NULL. A file that is cut or damaged keeps what
+ * precedes the fault, with a note. Returns 0 or -1.
  */
-int profile_load(struct profile *p, int fd, const char *name, struct kprof_error *err);
+int profile_end_file(struct profile *p, const struct kprof_error *cause, struct kprof_error *err);
 
 /*
- * Adds one checked, cooked record; a HEADER comes first. It is a cook_sink, with the profile as
+ * Adds one checked, resolved record; a HEADER comes first. It is a resolver_sink, with the profile as
  * its context. Returns 0, or -EBADMSG if the stream makes no sense from here on.
  */
 int profile_feed(void *profile, const struct kprof_record *rec);

@@ -75,7 +75,7 @@ static uint32_t site_row(struct builder *b, const struct kprof_site *site, struc
 	return task->task;
 }
 
-void samples_add_hit(struct builder *b, const struct kprof_hit *rec)
+void samples_add_sample(struct builder *b, const struct kprof_resolved_sample *rec)
 {
 	const struct kprof_site *site = &rec->site;
 	struct span span = { site->time, site->time };
@@ -110,8 +110,8 @@ struct wait_parts {
 	uint32_t task;
 };
 
-static bool split_wait(struct builder *b, const struct kprof_stall *rec, struct wait_parts *parts,
-		       struct profile_row *row)
+static bool split_wait(struct builder *b, const struct kprof_resolved_wait *rec,
+		       struct wait_parts *parts, struct profile_row *row)
 {
 	uint64_t end = rec->site.time, length = MIN(rec->length, end);
 	uint64_t woken = end - MIN(rec->delay, length);
@@ -126,7 +126,7 @@ static bool split_wait(struct builder *b, const struct kprof_stall *rec, struct 
 	return parts->task != PROFILE_NONE;
 }
 
-static void add_wait(struct builder *b, const struct kprof_stall *rec,
+static void add_wait(struct builder *b, const struct kprof_resolved_wait *rec,
 		     const struct wait_parts *parts, struct profile_row *row)
 {
 	unsigned int states = b->profile.view->states ?: ~0U;
@@ -142,7 +142,7 @@ static void add_wait(struct builder *b, const struct kprof_stall *rec,
 	}
 }
 
-void samples_add_stall(struct builder *b, const struct kprof_stall *rec)
+void samples_add_wait(struct builder *b, const struct kprof_resolved_wait *rec)
 {
 	struct stream *s = &b->stream;
 	struct wait_parts parts;
@@ -156,12 +156,12 @@ void samples_add_stall(struct builder *b, const struct kprof_stall *rec)
 					  parts.ns[i]);
 
 	if (rec->waker && !b->profile.view->no_wakers && !map_find(&s->waker_ids, rec->waker))
-		array_add(&s->early_stalls, *rec);
+		array_add(&s->early_waits, *rec);
 	else
 		add_wait(b, rec, &parts, &row);
 }
 
-void samples_add_wake(struct builder *b, const struct kprof_wake *rec)
+void samples_add_waker(struct builder *b, const struct kprof_resolved_waker *rec)
 {
 	const struct kprof_site *site = &rec->site;
 	struct profile_waker waker = { PROFILE_NONE, STACK_EMPTY };
@@ -186,7 +186,7 @@ void samples_add_lost(struct builder *b, const struct kprof_lost *rec)
 
 	b->profile.lost_records += rec->records;
 	for (int off = 0; off < 2; off++) {
-		s->losses.told[off] += ns[off];
+		s->losses.reported[off] += ns[off];
 		s->losses.in_view[off] += in_view ? ns[off] : 0;
 	}
 }
@@ -215,10 +215,11 @@ static void add_thread_losses(struct builder *b)
 		bool off = loss->state != KPROF_STATE_RUNNING;
 		uint64_t ns = loss->ns_in_view;
 
-		if (ns && s->losses.told[off])
-			ns = share_of(loss->ns, MIN(s->losses.in_view[off], s->losses.told[off]),
-				      s->losses.told[off]);
-		b->thread_losses.told[off] += loss->ns;
+		if (ns && s->losses.reported[off])
+			ns = share_of(loss->ns,
+				      MIN(s->losses.in_view[off], s->losses.reported[off]),
+				      s->losses.reported[off]);
+		b->thread_losses.reported[off] += loss->ns;
 		b->thread_losses.in_view[off] += ns;
 		if (loss->task != PROFILE_NONE)
 			add_loss(b, loss->task, loss->state, event, loss->span, ns);
@@ -229,17 +230,17 @@ void samples_end_stream(struct builder *b)
 {
 	const struct stream *s = &b->stream;
 
-	for (size_t i = 0; i < s->early_stalls.n; i++) {
+	for (size_t i = 0; i < s->early_waits.n; i++) {
 		struct wait_parts parts;
 		struct profile_row row;
 
-		if (split_wait(b, &s->early_stalls.v[i], &parts, &row))
-			add_wait(b, &s->early_stalls.v[i], &parts, &row);
+		if (split_wait(b, &s->early_waits.v[i], &parts, &row))
+			add_wait(b, &s->early_waits.v[i], &parts, &row);
 	}
 	add_thread_losses(b);
 	flush_batch(b);
 	for (int off = 0; off < 2; off++) {
-		b->losses.told[off] += s->losses.told[off];
+		b->losses.reported[off] += s->losses.reported[off];
 		b->losses.in_view[off] += s->losses.in_view[off];
 	}
 }
@@ -251,13 +252,13 @@ void samples_add_unowned_losses(struct builder *b)
 	uint32_t clock = builder_clock(b);
 
 	for (int off = 0; off < 2; off++) {
-		uint64_t told = b->losses.in_view[off], owned = b->thread_losses.in_view[off];
+		uint64_t reported = b->losses.in_view[off], owned = b->thread_losses.in_view[off];
 
-		p->lost_ns += MAX(b->losses.told[off], b->thread_losses.told[off]);
-		if (told > owned && !filter_picks_tasks(p->view))
+		p->lost_ns += MAX(b->losses.reported[off], b->thread_losses.reported[off]);
+		if (reported > owned && !filter_picks_tasks(p->view))
 			add_loss(b, tasks_nobody(b),
 				 off ? PROFILE_STATE_WAITING : KPROF_STATE_RUNNING, clock,
-				 (struct span){ p->start, p->end }, told - owned);
+				 (struct span){ p->start, p->end }, reported - owned);
 	}
 	flush_batch(b);
 }

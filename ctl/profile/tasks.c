@@ -3,7 +3,7 @@
 #include <stdio.h>
 
 #include "profile/builder.h"
-#include "profile/labels.h"
+#include "cgroup/labels.h"
 
 #define UNKNOWN "[unknown]"
 

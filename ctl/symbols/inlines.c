@@ -9,13 +9,13 @@
 
 #define MAX_NESTING 256
 
-struct search {
+struct inline_search {
 	struct source_point *points;
 	size_t count;
 	Dwarf_Die unit;
 };
 
-static size_t first_at(const struct search *search, uint64_t addr)
+static size_t first_at(const struct inline_search *search, uint64_t addr)
 {
 	size_t low = 0, high = search->count;
 
@@ -31,7 +31,7 @@ static size_t first_at(const struct search *search, uint64_t addr)
 }
 
 /* Functions that the linker folded into one claim the same point. The first keeps it. */
-static void enter(const struct search *search, struct source_point *point, Dwarf_Die *die,
+static void enter(const struct inline_search *search, struct source_point *point, Dwarf_Die *die,
 		  const Dwarf_Die *outer, uint64_t start)
 {
 	size_t depth = point->scopes.n;
@@ -48,7 +48,7 @@ static void enter(const struct search *search, struct source_point *point, Dwarf
 }
 
 /* Enters the scope in each point that it covers, and tells whether there was one. */
-static bool claim(const struct search *search, Dwarf_Die *die, const Dwarf_Die *outer)
+static bool claim(const struct inline_search *search, Dwarf_Die *die, const Dwarf_Die *outer)
 {
 	Dwarf_Addr base, start, end;
 	bool any = false;
@@ -66,7 +66,8 @@ static bool claim(const struct search *search, Dwarf_Die *die, const Dwarf_Die *
 	return any;
 }
 
-static void walk(const struct search *search, Dwarf_Die *parent, const Dwarf_Die *outer, int depth)
+static void walk(const struct inline_search *search, Dwarf_Die *parent, const Dwarf_Die *outer,
+		 int depth)
 {
 	Dwarf_Die die;
 
@@ -99,7 +100,7 @@ static void walk(const struct search *search, Dwarf_Die *parent, const Dwarf_Die
 
 void inlines_search(Dwarf *dwarf, struct source_point *points, size_t count)
 {
-	struct search search = { .points = points, .count = count };
+	struct inline_search search = { .points = points, .count = count };
 
 	for (Dwarf_CU *unit = NULL;
 	     !dwarf_get_units(dwarf, unit, &unit, NULL, NULL, &search.unit, NULL);)

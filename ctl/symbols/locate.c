@@ -135,7 +135,7 @@ void locator_free(struct locator *locator)
 }
 
 /* The best file so far. */
-struct search {
+struct debug_search {
 	const struct build_id *build_id;
 	bool needs_code;
 	int fd, score;
@@ -145,7 +145,7 @@ struct search {
 #define SCORE_SYMBOLS 2
 #define SCORE_DWARF   4
 
-static int score(const struct search *search, int fd)
+static int score(const struct debug_search *search, int fd)
 {
 	struct elf_file elf;
 	int points = 0;
@@ -161,7 +161,8 @@ static int score(const struct search *search, int fd)
 }
 
 /* With a pid, the path is in that process's root. */
-__printf(3, 4) static void consider(struct search *search, uint32_t pid, const char *format, ...)
+__printf(3, 4) static void consider(struct debug_search *search, uint32_t pid, const char *format,
+				    ...)
 {
 	char path[PATH_MAX];
 	va_list args;
@@ -188,7 +189,7 @@ __printf(3, 4) static void consider(struct search *search, uint32_t pid, const c
 	search->path = pid ? NULL : xstrdup(path);
 }
 
-static void search_dirs(struct search *search, struct locator *locator, const char *path)
+static void search_dirs(struct debug_search *search, struct locator *locator, const char *path)
 {
 	char id[BUILD_ID_TEXT_SIZE];
 
@@ -211,7 +212,7 @@ static void search_dirs(struct search *search, struct locator *locator, const ch
 int locate_binary(struct locator *locator, const struct wanted_file *wanted)
 {
 	struct build_id id;
-	struct search search = { .build_id = &id, .needs_code = true, .fd = -1 };
+	struct debug_search search = { .build_id = &id, .needs_code = true, .fd = -1 };
 	char link[80];
 	int fd = -1;
 
@@ -234,7 +235,7 @@ int locate_binary(struct locator *locator, const struct wanted_file *wanted)
 }
 
 /* The places that gdb looks in. */
-static void search_root(struct search *search, const struct binary *binary, const char *path,
+static void search_root(struct debug_search *search, const struct binary *binary, const char *path,
 			uint32_t pid)
 {
 	const char *link = binary->debug_link, *slash = strrchr(path, '/');
@@ -254,7 +255,7 @@ int locate_debug(struct locator *locator, const struct binary *binary, const cha
 		 uint32_t pid, char **found)
 {
 	/* A binary that was loaded has given all that a stripped copy could. */
-	struct search search = {
+	struct debug_search search = {
 		.build_id = &binary->build_id,
 		.fd = -1,
 		.score = binary->nr_segments ? 1 : 0,

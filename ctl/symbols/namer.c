@@ -18,7 +18,7 @@
 #define REAP_TRIES	  1000
 #define NAMER_STACK_BYTES (8 << 20)
 
-struct queue {
+struct job_queue {
 	struct name_job *first, *last;
 	size_t length;
 };
@@ -28,7 +28,7 @@ struct lane {
 	struct namer *namer;
 	pthread_t thread;
 	bool started;
-	struct queue waiting;
+	struct job_queue waiting;
 };
 
 struct namer {
@@ -41,19 +41,19 @@ struct namer {
 	pthread_cond_t changed;
 	bool stopping;
 	struct lane lanes[2];
-	struct queue finished;
+	struct job_queue finished;
 	size_t outstanding; /* submitted and not collected */
 	atomic_ullong server_rests_until;
 };
 
-static void enqueue(struct queue *queue, struct name_job *job)
+static void enqueue(struct job_queue *queue, struct name_job *job)
 {
 	job->next = NULL;
 	*(queue->length++ ? &queue->last->next : &queue->first) = job;
 	queue->last = job;
 }
 
-static struct name_job *dequeue(struct queue *queue)
+static struct name_job *dequeue(struct job_queue *queue)
 {
 	struct name_job *job = queue->first;
 
@@ -264,7 +264,7 @@ struct namer *namer_new(const char *const *dirs, uint64_t patience_ns)
 	return namer;
 }
 
-static void free_jobs(struct queue *queue)
+static void free_jobs(struct job_queue *queue)
 {
 	while (queue->length)
 		name_job_free(dequeue(queue));

@@ -28,7 +28,7 @@ struct name_job {
 	bool has_crc; /* likewise */
 	uint32_t crc;
 	struct timespec mtime; /* set by the namer: the file must not change meanwhile */
-	bool frugal; /* leaves out DWARF that is costly to decompress */
+	bool cheap_only; /* leaves out DWARF that is costly to decompress */
 
 	ARRAY(struct name_query) queries; /* the namer sorts them */
 	void *owner;

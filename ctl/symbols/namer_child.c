@@ -21,9 +21,9 @@
 #define MAX_MEMORY	   (4ULL << 30)
 #define MAX_SYMTAB	   (1 << 30)
 #define MAX_MINI_DEBUGINFO (128 << 20)
-/* Compressed, the most that a frugal job takes on. glibc's would cost a fifth of a second. */
-#define FRUGAL_DWARF (256 << 10)
-#define NOBODY	     65534
+/* Compressed, the most that a cheap_only job takes on. glibc's would cost a fifth of a second. */
+#define MAX_CHEAP_DWARF (256 << 10)
+#define NOBODY		65534
 
 /* The two descriptors that are kept. */
 #define OUT_FD	3
@@ -131,8 +131,8 @@ static Dwarf *open_dwarf(const struct name_job *job, const struct elf_file *elf)
 {
 	const Elf64_Shdr *info = elf_file_debug_section(elf, "info");
 
-	if (!info ||
-	    (job->frugal && (info->sh_flags & SHF_COMPRESSED) && info->sh_size > FRUGAL_DWARF))
+	if (!info || (job->cheap_only && (info->sh_flags & SHF_COMPRESSED) &&
+		      info->sh_size > MAX_CHEAP_DWARF))
 		return NULL;
 	return dwarf_begin(elf->fd, DWARF_C_READ);
 }

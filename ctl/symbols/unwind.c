@@ -7,7 +7,7 @@
 #include "symbols/step.h"
 #include "symbols/unwind.h"
 
-struct walk {
+struct unwind_walk {
 	struct unwinder *u;
 	const struct kprof_trace *trace;
 	const __u64 *chain;
@@ -18,7 +18,7 @@ struct walk {
 };
 
 /* Fills the place after the last frame, which the caller may then count. */
-static bool find_frame(struct walk *w, uint64_t pc, bool is_return)
+static bool find_frame(struct unwind_walk *w, uint64_t pc, bool is_return)
 {
 	struct unwind_frame *frame = &w->frames[w->n];
 	bool found;
@@ -33,13 +33,13 @@ static bool find_frame(struct walk *w, uint64_t pc, bool is_return)
 	return found;
 }
 
-static unsigned int last_flags(const struct walk *w)
+static unsigned int last_flags(const struct unwind_walk *w)
 {
 	return w->frames[w->n - 1].rule->flags;
 }
 
 /* Whether the stack is whole, if it goes no further. */
-static bool at_root(const struct walk *w, bool null_fp)
+static bool at_root(const struct unwind_walk *w, bool null_fp)
 {
 	unsigned int flags = last_flags(w);
 
@@ -47,7 +47,7 @@ static bool at_root(const struct walk *w, bool null_fp)
 }
 
 /* Adds the chain's frames from this link on. */
-static enum unwind_end follow_chain(struct walk *w, size_t link)
+static enum unwind_end follow_chain(struct unwind_walk *w, size_t link)
 {
 	uint16_t flags = w->trace->stack_flags;
 	size_t trusted = SIZE_MAX;
@@ -74,7 +74,7 @@ static enum unwind_end follow_chain(struct walk *w, size_t link)
 }
 
 /* The link that was read from the record at this address, or 0. */
-static size_t find_link(struct walk *w, uint64_t record)
+static size_t find_link(struct unwind_walk *w, uint64_t record)
 {
 	uint64_t at = w->regs[KPROF_REG_FP];
 
@@ -87,7 +87,7 @@ static size_t find_link(struct walk *w, uint64_t record)
 	return 0;
 }
 
-static void load_registers(const struct walk *w, struct registers *regs)
+static void load_registers(const struct unwind_walk *w, struct registers *regs)
 {
 	const struct arch *arch = w->stack.arch;
 
@@ -102,7 +102,8 @@ static void load_registers(const struct walk *w, struct registers *regs)
 }
 
 /* Go keeps frame pointers. Its table only helps in a leaf that has not set one up. */
-static bool go_needs_rule(struct walk *w, const struct rule *rule, const struct registers *regs)
+static bool go_needs_rule(struct unwind_walk *w, const struct rule *rule,
+			  const struct registers *regs)
 {
 	const struct arch *arch = w->stack.arch;
 	bool is_leaf = w->n == 1 || (w->frames[w->n - 2].rule->flags & RULE_SIGNAL);
@@ -120,7 +121,7 @@ static bool go_needs_rule(struct walk *w, const struct rule *rule, const struct 
 	       fp == cfa + w->frames[w->n].rule->cfa_offset - 2 * arch->word;
 }
 
-static bool step(struct walk *w, const struct registers *regs, struct registers *caller)
+static bool step(struct unwind_walk *w, const struct registers *regs, struct registers *caller)
 {
 	const struct rule *rule = w->frames[w->n - 1].rule;
 	bool by_rule = rule->flags & RULE_KNOWN, ok;
@@ -142,7 +143,7 @@ static bool step(struct walk *w, const struct registers *regs, struct registers 
 }
 
 /* In a scrubbed copy, a 0 may have been anything, unless the module saw the chain end in it. */
-static bool is_null(struct walk *w, uint64_t fp)
+static bool is_null(struct unwind_walk *w, uint64_t fp)
 {
 	uint16_t flags = w->trace->stack_flags;
 
@@ -151,7 +152,7 @@ static bool is_null(struct walk *w, uint64_t fp)
 }
 
 /* Goes on from where no step could be made. */
-static enum unwind_end leave_copy(struct walk *w, const struct registers *regs)
+static enum unwind_end leave_copy(struct unwind_walk *w, const struct registers *regs)
 {
 	const struct arch *arch = w->stack.arch;
 	uint16_t flags = w->trace->stack_flags;
@@ -180,7 +181,7 @@ static enum unwind_end leave_copy(struct walk *w, const struct registers *regs)
 }
 
 /* Its result is 0, and its stack holds no return address: at most the function to run. */
-static bool is_new_thread(struct walk *w, const struct registers *regs)
+static bool is_new_thread(struct unwind_walk *w, const struct registers *regs)
 {
 	uint64_t top;
 
@@ -190,7 +191,7 @@ static bool is_new_thread(struct walk *w, const struct registers *regs)
 	       (w->frames[w->n].rule->flags & RULE_RUNTIME);
 }
 
-static enum unwind_end walk_copy(struct walk *w)
+static enum unwind_end walk_copy(struct unwind_walk *w)
 {
 	struct registers both[2], *regs = &both[0], *caller = &both[1];
 
@@ -218,7 +219,7 @@ static enum unwind_end walk_copy(struct walk *w)
 enum unwind_end unwind(struct unwinder *u, const struct kprof_trace *trace)
 {
 	bool narrow = trace->stack_flags & KPROF_STACK_USER_32;
-	struct walk w = {
+	struct unwind_walk w = {
 		.u = u,
 		.trace = trace,
 		.chain = trace_kernel(trace) + trace->nr_kernel,

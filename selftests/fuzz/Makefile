@@ -39,7 +39,7 @@ $(OUT)/corpus/recording: | seeds
 	mkdir -p $@
 	$(TOP)/build/mkrecording 1 40 8 3 >$@/made 2>/dev/null
 	$(TOP)/build/sampler -f $@/raw $(PROGRAMS)/lean signalled 10 >/dev/null
-	$(TOP)/build/cooker <$@/raw >$@/cooked
+	$(TOP)/build/resolver <$@/raw >$@/resolved
 
 $(OUT)/corpus/perf_map:
 	mkdir -p $@
@@ -57,7 +57,7 @@ $(OUT)/corpus/unwind:
 	head -c 1024 /dev/zero >$@/zeros
 
 seeds:
-	@$(MAKE) -s -C ../unit names-programs $(addprefix ../../build/,mkrecording sampler cooker)
+	@$(MAKE) -s -C ../unit names-programs $(addprefix ../../build/,mkrecording sampler resolver)
 
 clean:
 	$(RM) -r $(OUT)

@@ -1,7 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* The way of a file into a report: the reader, the cooker and the profile. */
+/* The way of a file into a report: the reader, the resolver and the profile. */
 #include <unistd.h>
 
+#include "recorder/load.h"
 #include "fuzz.h"
 #include "profile/profile.h"
 #include "symbols/elf_file.h"

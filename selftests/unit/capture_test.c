@@ -7,10 +7,10 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "record/copiers.h"
-#include "record/queue.h"
-#include "record/targets.h"
-#include "record/throttle.h"
+#include "recorder/copiers.h"
+#include "recorder/queue.h"
+#include "capture/targets.h"
+#include "cgroup/throttle.h"
 
 #include <cmocka.h>
 

@@ -178,14 +178,15 @@ static void put_sample(struct kprof_thread *thread, unsigned int index, unsigned
 	};
 
 	if (draw(4)) {
-		struct kprof_hit hit = { .site = site, .period = PERIOD };
+		struct kprof_resolved_sample hit = { .site = site, .period = PERIOD };
 
 		thread->ns[KPROF_STATE_RUNNING] += PERIOD;
 		hit.site.time = thread->end + PERIOD / 2;
 		thread->end += PERIOD;
-		put(&hit, KPROF_RECORD_HIT, offsetof(struct kprof_hit, addr), NULL);
+		put(&hit, KPROF_RECORD_RESOLVED_SAMPLE,
+		    offsetof(struct kprof_resolved_sample, addr), NULL);
 	} else {
-		struct kprof_stall stall = { .site = site };
+		struct kprof_resolved_wait stall = { .site = site };
 
 		stall.site.state = stack % 5 ? KPROF_STATE_SLEEP : KPROF_STATE_IO + stack % 3;
 		stall.blocked_ns = draw(4) ? PERIOD + draw(4 * PERIOD) : 0;
@@ -197,7 +198,7 @@ static void put_sample(struct kprof_thread *thread, unsigned int index, unsigned
 		thread->switches++;
 		thread->end += stall.length;
 		stall.site.time = thread->end;
-		put(&stall, KPROF_RECORD_STALL, sizeof(stall), NULL);
+		put(&stall, KPROF_RECORD_RESOLVED_WAIT, sizeof(stall), NULL);
 	}
 }
 

@@ -1,11 +1,11 @@
 # SPDX-License-Identifier: GPL-2.0-only
 
-ifneq ($(filter names% symbols% cook%,$(TESTS)),)
-TEST_GEN_FILES += ../../build/sampler ../../build/cooker
+ifneq ($(filter names% symbols% resolve%,$(TESTS)),)
+TEST_GEN_FILES += ../../build/sampler ../../build/resolver
 all: names-programs
 endif
 
-../../build/sampler ../../build/cooker: ../../build/%: ../names/%.c $(ARCHIVE)
+../../build/sampler ../../build/resolver: ../../build/%: ../names/%.c $(ARCHIVE)
 	mkdir -p $(@D)
 	$(CC) $(CPPFLAGS) $(WARNINGS) $(CFLAGS) $(LDFLAGS) $< $(ARCHIVE) $(LDLIBS) -o $@
 

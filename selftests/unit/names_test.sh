@@ -261,14 +261,14 @@ mini_debuginfo_is_read()
 	share 50 "$below;spin;inner\$"
 }
 
-cooked_file_needs_no_binary()
+resolved_file_needs_no_binary()
 {
 	cp "$programs/pie" .
 	sample -- ./pie spin 60
-	"$tools/cooker" <raw >cooked
+	"$tools/resolver" <raw >resolved
 	mv folded before
 	rm pie
-	folded cooked
+	folded resolved
 	cmp before folded
 	share 50 "$below;$spinning\$"
 }
@@ -281,14 +281,14 @@ debug_dir_names_afterwards()
 	for build in nopie clang; do
 		split $build
 		sample -- ./stripped spin 60
-		"$tools/cooker" <raw >cooked
+		"$tools/resolver" <raw >resolved
 		rm stripped
-		folded cooked
+		folded resolved
 		lacks folded ';(main|inner);'
 		mkdir -p dir/below
 		cp "$programs/other" dir/stripped.debug
 		mv debug "dir/below/any name"
-		folded cooked --debug-dir dir
+		folded resolved --debug-dir dir
 		share 50 "$below;$spinning\$"
 	done
 }
@@ -309,14 +309,14 @@ debuginfod_is_asked()
 
 	split pie
 	sample -- ./stripped spin 60
-	"$tools/cooker" <raw >cooked
+	"$tools/resolver" <raw >resolved
 	serve_debuginfo
 	at=served/buildid/$(build_id stripped)
 	mkdir -p "$at"
 	cp debug "$at/debuginfo"
 	folded raw
 	share 50 "$below;$spinning\$"
-	folded cooked
+	folded resolved
 	share 50 "$below;$spinning\$"
 
 	rm -r cache
@@ -416,7 +416,7 @@ run_cases "${builds[@]/#/built_as_}" cxx_is_demangled rust_is_demangled \
 	signal_keeps_the_callers roots_need_no_debug_symbols short_copy_keeps_the_direct_caller \
 	short_copy_is_not_whole depth_is_honoured chain_goes_on_past_the_copy \
 	stripped_function_has_its_offset lines_are_the_sources debug_link_is_followed \
-	mini_debuginfo_is_read cooked_file_needs_no_binary debug_dir_names_afterwards \
+	mini_debuginfo_is_read resolved_file_needs_no_binary debug_dir_names_afterwards \
 	debug_dir_has_the_binary debuginfod_is_asked another_file_at_the_path_gives_no_names \
 	damaged_binary_costs_only_its_names perf_map_is_read hostile_perf_map_is_ignored \
 	node_shows_its_functions

@@ -7,6 +7,6 @@ TEST_GEN_FILES += ../../build/pusher ../../build/pusher-no-curl
 	$(CC) $(CPPFLAGS) $(WARNINGS) $(CFLAGS) $(LDFLAGS) $^ $(LDLIBS) -o $@
 
 # server.c, compiled here without HAVE_CURL, takes the place of the archive's.
-../../build/pusher-no-curl: push/pusher.c $(CTL)/push/server.c $(ARCHIVE)
+../../build/pusher-no-curl: push/pusher.c $(CTL)/sink/server.c $(ARCHIVE)
 	mkdir -p $(@D)
 	$(CC) $(CPPFLAGS) $(WARNINGS) $(CFLAGS) $(LDFLAGS) $^ $(LDLIBS) -o $@

@@ -9,7 +9,7 @@
 
 #include <cmocka.h>
 
-#include "record/ranking.h"
+#include "cgroup/ranking.h"
 #include "util/alloc.h"
 
 static const struct map none;

@@ -5,7 +5,7 @@
 #include <setjmp.h>
 #include <stdarg.h>
 
-#include "record/reading.h"
+#include "sink/reading.h"
 #include "util/event.h"
 #include "util/intern.h"
 #include "util/parse.h"

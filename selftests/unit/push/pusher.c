@@ -6,7 +6,7 @@
 #include <fcntl.h>
 #include <stdio.h>
 
-#include "push/push.h"
+#include "sink/push.h"
 #include "util/array.h"
 #include "util/log.h"
 #include "util/parse.h"

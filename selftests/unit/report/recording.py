@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0-only
-"""Writes cooked recordings with no code of kprof's. Times are milliseconds from the start."""
+"""Writes resolved recordings with no code of kprof's. Times are milliseconds from the start."""
 
 import os
 import struct

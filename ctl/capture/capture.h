@@ -1,0 +1,102 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+/* CAPTURE options, and starting the capture that they describe. */
+#ifndef CAPTURE_CAPTURE_H
+#define CAPTURE_CAPTURE_H
+
+#include "capture/targets.h"
+
+enum {
+	OPT_OFF_CPU = 1100,
+	OPT_NO_OFF_CPU,
+	OPT_OFF_CPU_THRESH,
+	OPT_WAKERS,
+	OPT_CALL_GRAPH,
+	OPT_MAX_DEPTH,
+	OPT_MAX_THREADS,
+	OPT_BUFFER_SIZE,
+	OPT_SAMPLE_MEM_INFO,
+	OPT_CODE_PAGE_SIZE,
+	OPT_NAME,
+};
+
+/* clang-format off */
+#define CAPTURE_OPTIONS OPTIONS(							\
+	{ "freq", required_argument, NULL, 'F' },				\
+	{ "count", required_argument, NULL, 'c' },				\
+	{ "event", required_argument, NULL, 'e' },				\
+	{ "off-cpu", no_argument, NULL, OPT_OFF_CPU },				\
+	{ "no-off-cpu", no_argument, NULL, OPT_NO_OFF_CPU },			\
+	{ "off-cpu-thresh", required_argument, NULL, OPT_OFF_CPU_THRESH },	\
+	{ "wakers", no_argument, NULL, OPT_WAKERS },				\
+	{ "call-graph", required_argument, NULL, OPT_CALL_GRAPH },		\
+	{ "max-depth", required_argument, NULL, OPT_MAX_DEPTH },		\
+	{ "max-threads", required_argument, NULL, OPT_MAX_THREADS },		\
+	{ "buffer-size", required_argument, NULL, OPT_BUFFER_SIZE },		\
+	{ "delay", required_argument, NULL, 'D' },				\
+	{ "sample-mem-info", no_argument, NULL, OPT_SAMPLE_MEM_INFO },		\
+	{ "code-page-size", no_argument, NULL, OPT_CODE_PAGE_SIZE })
+#define NAME_OPTION { "name", required_argument, NULL, OPT_NAME }
+/* clang-format on */
+
+extern const char capture_help[];
+#define NAME_HELP "      --name NAME            the capture's name (" KPROF_DEFAULT_NAME ")\n"
+
+/* All zeros is the defaults, with no target. */
+struct capture {
+	struct targets targets;
+	struct kprof_start_options settings;
+	struct kprof_event events[KPROF_MAX_EVENTS];
+	size_t nr_events;
+	bool no_events;
+	unsigned int auto_events; /* a bit for each that was given as "auto" */
+	uint64_t freq, count;
+
+	char name[KPROF_NAME_SIZE]; /* if empty, capture_start() makes a private capture */
+	struct kprof_control *control;
+	struct top_cgroups *top;
+};
+
+/* Takes a TARGET or CAPTURE result of option_next(), or returns false. */
+bool capture_option(struct capture *capture, int option, const char *arg);
+/* The argument of --name, or "default" for NULL. */
+void capture_set_name(struct capture *capture, const char *name);
+/* " --name NAME", or "" for the default: for a command in a message. */
+const char *capture_name_flag(const struct capture *capture);
+/* After the last option: what is contradictory is a usage error. */
+void capture_check(struct capture *capture);
+
+/* Why a namespace of this process keeps it from the module, or NULL. */
+const char *capture_namespace_fault(void);
+
+/* The rest return 0, or -1 after printing an error. */
+
+/* Reaches the module, and so loads it. The others call this when they need to. */
+int capture_connect(struct capture *capture);
+/* Resolves the targets and starts. reader is unbound, or NULL. Starts no thread. */
+int capture_start(struct capture *capture, struct kprof_reader *reader);
+/* Keeps --top-cgroups up to date, on a thread. Does nothing without that option. */
+int capture_follow(struct capture *capture);
+/* A capture that has gone already is no error. */
+int capture_stop(struct capture *capture, bool discard);
+
+/* A copy of a kprof_status. */
+struct capture_status {
+	struct kprof_header header;
+	struct kprof_stats stats;
+	uint64_t now, stopped_at;
+	uint32_t nr_targets, reader_pid;
+};
+
+/* A kprof_status_fn that fills one in. */
+void capture_copy_status(void *copy, const struct kprof_status *status);
+/* Prints nothing, and needs a connected capture. */
+int capture_status(struct capture *capture, struct capture_status *status, struct kprof_error *err);
+
+/* "cpu-clock at 99 Hz"; and all of a capture's, with "off-CPU". The caller frees them. */
+char *capture_describe_event(const struct kprof_event *event);
+char *capture_describe_events(const struct kprof_header *header);
+
+/* Leaves the module's capture as it is. */
+void capture_free(struct capture *capture);
+
+#endif /* CAPTURE_CAPTURE_H */

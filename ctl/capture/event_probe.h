@@ -1,0 +1,30 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+/* Finds out what an event does on this machine, with a short private capture. */
+#ifndef CAPTURE_EVENT_PROBE_H
+#define CAPTURE_EVENT_PROBE_H
+
+#include "lib/libkprof.h"
+
+enum probe_result {
+	PROBE_FAILED = -1, /* nothing was learnt: no privilege, or too many captures */
+	PROBE_WORKS,
+	PROBE_REFUSED,
+	PROBE_SILENT,
+	PROBE_MULTIPLEXED,
+	PROBE_THROTTLED,
+};
+
+/* Whether all of the events open. err says why not. */
+enum probe_result probe_open(struct kprof_control *control, const struct kprof_event *events,
+			     size_t nr, struct kprof_error *err);
+
+/* Whether one that any busy loop should fire, such as cycles, gives a steady flow of samples. */
+enum probe_result probe_fire(struct kprof_control *control, const struct kprof_event *event,
+			     struct kprof_error *err);
+
+/* "never fires", to follow the event's name. */
+const char *probe_text(enum probe_result result);
+
+bool event_was_multiplexed(const struct kprof_event_stats *stats);
+
+#endif /* CAPTURE_EVENT_PROBE_H */

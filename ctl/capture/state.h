@@ -1,0 +1,23 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+/* What one profctl leaves for the next about a named capture, in /run/kprof. */
+#ifndef CAPTURE_STATE_H
+#define CAPTURE_STATE_H
+
+#include "kprof.h"
+#include "cgroup/throttle.h"
+
+#define STATE_READER "reader" /* see background.h */
+#define STATE_BEGIN  "begin" /* cpu.stat at the start of the unread part */
+#define STATE_END    "end" /* and at the stop */
+
+/* For the caller to free; NULL if there is nowhere to keep it. */
+char *state_path(const char *capture, const char *kind);
+void state_remove(const char *capture, const char *kind);
+
+/* Keeps throttle's end, or with NULL a reading of now. */
+void state_save_throttle(const struct kprof_header *header, const char *kind,
+			 struct throttle *throttle);
+/* Takes what there is. Returns whether that included the beginning. */
+bool state_load_throttle(const struct kprof_header *header, struct throttle *throttle);
+
+#endif /* CAPTURE_STATE_H */

@@ -1,0 +1,15 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+/* What systemd, Docker, containerd, CRI-O, Podman and Kubernetes tell by a cgroup's path. */
+#ifndef CGROUP_LABELS_H
+#define CGROUP_LABELS_H
+
+/* Each is the innermost that the path names, or empty. */
+struct cgroup_labels {
+	char container[65]; /* the whole ID */
+	char pod[37]; /* the UID, as Kubernetes shows it */
+	char unit[256]; /* "nginx.service"; a slice only where there is no other unit */
+};
+
+void cgroup_labels(const char *path, struct cgroup_labels *labels);
+
+#endif /* CGROUP_LABELS_H */

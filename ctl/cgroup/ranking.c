@@ -1,0 +1,249 @@
+// SPDX-License-Identifier: GPL-2.0-only
+#include <dirent.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <math.h>
+#include <stdio.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "cgroup/ranking.h"
+#include "util/array.h"
+
+#define HALF_LIFE_NS	NSEC_PER_SEC
+#define INCUMBENT_BONUS 1.1
+
+struct node {
+	ARRAY(struct node) children; /* by ID */
+	uint64_t id;
+	uint64_t usage; /* microseconds, with its descendants', at the last reading */
+	uint64_t gain; /* since the one before, without theirs */
+	double rate; /* of its own gains, smoothed */
+	bool no_threads; /* it only holds other cgroups, or is gone */
+	char *name;
+};
+
+struct ranking {
+	struct node root;
+	uint64_t time;
+	char path[PATH_MAX]; /* of the node being read */
+};
+
+struct candidate {
+	double rate;
+	bool incumbent;
+	uint64_t usage, id;
+};
+
+struct candidates {
+	ARRAY(struct candidate) all;
+	const struct map *incumbents;
+};
+
+#define COMPARE(a, b) (((a) > (b)) - ((a) < (b)))
+
+static void node_clear(struct node *node)
+{
+	for (size_t i = 0; i < node->children.n; i++)
+		node_clear(&node->children.v[i]);
+	array_free(&node->children);
+	free(node->name);
+}
+
+static ssize_t read_start(const char *dir, const char *file, char *text, size_t size)
+{
+	char *path = xasprintf("%s/%s", dir, file);
+	int fd = open(path, O_RDONLY | O_CLOEXEC);
+	ssize_t got;
+
+	free(path);
+	if (fd < 0)
+		return -1;
+	got = read(fd, text, size - 1);
+	close(fd);
+	text[MAX(got, 0)] = '\0';
+	return got;
+}
+
+static int read_usage(const char *dir, uint64_t *usage)
+{
+	static const char key[] = "usage_usec ";
+	char text[64];
+
+	if (read_start(dir, "cpu.stat", text, sizeof(text)) < 0)
+		return -1;
+	*usage = strncmp(text, key, strlen(key)) ? 0 : strtoull(text + strlen(key), NULL, 10);
+	return 0;
+}
+
+static bool has_threads(const char *dir)
+{
+	char text[2];
+
+	return read_start(dir, "cgroup.threads", text, sizeof(text)) > 0;
+}
+
+static int by_id(const void *a, const void *b)
+{
+	return COMPARE(((const struct node *)a)->id, ((const struct node *)b)->id);
+}
+
+/* Lists the children anew, keeping what is known of them. Returns whether one was removed. */
+static bool list_children(struct node *node, const char *path)
+{
+	struct node old = { .children = node->children };
+	size_t gone = old.children.n;
+	const struct dirent *entry;
+	struct stat st;
+	DIR *dir;
+
+	memset(&node->children, 0, sizeof(node->children));
+	/* Most cgroups are leaves, whose two links say so more cheaply than a listing. */
+	dir = stat(path, &st) || st.st_nlink == 2 ? NULL : opendir(path);
+	while (dir && (entry = readdir(dir))) {
+		struct node child = { .id = entry->d_ino }, *known = NULL;
+
+		if (entry->d_type != DT_DIR || !strcmp(entry->d_name, ".") ||
+		    !strcmp(entry->d_name, ".."))
+			continue;
+		if (old.children.n)
+			known = bsearch(&child, old.children.v, old.children.n, sizeof(child),
+					by_id);
+		if (known) {
+			child = *known;
+			*known = (struct node){ .id = child.id };
+			gone--;
+		} else {
+			child.name = xstrdup(entry->d_name);
+		}
+		array_add(&node->children, child);
+	}
+	if (dir)
+		closedir(dir);
+	if (node->children.n)
+		qsort(node->children.v, node->children.n, sizeof(struct node), by_id);
+	node_clear(&old);
+	return gone;
+}
+
+static uint64_t read_node(struct node *node, char *path);
+
+/* Returns what they gained together, or UINT64_MAX if one was removed with its figure. */
+static uint64_t read_children(struct node *node, char *path)
+{
+	size_t len = strlen(path);
+	bool removed = list_children(node, path);
+	uint64_t gain = 0;
+
+	for (size_t i = 0; i < node->children.n; i++) {
+		struct node *child = &node->children.v[i];
+
+		if (len + 1 + strlen(child->name) < PATH_MAX) {
+			snprintf(path + len, PATH_MAX - len, "/%s", child->name);
+			gain += read_node(child, path);
+		}
+	}
+	path[len] = '\0';
+	return removed ? UINT64_MAX : gain;
+}
+
+/* Returns what the subtree gained. */
+static uint64_t read_node(struct node *node, char *path)
+{
+	bool was_parent = node->children.n;
+	uint64_t usage, gain, below;
+
+	if (read_usage(path, &usage)) {
+		node->no_threads = true;
+		return 0;
+	}
+	if (usage <= node->usage)
+		return 0;
+	gain = usage - node->usage;
+	node->usage = usage;
+	below = read_children(node, path);
+	/* What a child did before its removal would otherwise pass for the parent's own. */
+	node->no_threads = (was_parent || node->children.n) && !has_threads(path);
+	node->gain = gain > below && !node->no_threads ? gain - below : 0;
+	return gain;
+}
+
+/* The rate so far keeps the share given by memory. */
+static void settle(struct node *node, double memory, double elapsed)
+{
+	node->rate = memory * node->rate + (1 - memory) * (double)node->gain / elapsed;
+	node->gain = 0;
+	for (size_t i = 0; i < node->children.n; i++)
+		settle(&node->children.v[i], memory, elapsed);
+}
+
+struct ranking *ranking_new(const char *mount)
+{
+	struct ranking *ranking;
+
+	if (access(mount, R_OK | X_OK))
+		return NULL;
+	ranking = xcalloc(1, sizeof(*ranking));
+	snprintf(ranking->path, sizeof(ranking->path), "%s", mount);
+	ranking->time = now_ns();
+	read_children(&ranking->root, ranking->path);
+	/* All that they ever used is not recent. */
+	settle(&ranking->root, 1, 1);
+	return ranking;
+}
+
+void ranking_free(struct ranking *ranking)
+{
+	node_clear(&ranking->root);
+	free(ranking);
+}
+
+void ranking_update(struct ranking *ranking)
+{
+	uint64_t now = now_ns();
+	double elapsed = (double)(now - ranking->time + 1);
+
+	ranking->time = now;
+	read_children(&ranking->root, ranking->path);
+	settle(&ranking->root, exp2(-elapsed / HALF_LIFE_NS), elapsed);
+}
+
+static void collect(const struct node *parent, struct candidates *candidates)
+{
+	for (size_t i = 0; i < parent->children.n; i++) {
+		const struct node *node = &parent->children.v[i];
+		struct candidate c = { .usage = node->usage, .id = node->id };
+
+		c.incumbent = map_find(candidates->incumbents, node->id);
+		c.rate = node->rate * (c.incumbent ? INCUMBENT_BONUS : 1);
+		if (!node->no_threads)
+			array_add(&candidates->all, c);
+		collect(node, candidates);
+	}
+}
+
+static int busiest_first(const void *left, const void *right)
+{
+	const struct candidate *a = left, *b = right;
+
+	if (a->rate != b->rate)
+		return COMPARE(b->rate, a->rate);
+	return COMPARE(b->incumbent, a->incumbent) ?: COMPARE(b->usage, a->usage);
+}
+
+size_t ranking_best(const struct ranking *ranking, const struct map *incumbents, uint64_t *ids,
+		    size_t n)
+{
+	struct candidates candidates = { .incumbents = incumbents };
+
+	collect(&ranking->root, &candidates);
+	if (!candidates.all.n)
+		return 0;
+	qsort(candidates.all.v, candidates.all.n, sizeof(struct candidate), busiest_first);
+	n = MIN(n, candidates.all.n);
+	for (size_t i = 0; i < n; i++)
+		ids[i] = candidates.all.v[i].id;
+	array_free(&candidates.all);
+	return n;
+}

@@ -1,0 +1,320 @@
+// SPDX-License-Identifier: GPL-2.0-only
+#include <pthread.h>
+#include <stdio.h>
+#include <sys/stat.h>
+
+#include "cgroup/tree.h"
+#include "cgroup/throttle.h"
+#include "util/file.h"
+#include "util/map.h"
+
+/* What one poll reads: of those that were throttled lately, and of all in turn. */
+#define POLL_HOT 24
+#define POLL_ANY 8
+/* The polls for which one stays hot. */
+#define HEAT 10
+/* A quota's period is a tenth of a second by default, so this is about a second's. */
+#define FEW_PERIODS 10
+
+struct throttle_reading {
+	uint64_t id, ns, times, periods;
+};
+
+/* A file holds this much of it, then the readings. */
+struct snapshot_head {
+	uint64_t capture_id;
+	uint64_t time; /* 0 until it is taken */
+};
+
+struct snapshot {
+	struct snapshot_head head;
+	struct map readings;
+};
+
+struct group {
+	char *path;
+	struct throttle_reading reported, last;
+	unsigned int heat;
+	bool gone;
+};
+
+struct throttle {
+	const char *mount;
+	struct snapshot begin;
+	pthread_mutex_t end_lock; /* the end does not change once it is taken */
+	struct snapshot end;
+
+	ARRAY(struct group) groups;
+	struct map watched; /* their IDs */
+	size_t next_hot, next_any;
+	bool collected;
+};
+
+struct throttle *throttle_new(const char *mount)
+{
+	struct throttle *throttle = xcalloc(1, sizeof(*throttle));
+
+	throttle->mount = mount;
+	pthread_mutex_init(&throttle->end_lock, NULL);
+	return throttle;
+}
+
+void throttle_free(struct throttle *throttle)
+{
+	if (!throttle)
+		return;
+	for (size_t i = 0; i < throttle->groups.n; i++)
+		free(throttle->groups.v[i].path);
+	array_free(&throttle->groups);
+	map_free(&throttle->watched);
+	map_free_all(&throttle->begin.readings);
+	map_free_all(&throttle->end.readings);
+	free(throttle);
+}
+
+static bool field(const char *text, const char *name, uint64_t *value)
+{
+	text = strstr(text, name);
+	*value = text ? strtoull(text + strlen(name), NULL, 10) : 0;
+	return text;
+}
+
+/* False unless the cgroup is there, and has the cpu controller. */
+static bool read_stat(const char *mount, const char *path, struct throttle_reading *reading)
+{
+	char text[1024];
+
+	if (file_read(text, sizeof(text), "%s%s/cpu.stat", mount, path) ||
+	    !field(text, "\nthrottled_usec ", &reading->ns))
+		return false;
+	reading->ns *= NSEC_PER_USEC;
+	field(text, "\nnr_throttled ", &reading->times);
+	field(text, "\nnr_periods ", &reading->periods);
+	return true;
+}
+
+static void add_reading(struct snapshot *snapshot, const struct throttle_reading *reading)
+{
+	struct map_entry *entry = map_at(&snapshot->readings, reading->id);
+
+	free(entry->ptr);
+	entry->ptr = xmemdup(reading, sizeof(*reading));
+}
+
+struct survey {
+	const char *mount;
+	struct snapshot *snapshot;
+};
+
+static bool survey_one(void *ctx, const char *path, uint64_t id)
+{
+	const struct survey *survey = ctx;
+	struct throttle_reading reading = { .id = id };
+
+	if (!path[1])
+		return true;
+	/* Below a cgroup without the controller, none has it. */
+	if (!read_stat(survey->mount, path, &reading))
+		return false;
+	if (reading.periods)
+		add_reading(survey->snapshot, &reading);
+	return true;
+}
+
+static void take(const char *mount, struct snapshot *snapshot)
+{
+	if (snapshot->head.time)
+		return;
+	snapshot->head.time = now_ns();
+	if (mount)
+		cgroup_walk(mount, survey_one, &(struct survey){ mount, snapshot });
+}
+
+void throttle_begin(struct throttle *throttle)
+{
+	take(throttle->mount, &throttle->begin);
+}
+
+void throttle_end(struct throttle *throttle)
+{
+	pthread_mutex_lock(&throttle->end_lock);
+	take(throttle->mount, &throttle->end);
+	pthread_mutex_unlock(&throttle->end_lock);
+}
+
+static bool has_ended(struct throttle *throttle)
+{
+	bool ended;
+
+	pthread_mutex_lock(&throttle->end_lock);
+	ended = throttle->end.head.time;
+	pthread_mutex_unlock(&throttle->end_lock);
+	return ended;
+}
+
+void throttle_save(struct throttle *throttle, const char *path, uint64_t capture_id)
+{
+	FILE *file = fopen(path, "we");
+	bool failed;
+
+	if (!file)
+		return;
+	throttle_end(throttle);
+	throttle->end.head.capture_id = capture_id;
+	fwrite(&throttle->end.head, sizeof(throttle->end.head), 1, file);
+	for (struct map_entry *e = NULL; (e = map_next(&throttle->end.readings, e));)
+		fwrite(e->ptr, sizeof(struct throttle_reading), 1, file);
+	/* A reading that was missing would count as zero. */
+	failed = ferror(file);
+	if (fclose(file) || failed)
+		remove(path);
+}
+
+static bool load(struct snapshot *snapshot, const char *path, uint64_t capture_id,
+		 uint64_t not_before)
+{
+	FILE *file = fopen(path, "re");
+	struct snapshot_head head;
+	struct throttle_reading reading;
+
+	if (!file)
+		return false;
+	if (fread(&head, sizeof(head), 1, file) && head.capture_id == capture_id &&
+	    head.time >= not_before) {
+		snapshot->head = head;
+		while (fread(&reading, sizeof(reading), 1, file))
+			add_reading(snapshot, &reading);
+	}
+	fclose(file);
+	return snapshot->head.time;
+}
+
+bool throttle_load_begin(struct throttle *throttle, const char *path, uint64_t capture_id,
+			 uint64_t not_before)
+{
+	return load(&throttle->begin, path, capture_id, not_before);
+}
+
+bool throttle_load_end(struct throttle *throttle, const char *path, uint64_t capture_id)
+{
+	return load(&throttle->end, path, capture_id, 0);
+}
+
+static uint64_t id_at(const char *mount, const char *path)
+{
+	char full[2 * PATH_MAX];
+	struct stat st;
+
+	snprintf(full, sizeof(full), "%s%s", mount, path);
+	return stat(full, &st) ? 0 : st.st_ino;
+}
+
+static void update(struct throttle *throttle, struct group *group)
+{
+	struct throttle_reading now = group->last;
+
+	if (has_ended(throttle)) {
+		const struct throttle_reading *end = map_get_ptr(&throttle->end.readings, now.id);
+
+		now = end ? *end : now;
+	} else if (!group->gone) {
+		read_stat(throttle->mount, group->path, &now);
+		/* Checked last: another cgroup may have taken the path. */
+		group->gone = id_at(throttle->mount, group->path) != now.id;
+	}
+	if (group->heat)
+		group->heat--;
+	if (group->gone || now.ns == group->last.ns)
+		return;
+
+	/* The figures start again if the controller is turned off and on. */
+	if (now.ns < group->last.ns || now.times < group->last.times) {
+		group->reported.ns -= group->last.ns;
+		group->reported.times -= group->last.times;
+	}
+	group->last = now;
+	group->heat = HEAT;
+}
+
+static void add_group(struct throttle *throttle, const char *path, uint64_t id)
+{
+	const struct throttle_reading *begin = map_get_ptr(&throttle->begin.readings, id);
+	struct group *group = array_push(&throttle->groups);
+
+	map_insert(&throttle->watched, id);
+	group->path = xstrdup(path);
+	group->last = begin ? *begin : (struct throttle_reading){ .id = id };
+	group->reported = group->last;
+	group->heat = begin ? HEAT : 0;
+
+	/* Unless it is new, what it gained before it joined may belong to earlier windows. */
+	if (throttle->collected) {
+		update(throttle, group);
+		if (begin || group->last.periods > FEW_PERIODS)
+			group->reported = group->last;
+	}
+}
+
+void throttle_watch(struct throttle *throttle, const char *path, uint64_t id)
+{
+	char ancestor[PATH_MAX];
+
+	if (!throttle->mount || *path != '/' || !path[1] || strlen(path) >= sizeof(ancestor))
+		return;
+	throttle_begin(throttle);
+	strcpy(ancestor, path);
+	while (*ancestor && !map_find(&throttle->watched, id)) {
+		if (id)
+			add_group(throttle, ancestor, id);
+		*strrchr(ancestor, '/') = '\0';
+		id = id_at(throttle->mount, ancestor);
+	}
+}
+
+static void drop_if_spent(struct throttle *throttle, struct group *group)
+{
+	if (!group->gone || group->last.ns != group->reported.ns)
+		return;
+	map_remove(&throttle->watched, group->last.id);
+	free(group->path);
+	*group = throttle->groups.v[--throttle->groups.n];
+}
+
+void throttle_poll(struct throttle *throttle)
+{
+	size_t nr = throttle->groups.n, budget = POLL_HOT;
+
+	for (size_t i = 0; nr > POLL_ANY && i < nr && budget; i++) {
+		struct group *group = &throttle->groups.v[throttle->next_hot++ % nr];
+
+		if (group->heat) {
+			update(throttle, group);
+			budget--;
+		}
+	}
+	for (size_t i = 0; i < POLL_ANY && i < throttle->groups.n; i++) {
+		struct group *group =
+			&throttle->groups.v[throttle->next_any++ % throttle->groups.n];
+
+		update(throttle, group);
+		drop_if_spent(throttle, group);
+	}
+}
+
+int throttle_collect(struct throttle *throttle, throttle_sink sink, void *ctx)
+{
+	int ret = 0;
+
+	throttle->collected = true;
+	for (size_t i = throttle->groups.n; !ret && i--;) {
+		struct group *group = &throttle->groups.v[i];
+
+		update(throttle, group);
+		if (group->last.ns != group->reported.ns)
+			ret = sink(ctx, group->path, group->last.ns - group->reported.ns,
+				   group->last.times - group->reported.times);
+		group->reported = group->last;
+		drop_if_spent(throttle, group);
+	}
+	return ret;
+}

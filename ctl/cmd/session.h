@@ -1,0 +1,51 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+/* One run of the recorder from the command line: what record, start -o, drain and stop -o share. */
+#ifndef CMD_SESSION_H
+#define CMD_SESSION_H
+
+#include "capture/capture.h"
+#include "capture/command.h"
+#include "sink/destination.h"
+#include "recorder/warnings.h"
+
+struct session {
+	/* The caller's to fill in, from all zeros. */
+	struct capture capture;
+	struct reading reading;
+	struct command command;
+	bool owns_capture; /* the session's end stops it */
+
+	struct destination dest;
+	struct recorder *recorder;
+	struct throttle *throttle;
+	struct warnings warnings;
+	char *command_line;
+	int signals;
+	uint64_t interrupted_at; /* by the first signal to end */
+	bool from_terminal; /* which the command then got as well */
+
+	/* Of the last window. */
+	uint64_t end;
+	bool final;
+};
+
+/* Calls run with a new session, and closes that. Returns the exit status. */
+int session_main(int argc, char **argv, int (*run)(struct session *session, int argc, char **argv));
+
+/* Reaches the module, checks the output and opens the device. Returns 0, or an exit status. */
+int session_prepare(struct session *session);
+
+/* Then one of these, which also make the file. They return 0, or -1 after printing an error. */
+int session_start_capture(struct session *session);
+/* Fails silently with *busy set if there is a reader; busy may be NULL. */
+int session_attach(struct session *session, bool *busy);
+
+/* Starts the threads and the command. Signals are handled from here on. Returns 0 or -1. */
+int session_begin(struct session *session);
+/* Waits for the end, and tells how it went. Returns the exit status. */
+int session_run(struct session *session);
+
+/* Frees everything. Returns status, or a failure if that was 0 and the server missed some. */
+int session_close(struct session *session, int status);
+
+#endif /* CMD_SESSION_H */

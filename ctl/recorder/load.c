@@ -1,0 +1,75 @@
+// SPDX-License-Identifier: GPL-2.0-only
+#include <stdio.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "recorder/load.h"
+#include "resolve/resolver.h"
+#include "util/log.h"
+#include "util/text.h"
+
+#define RECORDS_PER_UPDATE 4096
+
+static void show_progress(const char *name, uint64_t position, uint64_t size)
+{
+	if (size)
+		progress_show("reading %s: %.0f%%", name, 100.0 * position / size);
+	else
+		progress_show("reading %s: %s", name, TEXT_SIZE(position));
+}
+
+/* Returns 0 at the end of the input, or -1. */
+static int pump(const char *name, int fd, struct resolver *resolver, struct kprof_error *err)
+{
+	struct kprof_input *in = kprof_input_open(fd, err);
+	const struct kprof_record *rec;
+	uint64_t count = 0;
+	int ret, refused = 0;
+	struct stat st;
+
+	if (!in)
+		return -1;
+	if (fstat(fd, &st) || !S_ISREG(st.st_mode))
+		st.st_size = 0;
+
+	while ((ret = kprof_input_next(in, &rec, err)) > 0) {
+		/* A header makes the resolver forget the names that it still owes. */
+		if (rec->type == KPROF_RECORD_HEADER && count)
+			refused = resolver_flush(resolver, true);
+		refused = refused ?: resolver_feed(resolver, rec);
+		if (refused)
+			break;
+		if (!(++count % RECORDS_PER_UPDATE))
+			show_progress(name, kprof_input_position(in), st.st_size);
+	}
+	kprof_input_close(in);
+
+	if (!refused && count > RECORDS_PER_UPDATE)
+		progress_show("reading %s: naming functions", name);
+	refused = refused ?: resolver_flush(resolver, true);
+	if (!refused)
+		return ret;
+	err->code = -refused;
+	snprintf(err->text, sizeof(err->text), "the recording is damaged: %s", strerror(-refused));
+	return -1;
+}
+
+int profile_load(struct profile *p, int fd, const char *name, struct kprof_error *err)
+{
+	struct resolver_options options = {
+		.device = -1,
+		.debug_dirs = p->view->debug_dirs,
+		.lines = p->view->lines,
+		.sink = profile_feed,
+		.ctx = p,
+	};
+	struct resolver *resolver = resolver_new(&options);
+	struct kprof_error cause;
+	int ret;
+
+	profile_begin_file(p, name);
+	ret = pump(name, fd, resolver, &cause);
+	resolver_free(resolver);
+	return profile_end_file(p, ret ? &cause : NULL, err);
+}

@@ -1,0 +1,360 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/* The recorder's resolving thread: turns the queue's records into windows. */
+#include <errno.h>
+#include <string.h>
+#include <sys/eventfd.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include "util/file.h"
+#include "recorder/raw.h"
+#include "recorder/internal.h"
+#include "cgroup/throttle.h"
+#include "util/alloc.h"
+#include "util/log.h"
+
+#define POLL_NS	      (200 * NSEC_PER_MSEC)
+#define FLUSH_NS      NSEC_PER_SEC
+#define MAX_TEXT      4096
+#define TYPICAL_RATIO 3
+
+struct writer {
+	struct recorder *recorder;
+	struct raw raw;
+	struct recorder_totals totals;
+	uint64_t poll_due, flush_due;
+	struct kprof_checkpoint last_checkpoint;
+
+	/* The open window. */
+	uint64_t number;
+	int fd;
+	struct kprof_output *out;
+	struct kprof_header header;
+	uint64_t bytes_before;
+	uint64_t unflushed; /* bytes, before compression */
+};
+
+struct writer *writer_new(struct recorder *recorder)
+{
+	struct writer *writer = xcalloc(1, sizeof(*writer));
+
+	writer->recorder = recorder;
+	writer->fd = -1;
+	return writer;
+}
+
+/* What the functions below return once they have printed an error. */
+#define REPORTED (-ECANCELED)
+
+static int write_failed(struct writer *writer, const struct kprof_error *err)
+{
+	file_report_write_failure(writer->recorder->opts.path ?: "a window to memory", err->code);
+	return REPORTED;
+}
+
+static int put(void *ctx, const struct kprof_record *rec)
+{
+	struct writer *writer = ctx;
+	struct kprof_error err;
+
+	writer->unflushed += rec->size;
+	return kprof_output_write(writer->out, rec, &err) ? write_failed(writer, &err) : 0;
+}
+
+static int flush(struct writer *writer)
+{
+	struct kprof_error err;
+
+	writer->unflushed = 0;
+	return kprof_output_flush(writer->out, &err) ? write_failed(writer, &err) : 0;
+}
+
+/* Writes a record of fixed_size bytes, and a string right after it. */
+static int put_with_text(struct writer *writer, struct kprof_record *rec, size_t fixed_size,
+			 const char *text)
+{
+	size_t length = strnlen(text, MAX_TEXT);
+	char *whole;
+	int ret;
+
+	rec->size = ALIGN8(fixed_size + length + 1);
+	whole = xcalloc(1, rec->size);
+	memcpy(mempcpy(whole, rec, fixed_size), text, length);
+	ret = put(writer, (void *)whole);
+	free(whole);
+	return ret;
+}
+
+static int put_throttle(void *writer, const char *path, uint64_t ns, uint64_t times)
+{
+	struct kprof_throttle throttle = {
+		.rec.type = KPROF_RECORD_THROTTLE,
+		.throttled_ns = ns,
+		.nr_throttled = times,
+		.path_offset = sizeof(throttle),
+	};
+
+	return put_with_text(writer, &throttle.rec, sizeof(throttle), path);
+}
+
+static int put_note(struct writer *writer, const char *text)
+{
+	struct kprof_note note = { .rec.type = KPROF_RECORD_NOTE, .text_offset = sizeof(note) };
+
+	return put_with_text(writer, &note.rec, sizeof(note), text);
+}
+
+int writer_take_resolved(void *writer, const struct kprof_record *rec)
+{
+	/* These frame a window, and so are not the resolver's to place. */
+	if (rec->type == KPROF_RECORD_HEADER || rec->type == KPROF_RECORD_CHECKPOINT)
+		return 0;
+	return put(writer, rec);
+}
+
+static int open_window(struct writer *writer)
+{
+	const struct recorder_options *opts = &writer->recorder->opts;
+	struct kprof_error err;
+
+	if (opts->open_window) {
+		writer->fd = opts->open_window(opts->ctx);
+	} else {
+		writer->fd = memfd_create("kprof-window", MFD_CLOEXEC);
+		if (writer->fd < 0)
+			log_error("cannot make a file in memory: %m");
+	}
+	if (writer->fd < 0)
+		return REPORTED;
+	writer->out = kprof_output_open(writer->fd, &err);
+	return writer->out ? 0 : write_failed(writer, &err);
+}
+
+static int begin_window(struct writer *writer)
+{
+	const struct recorder_options *opts = &writer->recorder->opts;
+	struct kprof_info info = {
+		.rec.type = KPROF_RECORD_INFO,
+		.version = KPROF_RECORDING_VERSION,
+		.command_offset = sizeof(info),
+	};
+	int ret;
+
+	writer->number++;
+	ret = open_window(writer) ?: put(writer, &writer->header.rec);
+	ret = ret ?: put_with_text(writer, &info.rec, sizeof(info), opts->command ?: "");
+	if (!ret && writer->number == 1 && writer->recorder->note)
+		ret = put_note(writer, writer->recorder->note);
+	/* From here on the file opens, whatever becomes of the disk or of us. */
+	return ret ?: flush(writer) ?: raw_repeat(&writer->raw, put, writer);
+}
+
+static void publish_totals(struct writer *writer)
+{
+	struct recorder *recorder = writer->recorder;
+
+	writer->totals.bytes = writer->bytes_before + kprof_output_position(writer->out);
+	pthread_mutex_lock(&recorder->totals_lock);
+	recorder->totals = writer->totals;
+	pthread_mutex_unlock(&recorder->totals_lock);
+}
+
+static int end_window(struct writer *writer, struct kprof_checkpoint *checkpoint, bool last)
+{
+	struct recorder *recorder = writer->recorder;
+	struct window window = {
+		.fd = writer->fd,
+		.last = last,
+		.requested = checkpoint && checkpoint->rec.flags & MARK_REQUESTED,
+		.header = &writer->header,
+		.checkpoint = checkpoint,
+	};
+	int ret = throttle_collect(recorder->throttle, put_throttle, writer);
+
+	if (!ret && recorder->resolver)
+		ret = resolver_flush(recorder->resolver, true);
+	if (!ret && checkpoint) {
+		checkpoint->rec.flags &= ~(MARK_REQUESTED | MARK_LAST);
+		ret = put(writer, &checkpoint->rec);
+	}
+	ret = ret ?: flush(writer);
+	if (ret)
+		return ret;
+
+	publish_totals(writer);
+	window.size = kprof_output_position(writer->out);
+	writer->bytes_before += window.size;
+	kprof_output_close(writer->out, NULL);
+	writer->out = NULL;
+	writer->fd = -1;
+	if (!recorder->opts.open_window)
+		lseek(window.fd, 0, SEEK_SET);
+	return recorder->opts.on_window(recorder->opts.ctx, &window) ? REPORTED : 0;
+}
+
+static int take_checkpoint(struct writer *writer, struct kprof_checkpoint *checkpoint)
+{
+	int ret;
+
+	/* What was read along with the last one is out of the rings, and so must precede it. */
+	if (checkpoint->rec.flags & MARK_LAST) {
+		writer->last_checkpoint = *checkpoint;
+		writer->last_checkpoint.rec.size = sizeof(*checkpoint);
+		return 0;
+	}
+	ret = end_window(writer, checkpoint, false);
+	if (ret)
+		return ret;
+	if (writer->recorder->resolver)
+		resolver_restart(writer->recorder->resolver);
+	writer->header.window_start = checkpoint->time;
+	return begin_window(writer);
+}
+
+static void observe(struct writer *writer, const struct kprof_record *rec)
+{
+	const struct kprof_cgroup *cgroup = (const void *)rec;
+	const struct kprof_lost *lost = (const void *)rec;
+
+	switch (rec->type) {
+	case KPROF_RECORD_SAMPLE:
+		writer->totals.samples++;
+		break;
+	case KPROF_RECORD_WAIT:
+		writer->totals.waits++;
+		break;
+	case KPROF_RECORD_THREAD:
+		writer->totals.running_ns +=
+			((const struct kprof_thread *)rec)->ns[KPROF_STATE_RUNNING];
+		writer->totals.had_threads = true;
+		break;
+	case KPROF_RECORD_LOST:
+		writer->totals.lost_records += lost->records;
+		writer->totals.lost_ns += lost->cpu_ns + lost->wait_ns;
+		break;
+	case KPROF_RECORD_CGROUP:
+		if (cgroup->path_offset)
+			throttle_watch(writer->recorder->throttle,
+				       (const char *)rec + cgroup->path_offset, cgroup->cgroup_id);
+		break;
+	}
+}
+
+static int take(struct writer *writer, struct kprof_record *rec)
+{
+	struct resolver *resolver = writer->recorder->resolver;
+
+	if (rec->type == KPROF_RECORD_PAD)
+		return 0;
+	if (rec->type == KPROF_RECORD_CHECKPOINT)
+		return take_checkpoint(writer, (void *)rec);
+	observe(writer, rec);
+	if (resolver)
+		return resolver_feed(resolver, rec);
+	raw_note(&writer->raw, rec);
+	return writer_take_resolved(writer, rec);
+}
+
+/* What is not flushed has no size yet, so flush when it could make up the rest. */
+static int check_size(struct writer *writer)
+{
+	struct recorder *recorder = writer->recorder;
+	uint64_t limit = recorder->opts.window_bytes;
+	int ret = 0;
+
+	if (!limit || recorder->full_window == writer->number)
+		return 0;
+	if (kprof_output_position(writer->out) + writer->unflushed / TYPICAL_RATIO >= limit)
+		ret = flush(writer);
+	if (kprof_output_position(writer->out) >= limit) {
+		recorder->full_window = writer->number;
+		recorder_wake(recorder);
+	}
+	return ret;
+}
+
+static int take_chunk(struct writer *writer, struct chunk *chunk)
+{
+	int ret = 0;
+
+	for (size_t at = 0; !ret && at < chunk->used;) {
+		struct kprof_record *rec = (void *)(chunk->data + at);
+
+		at += rec->size;
+		ret = take(writer, rec) ?: check_size(writer);
+	}
+	queue_give_back(&writer->recorder->queue, chunk);
+	return ret;
+}
+
+static int do_periodic_work(struct writer *writer)
+{
+	struct recorder *recorder = writer->recorder;
+	uint64_t now = now_ns();
+	int ret = 0;
+
+	if (now >= writer->poll_due) {
+		writer->poll_due = now + POLL_NS;
+		if (now >= writer->header.start)
+			throttle_begin(recorder->throttle);
+		throttle_poll(recorder->throttle);
+	}
+	if (now >= writer->flush_due) {
+		writer->flush_due = now + FLUSH_NS;
+		ret = (recorder->resolver ? resolver_flush(recorder->resolver, false) : 0) ?:
+			      flush(writer);
+	}
+	publish_totals(writer);
+	return ret;
+}
+
+static void let_go(struct writer *writer)
+{
+	kprof_output_close(writer->out, NULL);
+	if (writer->fd >= 0)
+		close(writer->fd);
+	raw_free(&writer->raw);
+}
+
+int writer_begin(struct writer *writer)
+{
+	writer->header = writer->recorder->header;
+	writer->flush_due = now_ns() + FLUSH_NS;
+	if (!begin_window(writer))
+		return 0;
+	let_go(writer);
+	return -1;
+}
+
+static int write_windows(struct writer *writer)
+{
+	struct kprof_checkpoint *last = &writer->last_checkpoint;
+	struct recorder *recorder = writer->recorder;
+	struct chunk *chunk;
+	int ret;
+
+	ret = do_periodic_work(writer);
+	while (!ret && queue_pop(&recorder->queue, writer->poll_due, &chunk))
+		ret = (chunk ? take_chunk(writer, chunk) : 0) ?: do_periodic_work(writer);
+	return ret ?: end_window(writer, last->rec.size ? last : NULL, true);
+}
+
+void *writer_run(void *arg)
+{
+	struct writer *writer = arg;
+	struct recorder *recorder = writer->recorder;
+	int ret;
+
+	pthread_setname_np(pthread_self(), "profctl-resolver");
+	ret = write_windows(writer);
+	if (ret && ret != REPORTED)
+		log_error("cannot turn the capture into a recording: %s", strerror(-ret));
+	if (ret) {
+		recorder->failed = true;
+		queue_close(&recorder->queue);
+		recorder_wake(recorder);
+	}
+	let_go(writer);
+	eventfd_write(recorder->done_fd, 1);
+	return NULL;
+}

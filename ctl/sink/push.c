@@ -1,0 +1,377 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/*
+ *	recorder -> windows -> converter -> spool -> sender -> server
+ *
+ * Both queues are bounded and lose their oldest first, so nothing waits for what is on its right.
+ */
+#include <inttypes.h>
+#include <string.h>
+#include <sys/queue.h>
+#include <unistd.h>
+
+#include "sink/convert.h"
+#include "util/alloc.h"
+#include "util/log.h"
+#include "util/text.h"
+#include "util/thread.h"
+
+#define MAX_WINDOWS    16
+#define FIRST_BACKOFF  (500 * NSEC_PER_MSEC)
+#define MAX_BACKOFF    (60 * NSEC_PER_SEC)
+#define WARNING_PERIOD (60 * NSEC_PER_SEC)
+/* At the end, the server has this long to take the next request, and this long for them all. */
+#define CLOSE_PATIENCE (5 * NSEC_PER_SEC)
+#define CLOSE_LIMIT    (10 * NSEC_PER_SEC)
+
+/* Shared by the requests that were made of it. */
+struct push_window {
+	STAILQ_ENTRY(push_window) link;
+	struct push *push;
+	int fd;
+	unsigned int refs;
+	uint64_t length; /* 0 until it is converted */
+	bool lost;
+};
+
+struct spooled {
+	STAILQ_ENTRY(spooled) link;
+	struct server_request request;
+	struct push_window *window;
+	char body[];
+};
+
+struct push {
+	struct push_options opts;
+	struct server *server;
+	pthread_t converter, sender;
+	bool started;
+
+	/* The sender's own. */
+	char failure[SERVER_TEXT_SIZE]; /* of the last request; empty if it succeeded */
+	uint64_t failure_warning_due;
+	bool failure_reported;
+
+	pthread_mutex_t lock; /* for all below, and for each window */
+	pthread_cond_t changed;
+
+	STAILQ_HEAD(, push_window) windows;
+	STAILQ_HEAD(, spooled) spool;
+	size_t nr_windows, spool_bytes;
+	bool closing; /* no more windows will come */
+	uint64_t closed_at; /* when the last was converted; 0 until then */
+	uint64_t deadline; /* for the sender */
+
+	uint64_t total_windows, lost_windows, lost_windows_reported, lost_ns;
+	uint64_t loss_warning_due;
+	char loss_cause[sizeof(struct kprof_error)];
+};
+
+static bool is_due(uint64_t *due)
+{
+	uint64_t now = now_ns();
+
+	if (now < *due)
+		return false;
+	*due = now + WARNING_PERIOD;
+	return true;
+}
+
+static char *describe_loss(const struct push *push)
+{
+	return xasprintf("%" PRIu64 " of %" PRIu64
+			 " windows (at least %s) did not reach %s whole: %s",
+			 push->lost_windows, push->total_windows, TEXT_TIME(push->lost_ns),
+			 server_name(push->server), push->loss_cause);
+}
+
+static void window_lose(struct push_window *window, const char *cause)
+{
+	struct push *push = window->push;
+
+	if (window->lost)
+		return;
+	window->lost = true;
+	push->lost_windows++;
+	push->lost_ns += window->length;
+	snprintf(push->loss_cause, sizeof(push->loss_cause), "%s", cause);
+}
+
+/* Drops the lock meanwhile: writing may block, and the recorder must not. */
+static void warn_of_loss(struct push *push)
+{
+	char *text;
+
+	if (push->lost_windows == push->lost_windows_reported || push->closing ||
+	    !is_due(&push->loss_warning_due))
+		return;
+	push->lost_windows_reported = push->lost_windows;
+	text = describe_loss(push);
+	pthread_mutex_unlock(&push->lock);
+	log_warning("%s", text);
+	free(text);
+	pthread_mutex_lock(&push->lock);
+}
+
+static void window_put(struct push_window *window)
+{
+	if (!--window->refs)
+		free(window);
+}
+
+static struct push_window *windows_take(struct push *push)
+{
+	struct push_window *window = STAILQ_FIRST(&push->windows);
+
+	STAILQ_REMOVE_HEAD(&push->windows, link);
+	push->nr_windows--;
+	return window;
+}
+
+static struct spooled *spool_take(struct push *push)
+{
+	struct spooled *item = STAILQ_FIRST(&push->spool);
+
+	STAILQ_REMOVE_HEAD(&push->spool, link);
+	push->spool_bytes -= item->request.size;
+	return item;
+}
+
+/* cause is NULL if the server has it. */
+static void spooled_free(struct spooled *item, const char *cause)
+{
+	if (cause)
+		window_lose(item->window, cause);
+	window_put(item->window);
+	free(item);
+}
+
+static void spool_add(void *ctx, const struct server_request *request)
+{
+	struct spooled *item = xmalloc(sizeof(*item) + request->size);
+	struct push_window *window = ctx;
+	struct push *push = window->push;
+
+	item->request = *request;
+	item->request.body = memcpy(item->body, request->body, request->size);
+	item->window = window;
+
+	pthread_mutex_lock(&push->lock);
+	window->refs++;
+	window->length = request->until - request->from;
+	while (push->spool_bytes && push->spool_bytes + request->size > push->opts.spool_bytes)
+		spooled_free(spool_take(push), "the spool overflowed; raise --push-spool");
+	STAILQ_INSERT_TAIL(&push->spool, item, link);
+	push->spool_bytes += request->size;
+	pthread_cond_broadcast(&push->changed);
+	pthread_mutex_unlock(&push->lock);
+}
+
+static void *run_converter(void *arg)
+{
+	struct push *push = arg;
+
+	pthread_mutex_lock(&push->lock);
+	while (push->nr_windows || !push->closing) {
+		struct kprof_error err;
+		struct push_window *window;
+		int ret;
+
+		if (!push->nr_windows) {
+			pthread_cond_wait(&push->changed, &push->lock);
+			continue;
+		}
+		window = windows_take(push);
+		pthread_mutex_unlock(&push->lock);
+
+		ret = convert_window(window->fd, spool_add, window, &err);
+		close(window->fd);
+
+		pthread_mutex_lock(&push->lock);
+		if (ret)
+			window_lose(window, err.text);
+		window_put(window);
+		warn_of_loss(push);
+	}
+	pthread_mutex_unlock(&push->lock);
+	return NULL;
+}
+
+static bool is_too_late(void *ctx)
+{
+	struct push *push = ctx;
+	bool late;
+
+	pthread_mutex_lock(&push->lock);
+	late = now_ns() >= push->deadline;
+	pthread_mutex_unlock(&push->lock);
+	return late;
+}
+
+/* The end cuts our own backoff short, but not the wait that the server asked for. */
+static void pause_sender(struct push *push, uint64_t backoff, uint64_t asked)
+{
+	uint64_t start = now_ns();
+
+	/* Spread out, so that a fleet does not come back all at once. */
+	backoff -= start % (backoff / 2);
+	pthread_mutex_lock(&push->lock);
+	for (;;) {
+		uint64_t own = push->closed_at ? MIN(backoff, FIRST_BACKOFF) : backoff;
+		uint64_t end = start + MAX(own, asked);
+		struct timespec until = timespec_of(end);
+
+		if (end >= push->deadline)
+			push->deadline = 0;
+		if (!push->deadline || now_ns() >= end)
+			break;
+		pthread_cond_clockwait(&push->changed, &push->lock, CLOCK_MONOTONIC, &until);
+	}
+	pthread_mutex_unlock(&push->lock);
+}
+
+static void report_health(struct push *push, const struct server_answer *answer)
+{
+	if (answer->verdict == SERVER_LATER && is_due(&push->failure_warning_due)) {
+		log_warning("cannot push to %s, and will try again: %s", server_name(push->server),
+			    answer->text);
+		push->failure_reported = true;
+	} else if (answer->verdict == SERVER_STORED && push->failure_reported) {
+		log_info("pushing to %s works again", server_name(push->server));
+		push->failure_reported = false;
+	}
+}
+
+static bool is_too_old(const struct server_request *request)
+{
+	return time(NULL) * NSEC_PER_SEC > request->dated + SERVER_MAX_AGE_NS;
+}
+
+/* Returns NULL once the server has the request, or else why it never will. */
+static const char *deliver(struct push *push, const struct server_request *request)
+{
+	struct server_answer answer;
+
+	for (uint64_t backoff = FIRST_BACKOFF; !is_too_late(push);
+	     backoff = MIN(2 * backoff, MAX_BACKOFF)) {
+		if (is_too_old(request))
+			return "the server takes nothing that is over an hour old";
+		server_post(push->server, request, &answer);
+		if (answer.verdict == SERVER_CANCELLED)
+			break;
+		report_health(push, &answer);
+		strcpy(push->failure, answer.verdict == SERVER_STORED ? "" : answer.text);
+		if (answer.verdict != SERVER_LATER)
+			return answer.verdict == SERVER_STORED ? NULL : push->failure;
+		pause_sender(push, backoff, answer.retry_after_ns);
+	}
+	return *push->failure ? push->failure : "it did not answer in time";
+}
+
+static void *run_sender(void *arg)
+{
+	struct push *push = arg;
+
+	pthread_mutex_lock(&push->lock);
+	while (!STAILQ_EMPTY(&push->spool) || !push->closed_at) {
+		struct spooled *item;
+		const char *cause;
+
+		if (STAILQ_EMPTY(&push->spool)) {
+			pthread_cond_wait(&push->changed, &push->lock);
+			continue;
+		}
+		item = spool_take(push);
+		pthread_mutex_unlock(&push->lock);
+
+		cause = deliver(push, &item->request);
+
+		pthread_mutex_lock(&push->lock);
+		spooled_free(item, cause);
+		if (!cause && push->closed_at)
+			push->deadline = MIN(now_ns() + CLOSE_PATIENCE,
+					     push->closed_at + CLOSE_LIMIT);
+		warn_of_loss(push);
+	}
+	pthread_mutex_unlock(&push->lock);
+	return NULL;
+}
+
+struct push *push_open(const struct push_options *opts, int *status)
+{
+	struct push *push = xcalloc(1, sizeof(*push));
+
+	push->opts = *opts;
+	push->opts.spool_bytes = opts->spool_bytes ?: PUSH_DEFAULT_SPOOL;
+	push->server = server_open(&push->opts, is_too_late, push, status);
+	if (!push->server) {
+		free(push);
+		return NULL;
+	}
+	pthread_mutex_init(&push->lock, NULL);
+	pthread_cond_init(&push->changed, NULL);
+	STAILQ_INIT(&push->windows);
+	STAILQ_INIT(&push->spool);
+	push->deadline = UINT64_MAX;
+	return push;
+}
+
+void push_window(struct push *push, int fd)
+{
+	struct push_window *window = xmalloc(sizeof(*window));
+
+	*window = (struct push_window){ .push = push, .fd = fd, .refs = 1 };
+	if (!push->started) {
+		push->converter = thread_spawn(run_converter, push);
+		push->sender = thread_spawn(run_sender, push);
+		push->started = true;
+	}
+
+	pthread_mutex_lock(&push->lock);
+	STAILQ_INSERT_TAIL(&push->windows, window, link);
+	push->total_windows++;
+	if (++push->nr_windows > MAX_WINDOWS) {
+		window = windows_take(push);
+		window_lose(window, "they come faster than they are converted; make them longer");
+		close(window->fd);
+		window_put(window);
+	}
+	pthread_cond_broadcast(&push->changed);
+	pthread_mutex_unlock(&push->lock);
+}
+
+static void stop_threads(struct push *push)
+{
+	pthread_mutex_lock(&push->lock);
+	push->closing = true;
+	pthread_cond_broadcast(&push->changed);
+	pthread_mutex_unlock(&push->lock);
+	pthread_join(push->converter, NULL);
+
+	pthread_mutex_lock(&push->lock);
+	push->closed_at = now_ns();
+	push->deadline = push->closed_at + CLOSE_PATIENCE;
+	pthread_cond_broadcast(&push->changed);
+	pthread_mutex_unlock(&push->lock);
+	pthread_join(push->sender, NULL);
+}
+
+int push_close(struct push *push)
+{
+	int ret = 0;
+
+	if (!push)
+		return 0;
+	if (push->started)
+		stop_threads(push);
+	if (push->lost_windows) {
+		char *text = describe_loss(push);
+
+		ret = log_error("%s", text);
+		free(text);
+	}
+	server_close(push->server);
+	pthread_cond_destroy(&push->changed);
+	pthread_mutex_destroy(&push->lock);
+	free(push);
+	return ret;
+}
