@@ -32,6 +32,7 @@ int cmd_report(int argc, char **argv)
 			"the %s format cannot hold waits, since its readers ignore weights: use folded, pprof or firefox",
 			req.format->name);
 	req.view.keep = req.format->keep;
+	req.view.uses = req.format->uses;
 
 	p = request_load(&req, 0, req.files.n);
 	if (p && req.format->on_cpu_only && p->event == PROFILE_NONE)

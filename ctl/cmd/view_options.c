@@ -91,93 +91,6 @@ static enum profile_mode parse_mode(const char *text)
 	die_usage("--mode takes cpu, offcpu or wall, not '%s'", text);
 }
 
-static void add_by(struct profile_view *view, const char *item)
-{
-	static const char *const names[PROFILE_NR_BY] = { "cgroup", "process", "thread", "pid",
-							  "tid",    "cpu",     "sched" };
-	unsigned int by = 0;
-
-	if (!strcasecmp(item, "none"))
-		return;
-	while (by < PROFILE_NR_BY && strcasecmp(item, names[by]))
-		by++;
-	if (by == PROFILE_NR_BY)
-		die_usage(
-			"--by takes cgroup, process, thread, pid, tid, cpu, sched or none, not '%s'",
-			item);
-	for (unsigned int i = 0; i < view->nr_by; i++)
-		if (view->by[i] == by)
-			return;
-	view->by[view->nr_by++] = by;
-}
-
-static void add_state(struct profile_view *view, char *item)
-{
-	unsigned int states = 0;
-
-	item += *item == '[';
-	item[strcspn(item, "]")] = '\0';
-	for (int state = 0; state < KPROF_NR_STATES; state++)
-		if (!strcasecmp(item, profile_state_name(state)) ||
-		    (!strcasecmp(item, "blocked") && state >= KPROF_STATE_SLEEP))
-			states |= 1U << state;
-	if (!states)
-		die_usage(
-			"--state takes running, runnable, sleep, io, uninterruptible, stopped or blocked, not '%s'",
-			item);
-	view->states |= states;
-}
-
-/* The recording may be from another machine, so this one's mounts have no say. */
-static void add_cgroup(struct profile_view *view, char *item)
-{
-	static const char *const mounts[] = { "/sys/fs/cgroup/unified", "/sys/fs/cgroup" };
-	char *path = xcalloc(strlen(item) + 2, 1), *end = path, *name;
-	size_t skip = 0;
-
-	while ((name = strsep(&item, "/")))
-		if (*name && strcmp(name, "."))
-			end += sprintf(end, "/%s", name);
-	for (size_t i = 0; i < ARRAY_SIZE(mounts) && !skip; i++)
-		if (!strncmp(path, mounts[i], strlen(mounts[i])) &&
-		    strchr("/", path[strlen(mounts[i])]))
-			skip = strlen(mounts[i]);
-	*APPEND(view->cgroups.names, view->cgroups.nr) = xstrdup(path + skip);
-	free(path);
-}
-
-static void add_range(struct profile_set *set, const char *option, char *item)
-{
-	char *dash = *item ? strchr(item + 1, '-') : NULL;
-	struct profile_range range;
-
-	if (dash)
-		*dash = '\0';
-	range.first = option_number(option, item, 0, INT32_MAX);
-	range.last = dash ? option_number(option, dash + 1, range.first, INT32_MAX) : range.first;
-	*APPEND(set->ranges, set->nr) = range;
-}
-
-static void add_item(struct profile_view *view, int option, char *item)
-{
-	switch (option) {
-	case OPT_BY:
-		return add_by(view, item);
-	case OPT_STATE:
-		return add_state(view, item);
-	case 'G':
-		return add_cgroup(view, item);
-	case 'p':
-		return add_range(&view->pids, "--pid", item);
-	case 't':
-		return add_range(&view->tids, "--tid", item);
-	case 'C':
-		return add_range(&view->cpus, "--cpu", item);
-	default:
-		*APPEND(view->comms.names, view->comms.nr) = xstrdup(item);
-	}
-}
-
 /* An unset shell variable must not widen the view. */
 static __noreturn void die_empty(int option)
 {
@@ -188,20 +101,15 @@ static __noreturn void die_empty(int option)
 	die_usage("--%s needs a value", entry->name);
 }
 
-static void add_list(struct profile_view *view, int option, const char *text)
+static void add_filter(struct profile_view *view, int option, const char *text)
 {
-	char *copy = xstrdup(text), *list = copy, *item;
-	bool empty = true;
+	const struct option *entry = options;
 
-	while ((item = list_next(&list))) {
-		if (*item) {
-			add_item(view, option, item);
-			empty = false;
-		}
-	}
-	free(copy);
-	if (empty)
-		die_empty(option);
+	while (entry->val != option)
+		entry++;
+	for_each_dimension(d)
+		if (d->filter.option && !strcmp(d->filter.option, entry->name))
+			profile_view_filter(view, d, text);
 }
 
 static void add_pattern(struct profile_patterns *patterns, const char *option, const char *text)
@@ -291,14 +199,11 @@ static void take_option(struct request *req, int option, const char *arg)
 	case OPT_EXCLUDE:
 		add_pattern(&view->exclude, "--exclude", arg);
 		break;
-	case OPT_COMM:
-		/* A name may itself hold commas and blanks. */
-		*APPEND(view->comms.names, view->comms.nr) = xstrdup(arg);
-		if (*arg)
-			add_list(view, option, arg);
+	case OPT_BY:
+		profile_view_group(view, arg);
 		break;
 	default:
-		add_list(view, option, arg);
+		add_filter(view, option, arg);
 	}
 }
 
@@ -321,7 +226,7 @@ void request_parse(struct request *req, int argc, char **argv, const char *usage
 	array_add(&req->debug_dirs, NULL);
 
 	if (!grouped)
-		req->view.by[req->view.nr_by++] = PROFILE_BY_PROCESS;
+		profile_view_group(&req->view, "process");
 	if (req->debug_dirs.n > 1)
 		req->view.debug_dirs = req->debug_dirs.v;
 	if (!req->format && req->output)
@@ -331,29 +236,9 @@ void request_parse(struct request *req, int argc, char **argv, const char *usage
 	req->view.roots_only = req->format->roots_only;
 }
 
-static void free_names(struct profile_names *list)
-{
-	for (size_t i = 0; i < list->nr; i++)
-		free(list->names[i]);
-	free(list->names);
-}
-
-static void free_patterns(struct profile_patterns *list)
-{
-	for (size_t i = 0; i < list->nr; i++)
-		regfree(&list->patterns[i]);
-	free(list->patterns);
-}
-
 void request_free(struct request *req)
 {
-	free_names(&req->view.cgroups);
-	free_names(&req->view.comms);
-	free_patterns(&req->view.include);
-	free_patterns(&req->view.exclude);
-	free(req->view.pids.ranges);
-	free(req->view.tids.ranges);
-	free(req->view.cpus.ranges);
+	profile_view_free(&req->view);
 	array_free(&req->files);
 	array_free(&req->debug_dirs);
 }

@@ -387,12 +387,6 @@ static int put_json(const char *text, size_t size, void *out)
 /* before may be NULL. */
 static int write_page(FILE *out, const struct profile *before, const struct profile *p)
 {
-	static const char *const groups[] = {
-		[PROFILE_BY_CGROUP] = "cgroup", [PROFILE_BY_PROCESS] = "process",
-		[PROFILE_BY_THREAD] = "thread", [PROFILE_BY_PID] = "pid",
-		[PROFILE_BY_TID] = "tid",	[PROFILE_BY_CPU] = "cpu",
-		[PROFILE_BY_SCHED] = "sched",
-	};
 	const char *text = (const char *)page, *mark = strstr(text, DATA_MARK);
 	json_t *modes = json_array(), *by = json_array(), *profiles = json_array(), *data;
 	int ret;
@@ -401,7 +395,7 @@ static int write_page(FILE *out, const struct profile *before, const struct prof
 		if (mode == p->mode || shares_mode(before ?: p, p, mode))
 			json_array_append_new(modes, json_string(profile_mode_name(mode)));
 	for (unsigned int i = 0; i < p->view->nr_by; i++)
-		json_array_append_new(by, json_string(groups[p->view->by[i]]));
+		json_array_append_new(by, json_string(p->view->by[i]->name));
 	if (before)
 		json_array_append_new(profiles, pack_profile(before));
 	json_array_append_new(profiles, pack_profile(p));

@@ -6,8 +6,6 @@
 #include "output/output.h"
 #include "util/text.h"
 
-#define TIMELINE (PROFILE_KEEP_CPU | PROFILE_KEEP_TIMELINE)
-
 /* The first whose extension fits is taken, so firefox comes before json. */
 static const struct output_format formats[] = {
 	{ "text", { ".txt" }, output_text, output_text_diff, .shows_notes = true },
@@ -22,17 +20,22 @@ static const struct output_format formats[] = {
 	  output_folded,
 	  output_folded_diff,
 	  .roots_only = true },
-	{ "html", { ".html", ".htm" }, output_html, output_html_diff, .keep = TIMELINE },
+	{ "html",
+	  { ".html", ".htm" },
+	  output_html,
+	  output_html_diff,
+	  .keep = PROFILE_KEEP_TIMELINE,
+	  .uses = PROFILE_USE_PAGE },
 	{ "svg", { ".svg" }, output_svg, output_svg_diff, .roots_only = true },
 	{ "pprof",
 	  { ".pprof", ".pb.gz", ".pprof.gz", ".pb" },
 	  output_pprof,
-	  .keep = PROFILE_KEEP_CPU | PROFILE_KEEP_ACCESS,
+	  .uses = PROFILE_USE_LABEL,
 	  .binary = true },
 	{ "perf-script",
 	  { ".perf", ".perf-script" },
 	  output_perf_script,
-	  .keep = TIMELINE | PROFILE_KEEP_ACCESS,
+	  .keep = PROFILE_KEEP_TIMELINE | PROFILE_KEEP_CPU | PROFILE_KEEP_ACCESS,
 	  .on_cpu_only = true },
 };
 

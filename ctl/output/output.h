@@ -8,7 +8,7 @@
 
 #include <stdio.h>
 
-#include "profile/profile.h"
+#include "profile/dimension.h"
 
 struct output_options {
 	size_t limit; /* entries in each list of a text report */
@@ -29,6 +29,7 @@ struct output_format {
 	output_writer *write;
 	output_differ *diff; /* may be NULL */
 	unsigned int keep; /* PROFILE_KEEP_* that write needs */
+	unsigned int uses; /* PROFILE_USE_* of the dimensions that it shows */
 	bool roots_only; /* as in a profile_view */
 	bool binary;
 	bool on_cpu_only;

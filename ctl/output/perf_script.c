@@ -67,7 +67,7 @@ static void put_stack(FILE *out, const struct profile *p, const struct profile_r
 	}
 
 	/* Readers put the name at the root by themselves. */
-	if (view->nr_by == 1 && view->by[0] == PROFILE_BY_PROCESS)
+	if (view->nr_by == 1 && !strcmp(view->by[0]->name, "process"))
 		return;
 	for (uint32_t path = row->root; path; path = p->paths[path].parent)
 		fprintf(out, "\t%16d %s ([group])\n", 0, p->frames[p->paths[path].frame].name);

@@ -11,7 +11,7 @@
 #include "output/output.h"
 #include "output/pprof.h"
 #include "output/pprof.pb-c.h"
-#include "profile/table.h"
+#include "profile/groups.h"
 #include "util/intern.h"
 
 #define GZIP_WINDOW (16 + MAX_WBITS)
@@ -19,17 +19,14 @@
 /* Files have no load address in a profile, so each is given a range of its own. */
 #define FILE_RANGE (1ULL << 40)
 
-struct label_set {
-	uint64_t values[PPROF_NR_LABELS]; /* numbers, or the addresses of strings */
-	uint64_t present;
-};
-
 struct sample {
 	uint32_t root, path, stack, waker_stack, labels;
 };
 
 struct encoder {
-	TABLE(struct label_set) label_sets;
+	ARRAY(const struct profile_dimension *) labels;
+	struct profile_groups groups;
+	ARRAY(const struct profile_row *) examples;
 	TABLE(struct sample) samples;
 	ARRAY(int64_t) values; /* nr_types for each sample */
 	const struct profile *p;
@@ -43,75 +40,14 @@ struct encoder {
 	struct map functions, mappings, locations;
 };
 
-static const struct {
-	const char *key;
-	const char *unit; /* only numbers have one; without it, a 0 would vanish */
-} labels[PPROF_NR_LABELS] = {
-	[PPROF_CGROUP] = { "cgroup" },
-	[PPROF_CONTAINER] = { "container_id" },
-	[PPROF_POD] = { "pod_uid" },
-	[PPROF_UNIT] = { "unit" },
-	[PPROF_PROCESS] = { "process" },
-	[PPROF_THREAD] = { "thread" },
-	[PPROF_STATE] = { "state" },
-	[PPROF_SCHED] = { "sched" },
-	[PPROF_WAKER] = { "waker" },
-	[PPROF_PID] = { "pid", "id" },
-	[PPROF_TID] = { "tid", "id" },
-	[PPROF_CPU] = { "cpu", "id" },
-	[PPROF_ADDR] = { "addr", "address" },
-	[PPROF_DATA_SRC] = { "data_src", "bits" },
-	[PPROF_CODE_PAGE_SIZE] = { "code_page_size", "bytes" },
-};
-
-static void set_number(const struct encoder *e, struct label_set *set, enum pprof_label label,
-		       uint64_t value, bool known)
-{
-	if (known && e->opts->labels & 1U << label) {
-		set->values[label] = value;
-		set->present |= 1U << label;
-	}
-}
-
-static void set_text(const struct encoder *e, struct label_set *set, enum pprof_label label,
-		     const char *text)
-{
-	set_number(e, set, label, (uintptr_t)text, *text);
-}
-
 static uint32_t labels_of(struct encoder *e, const struct profile_row *row)
 {
-	const struct profile *p = e->p;
-	const struct profile_task *task = &p->tasks[row->task];
-	const struct profile_cgroup *cgroup = &p->cgroups[task->cgroup];
-	struct label_set set = { 0 };
+	uint32_t group = profile_group_of(&e->groups, e->p, row);
 
-	set_text(e, &set, PPROF_CGROUP, cgroup->path);
-	set_text(e, &set, PPROF_CONTAINER, cgroup->container);
-	set_text(e, &set, PPROF_POD, cgroup->pod);
-	set_text(e, &set, PPROF_UNIT, cgroup->unit);
-	set_text(e, &set, PPROF_PROCESS, task->process);
-	set_text(e, &set, PPROF_THREAD, task->comm);
-	set_text(e, &set, PPROF_STATE, profile_state_name(row->state));
-	set_number(e, &set, PPROF_PID, task->pid, task->pid);
-	set_number(e, &set, PPROF_TID, task->tid, task->tid);
-	set_number(e, &set, PPROF_CPU, row->cpu, row->cpu != PROFILE_NONE);
-	if (row->policy != PROFILE_NO_POLICY)
-		set_text(e, &set, PPROF_SCHED, profile_policy_name(row->policy));
-	if (row->waker != PROFILE_NONE) {
-		uint32_t waker = p->wakers[row->waker].task;
-
-		set_text(e, &set, PPROF_WAKER,
-			 waker == PROFILE_NONE ? "[interrupt]" : p->tasks[waker].process);
-	}
-	if (row->access != PROFILE_NONE) {
-		const struct profile_access *a = &p->accesses[row->access];
-
-		set_number(e, &set, PPROF_ADDR, a->addr, a->addr);
-		set_number(e, &set, PPROF_DATA_SRC, a->data_src, a->data_src);
-		set_number(e, &set, PPROF_CODE_PAGE_SIZE, a->code_page_size, a->code_page_size);
-	}
-	return table_add(&e->label_sets, set);
+	if (group >= e->examples.n)
+		array_resize(&e->examples, group + 1);
+	e->examples.v[group] = row;
+	return group;
 }
 
 static uint64_t weight_in(const struct profile *p, const struct profile_row *row,
@@ -268,8 +204,7 @@ static void push_markers(struct encoder *e, uint32_t path, enum profile_frame_ki
 static void pack_sample(struct encoder *e, size_t index)
 {
 	const struct sample *from = &e->samples.v[index];
-	const struct label_set *set = &e->label_sets.v[from->labels];
-	Pb__Label storage[PPROF_NR_LABELS], *pointers[PPROF_NR_LABELS];
+	Pb__Label storage[PROFILE_MAX_DIMENSIONS], *pointers[PROFILE_MAX_DIMENSIONS];
 	Pb__Sample sample = PB__SAMPLE__INIT;
 
 	e->stack.n = 0;
@@ -279,16 +214,19 @@ static void pack_sample(struct encoder *e, size_t index)
 	push_stack(e, from->stack);
 	push_markers(e, from->root, PROFILE_FRAME_GROUP);
 
-	for (int i = 0; i < PPROF_NR_LABELS; i++) {
-		if (!(set->present & 1U << i))
+	for (size_t i = 0; i < e->labels.n; i++) {
+		const struct profile_dimension *d = e->labels.v[i];
+		struct profile_value value = profile_value(e->p, d, e->examples.v[from->labels]);
+
+		if (value.absent)
 			continue;
 		pb__label__init(&storage[i]);
-		storage[i].key = string_id(e, labels[i].key);
-		if (labels[i].unit) {
-			storage[i].num = set->values[i];
-			storage[i].num_unit = string_id(e, labels[i].unit);
+		storage[i].key = string_id(e, d->name);
+		if (d->unit) {
+			storage[i].num = value.number;
+			storage[i].num_unit = string_id(e, d->unit);
 		} else {
-			storage[i].str = string_id(e, (const char *)(uintptr_t)set->values[i]);
+			storage[i].str = string_id(e, value.text);
 		}
 		pointers[sample.n_label++] = &storage[i];
 	}
@@ -392,13 +330,24 @@ int pprof_encode(const struct profile *p, const struct pprof_options *opts)
 	size_t next = 0;
 	int ret;
 
+	/* Text, then numbers. */
+	for (int numbers = 0; numbers < 2; numbers++) {
+		for_each_dimension(d) {
+			if (d->uses & opts->labels && !!d->unit == numbers) {
+				array_add(&e.labels, d);
+				profile_groups_add(&e.groups, d);
+			}
+		}
+	}
 	for (size_t i = 0; i < p->nr_rows; i++)
 		gather(&e, &p->rows[i]);
 	do {
 		ret = encode_part(&e, &next);
 	} while (!ret && next < e.samples.n);
 
-	table_free(&e.label_sets);
+	array_free(&e.labels);
+	profile_groups_free(&e.groups);
+	array_free(&e.examples);
 	table_free(&e.samples);
 	array_free(&e.values);
 	array_free(&e.bytes);
@@ -425,7 +374,9 @@ static struct pprof_type type_of(const struct profile *p, enum profile_mode mode
 
 int output_pprof(FILE *out, const struct profile *p, const struct output_options *opts)
 {
-	struct pprof_options options = { .labels = ~0U, .emit = emit_to_file, .ctx = out };
+	struct pprof_options options = { .labels = PROFILE_USE_LABEL,
+					 .emit = emit_to_file,
+					 .ctx = out };
 
 	options.types[options.nr_types++] = type_of(p, p->mode);
 	for (enum profile_mode mode = PROFILE_MODE_CPU; mode <= PROFILE_MODE_WALL; mode++)

@@ -3,27 +3,7 @@
 #ifndef OUTPUT_PPROF_H
 #define OUTPUT_PPROF_H
 
-#include "profile/profile.h"
-
-/* A label is left out where it has no value. */
-enum pprof_label {
-	PPROF_CGROUP,
-	PPROF_CONTAINER,
-	PPROF_POD,
-	PPROF_UNIT,
-	PPROF_PROCESS,
-	PPROF_THREAD,
-	PPROF_STATE,
-	PPROF_SCHED, /* needs PROFILE_KEEP_CPU */
-	PPROF_WAKER,
-	PPROF_PID,
-	PPROF_TID,
-	PPROF_CPU, /* needs PROFILE_KEEP_CPU */
-	PPROF_ADDR, /* these three need PROFILE_KEEP_ACCESS */
-	PPROF_DATA_SRC,
-	PPROF_CODE_PAGE_SIZE,
-	PPROF_NR_LABELS,
-};
+#include "profile/dimension.h"
 
 #define PPROF_MAX_TYPES 16
 
@@ -36,7 +16,7 @@ struct pprof_type {
 struct pprof_options {
 	struct pprof_type types[PPROF_MAX_TYPES]; /* the first is the default, and the period's */
 	unsigned int nr_types;
-	unsigned int labels; /* a bit for each enum pprof_label */
+	unsigned int labels; /* PROFILE_USE_*: the dimensions with any of these uses */
 	size_t max_samples; /* in one part; 0 for no limit */
 	size_t max_bytes; /* of one part before compression, unless it is one sample; 0 likewise */
 	/* Takes each part: a whole profile, in gzip. Any result but 0 ends the encoding. */

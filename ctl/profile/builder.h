@@ -9,7 +9,7 @@
 #ifndef PROFILE_BUILDER_H
 #define PROFILE_BUILDER_H
 
-#include "profile/profile.h"
+#include "profile/dimension.h"
 #include "profile/table.h"
 #include "util/intern.h"
 
@@ -106,7 +106,6 @@ struct builder {
 	const char *fault; /* why profile_feed() failed */
 	bool file_cut; /* and that has been told */
 	bool off_cpu; /* some stream recorded waits */
-	bool keeps_cpu, keeps_policy; /* in rows */
 	uint32_t round; /* goes up with each header and checkpoint */
 	uint64_t undescribed; /* records that refer to what their stream lacks */
 	struct losses losses, thread_losses;
@@ -206,15 +205,13 @@ void totals_finish(struct builder *b);
 void paths_make(struct builder *b);
 
 /* filter.c */
-bool filter_has(const struct profile_set *set, uint32_t value);
-bool filter_task(const struct profile_view *view, const struct profile_task *task,
-		 const char *cgroup);
-bool filter_groups_by(const struct profile_view *view, enum profile_by by);
+bool filter_task(struct builder *b, const struct profile_task *task);
+bool filter_cpu(struct builder *b, uint32_t cpu, uint8_t policy);
 bool filter_picks_tasks(const struct profile_view *view);
 /* Whether the view takes some of a thread's samples and not others, apart from time and state. */
 bool filter_picks_samples(const struct profile_view *view);
 void filter_rows_by_pattern(struct builder *b);
-void filter_rows_by_state(struct builder *b);
+void filter_rows_by_value(struct builder *b);
 
 /* notes.c */
 void notes_make(struct builder *b);

@@ -1,71 +1,68 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* What a view lets through. */
 #include "profile/builder.h"
-#include "util/text.h"
 
 #define INCLUDED 0x01
 #define EXCLUDED 0x02
 
-bool filter_has(const struct profile_set *set, uint32_t value)
+static bool value_passes(const struct profile_filter *filter, const struct profile_subject *subject)
 {
-	for (size_t i = 0; i < set->nr; i++)
-		if (value >= set->ranges[i].first && value <= set->ranges[i].last)
+	const struct profile_dimension *d = filter->dimension;
+	struct profile_value value = d->value(subject);
+
+	for (size_t i = 0; i < filter->ranges.n; i++)
+		if (value.number >= filter->ranges.v[i].first &&
+		    value.number <= filter->ranges.v[i].last)
 			return true;
-	return !set->nr;
-}
-
-static bool in_subtrees(const struct profile_names *subtrees, const char *path)
-{
-	bool found = !subtrees->nr;
-
-	for (size_t i = 0; i < subtrees->nr && !found; i++) {
-		char *top = text_safe_dup(subtrees->names[i]);
-		size_t length = strlen(top);
-
-		found = !strncmp(path, top, length) && (!path[length] || path[length] == '/');
-		free(top);
-	}
-	return found;
-}
-
-/* A name may be given as reports show it, or as it was before the kernel cut it. */
-static bool is_named(const struct profile_names *comms, const char *comm)
-{
-	for (size_t i = 0; i < comms->nr; i++) {
-		char cut[KPROF_COMM_SIZE], safe[4 * KPROF_COMM_SIZE];
-
-		snprintf(cut, sizeof(cut), "%s", comms->names[i]);
-		if (!strcmp(*comm ? comm : "[unnamed]", comms->names[i]) ||
-		    !strcmp(comm, text_safe(safe, sizeof(safe), cut)))
-			return true;
-	}
-	return !comms->nr;
-}
-
-bool filter_task(const struct profile_view *view, const struct profile_task *task,
-		 const char *cgroup)
-{
-	return filter_has(&view->pids, task->pid) && filter_has(&view->tids, task->tid) &&
-	       (is_named(&view->comms, task->comm) || is_named(&view->comms, task->process)) &&
-	       in_subtrees(&view->cgroups, cgroup);
-}
-
-bool filter_groups_by(const struct profile_view *view, enum profile_by by)
-{
-	for (unsigned int i = 0; i < view->nr_by; i++)
-		if (view->by[i] == by)
+	for (size_t i = 0; i < filter->names.n; i++)
+		if (d->filter.matches ? d->filter.matches(subject, filter->names.v[i]) :
+					!strcmp(value.text, filter->names.v[i]))
 			return true;
 	return false;
 }
 
+static bool passes(const struct profile_subject *subject, enum profile_scope scope)
+{
+	const struct profile_view *view = subject->p->view;
+
+	for (unsigned int i = 0; i < view->nr_filters; i++)
+		if (view->filters[i].dimension->scope == scope &&
+		    !value_passes(&view->filters[i], subject))
+			return false;
+	return true;
+}
+
+static bool has_filter(const struct profile_view *view, enum profile_scope scope)
+{
+	for (unsigned int i = 0; i < view->nr_filters; i++)
+		if (view->filters[i].dimension->scope == scope)
+			return true;
+	return false;
+}
+
+bool filter_task(struct builder *b, const struct profile_task *task)
+{
+	struct profile_subject subject = { &b->profile, task,
+					   .cgroup = &b->cgroups.v[task->cgroup] };
+
+	return passes(&subject, PROFILE_SCOPE_TASK);
+}
+
+bool filter_cpu(struct builder *b, uint32_t cpu, uint8_t policy)
+{
+	struct profile_row row = { .cpu = cpu, .policy = policy };
+
+	return passes(&(struct profile_subject){ &b->profile, .row = &row }, PROFILE_SCOPE_CPU);
+}
+
 bool filter_picks_tasks(const struct profile_view *view)
 {
-	return view->pids.nr || view->tids.nr || view->comms.nr || view->cgroups.nr;
+	return has_filter(view, PROFILE_SCOPE_TASK);
 }
 
 bool filter_picks_samples(const struct profile_view *view)
 {
-	return view->cpus.nr || view->include.nr || view->exclude.nr;
+	return has_filter(view, PROFILE_SCOPE_CPU) || view->include.nr || view->exclude.nr;
 }
 
 /* Keeps the rows whose entry in places is not PROFILE_NONE, and their moments. Frees places. */
@@ -126,19 +123,18 @@ void filter_rows_by_pattern(struct builder *b)
 	free(frames);
 }
 
-void filter_rows_by_state(struct builder *b)
+void filter_rows_by_value(struct builder *b)
 {
-	const unsigned int waits = (1U << KPROF_NR_STATES) - (1U << KPROF_STATE_RUNNABLE);
-	unsigned int states = b->profile.view->states;
 	uint32_t *places;
 
-	if (!states)
+	if (!has_filter(b->profile.view, PROFILE_SCOPE_ROW))
 		return;
-	if ((states & waits) == waits)
-		states |= 1U << PROFILE_STATE_WAITING;
 	places = xcalloc(b->rows.n, sizeof(*places));
-	for (size_t i = 0; i < b->rows.n; i++)
-		if (!(states & 1U << b->rows.v[i].state))
+	for (size_t i = 0; i < b->rows.n; i++) {
+		struct profile_subject subject = profile_subject(&b->profile, &b->rows.v[i]);
+
+		if (!passes(&subject, PROFILE_SCOPE_ROW))
 			places[i] = PROFILE_NONE;
+	}
 	drop_rows(b, places);
 }

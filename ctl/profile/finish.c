@@ -152,11 +152,13 @@ int profile_finish(struct profile *p, struct kprof_error *err)
 	table_seal(&b->rows);
 
 	code_name_the_rest(b);
+	/* Dimensions read the published arrays. Only paths and frames still move after this. */
+	publish(b);
 	paths_make(b);
 	filter_rows_by_pattern(b);
 	/* --state picks stacks and threads, but a thread's states still add up to its wall time. */
 	totals_finish(b);
-	filter_rows_by_state(b);
+	filter_rows_by_value(b);
 	count_samples(b);
 	if (b->moments.n)
 		qsort(b->moments.v, b->moments.n, sizeof(*b->moments.v), compare_times);

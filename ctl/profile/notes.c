@@ -183,8 +183,7 @@ static void note_broken_stacks(struct builder *b)
 
 static bool is_filtered(const struct profile_view *view)
 {
-	return filter_picks_tasks(view) || filter_picks_samples(view) || view->states ||
-	       view->from || view->to;
+	return view->nr_filters || filter_picks_samples(view) || view->from || view->to;
 }
 
 /* A pattern can leave only that part of a wait in which it is not counted. */

@@ -1,15 +1,19 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* Turns each row's labels, stack, waker and state into the frames that reports show. */
+#include <inttypes.h>
+
 #include "profile/builder.h"
+#include "profile/groups.h"
 
 struct path_builder {
 	struct builder *b;
 	uint32_t *line_frames; /* for each line, its frame + 1 once known */
 	uint32_t *stack_paths; /* for each stack, its path once known */
-	struct map roots; /* by task, CPU and policy */
+	struct profile_groups groups; /* of the --by dimensions */
 	struct map woken; /* by path and waker */
 	uint32_t state_frames[KPROF_NR_STATES];
 
+	ARRAY(uint32_t) roots; /* for each group, its path once known */
 	ARRAY(uint32_t) callers;
 };
 
@@ -79,44 +83,35 @@ static uint32_t extend_by_waker(struct path_builder *n, uint32_t path, uint32_t 
 	return known->value;
 }
 
-static const char *group_name(struct builder *b, const struct profile_row *row, enum profile_by by)
+static uint32_t group_frame(struct builder *b, const struct profile_row *row,
+			    const struct profile_dimension *d)
 {
-	const struct profile_task *task = &b->tasks.v[row->task];
+	struct profile_value value = profile_value(&b->profile, d, row);
+	const char *name = value.text ? builder_string(b, value.text) :
+					builder_format(b, "%" PRIu64, value.number);
 
-	switch (by) {
-	case PROFILE_BY_CGROUP:
-		return b->cgroups.v[task->cgroup].path;
-	case PROFILE_BY_PROCESS:
-		return task->process;
-	case PROFILE_BY_THREAD:
-		return task->comm;
-	case PROFILE_BY_PID:
-		return builder_format(b, "[PID-%u]", task->pid);
-	case PROFILE_BY_TID:
-		return builder_format(b, "[TID-%u]", task->tid);
-	case PROFILE_BY_CPU:
-		return row->cpu == PROFILE_NONE ? builder_string(b, "[CPU-?]") :
-						  builder_format(b, "[CPU-%u]", row->cpu);
-	default:
-		return builder_format(b, "[%s]", profile_policy_name(row->policy));
-	}
+	if (d->prefix)
+		name = builder_format(b, "[%s%s]", d->prefix, name);
+	return frame_of(b, name, PROFILE_FRAME_GROUP);
 }
 
 static uint32_t root_of(struct path_builder *n, const struct profile_row *row)
 {
-	uint64_t key = (uint64_t)row->task << 32 | (uint32_t)(row->cpu << 8) | row->policy;
-	struct map_entry *known = map_at(&n->roots, key);
 	struct builder *b = n->b;
 	const struct profile_view *view = b->profile.view;
-	uint32_t path = 0;
+	uint32_t group, path = 0;
 
-	/* Lost time that is nobody's stands by itself. */
-	if (known->value || (row->flags & PROFILE_ROW_LOST && !b->tasks.v[row->task].tid))
-		return known->value;
+	/* Lost time that no thread accounts for is in no group. */
+	if (row->flags & PROFILE_ROW_LOST && !b->tasks.v[row->task].tid)
+		return 0;
+	group = profile_group_of(&n->groups, &b->profile, row);
+	if (group >= n->roots.n)
+		array_resize(&n->roots, group + 1);
+	if (n->roots.v[group])
+		return n->roots.v[group];
 	for (unsigned int i = 0; i < view->nr_by; i++)
-		path = extend(b, path,
-			      frame_of(b, group_name(b, row, view->by[i]), PROFILE_FRAME_GROUP));
-	known->value = path;
+		path = extend(b, path, group_frame(b, row, view->by[i]));
+	n->roots.v[group] = path;
 	return path;
 }
 
@@ -128,6 +123,8 @@ void paths_make(struct builder *b)
 		.stack_paths = xcalloc(b->stacks.n, sizeof(*n.stack_paths)),
 	};
 
+	for (unsigned int i = 0; i < b->profile.view->nr_by; i++)
+		profile_groups_add(&n.groups, b->profile.view->by[i]);
 	/* The empty path. Its frame is in no other, so no other can be taken for it. */
 	extend(b, 0, frame_of(b, builder_string(b, "all"), PROFILE_FRAME_GAP));
 	for (int state = KPROF_STATE_RUNNABLE; state < KPROF_NR_STATES; state++)
@@ -150,7 +147,8 @@ void paths_make(struct builder *b)
 	table_seal(&b->frames);
 	free(n.line_frames);
 	free(n.stack_paths);
-	map_free(&n.roots);
+	profile_groups_free(&n.groups);
+	array_free(&n.roots);
 	map_free(&n.woken);
 	array_free(&n.callers);
 }

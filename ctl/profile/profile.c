@@ -5,6 +5,23 @@
 #include "profile/builder.h"
 #include "util/text.h"
 
+static unsigned int detail_to_keep(const struct profile_view *view)
+{
+	unsigned int keep = view->keep;
+
+	if (!view->roots_only)
+		keep |= PROFILE_KEEP_PID | PROFILE_KEEP_TID | PROFILE_KEEP_COMM;
+	for_each_dimension(d)
+		keep |= d->uses & view->uses ? d->keep : 0;
+	for (unsigned int i = 0; i < view->nr_by; i++)
+		keep |= view->by[i]->keep;
+	/* The other filters run while loading, before any detail is dropped. */
+	for (unsigned int i = 0; i < view->nr_filters; i++)
+		if (view->filters[i].dimension->scope == PROFILE_SCOPE_ROW)
+			keep |= view->filters[i].dimension->keep;
+	return keep;
+}
+
 struct profile *profile_new(const struct profile_view *view)
 {
 	struct builder *b = xcalloc(1, sizeof(*b));
@@ -16,8 +33,7 @@ struct profile *profile_new(const struct profile_view *view)
 	p->release = p->name;
 	p->command = p->name;
 	b->file = "the recording";
-	b->keeps_cpu = view->keep & PROFILE_KEEP_CPU || filter_groups_by(view, PROFILE_BY_CPU);
-	b->keeps_policy = view->keep & PROFILE_KEEP_CPU || filter_groups_by(view, PROFILE_BY_SCHED);
+	p->keep = detail_to_keep(view);
 	code_init(b);
 	return p;
 }

@@ -170,6 +170,7 @@ struct profile {
 	uint64_t start, end;
 	uint64_t duration; /* end - start, less any gaps between files */
 	bool cut;
+	unsigned int keep; /* PROFILE_KEEP_*: all that the view needs */
 
 	uint64_t ns[KPROF_NR_STATES]; /* of all threads */
 	uint64_t interrupt_ns; /* on idle CPUs, which is no thread's time */

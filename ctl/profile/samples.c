@@ -37,7 +37,7 @@ static void add_weight(struct builder *b, const struct profile_row *key, struct 
 	*part = *key;
 	part->weight = weight;
 	part->count = counts;
-	if (b->profile.view->keep & PROFILE_KEEP_TIMELINE)
+	if (b->profile.keep & PROFILE_KEEP_TIMELINE)
 		array_add(&b->moments, moment);
 	if (b->nr_batched == TABLE_BATCH)
 		flush_batch(b);
@@ -58,15 +58,15 @@ static struct profile_row blank_row(uint32_t task, uint32_t stack)
 /* Gives the site's own task, or PROFILE_NONE if the view leaves it out. */
 static uint32_t site_row(struct builder *b, const struct kprof_site *site, struct profile_row *row)
 {
-	const struct profile_view *view = b->profile.view;
 	const struct stream_task *task = tasks_find(b, site->task, site->tid);
 
-	if (!task->shown || !filter_has(&view->cpus, site->cpu))
+	if (!task->shown ||
+	    (b->profile.view->nr_filters && !filter_cpu(b, site->cpu, site->policy)))
 		return PROFILE_NONE;
 	*row = blank_row(task->row_task, code_stack(b, site->stack));
-	if (b->keeps_cpu)
+	if (b->profile.keep & PROFILE_KEEP_CPU)
 		row->cpu = site->cpu;
-	if (b->keeps_policy)
+	if (b->profile.keep & PROFILE_KEEP_POLICY)
 		row->policy = site->policy;
 	if (site->flags & KPROF_SITE_USER)
 		row->flags = PROFILE_ROW_USER |
@@ -91,7 +91,7 @@ void samples_add_sample(struct builder *b, const struct kprof_resolved_sample *r
 	if (task == PROFILE_NONE)
 		return;
 	row.event = s->events[site->event];
-	if (b->profile.view->keep & PROFILE_KEEP_ACCESS && site->rec.size >= sizeof(*rec)) {
+	if (b->profile.keep & PROFILE_KEEP_ACCESS && site->rec.size >= sizeof(*rec)) {
 		struct profile_access access = { rec->addr, rec->data_src, rec->code_page_size };
 
 		if (access.addr || access.data_src || access.code_page_size)
@@ -182,7 +182,7 @@ void samples_add_lost(struct builder *b, const struct kprof_lost *rec)
 	const uint64_t ns[2] = { rec->cpu_ns, rec->wait_ns };
 	struct span span = { rec->time, rec->time };
 	struct stream *s = &b->stream;
-	bool in_view = stream_clip(s, &span, 1) && filter_has(&b->profile.view->cpus, rec->cpu);
+	bool in_view = stream_clip(s, &span, 1) && filter_cpu(b, rec->cpu, PROFILE_NO_POLICY);
 
 	b->profile.lost_records += rec->records;
 	for (int off = 0; off < 2; off++) {

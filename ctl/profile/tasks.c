@@ -57,16 +57,16 @@ static uint32_t find_row_task(struct builder *b, uint32_t index)
 	struct profile_task task = b->tasks.v[index];
 
 	/* Under these filters, a thread's totals come from its rows. */
-	if (!view->roots_only || filter_picks_samples(view) || view->from || view->to)
+	if (filter_picks_samples(view) || view->from || view->to)
 		return index;
-	if (!task.tid || filter_groups_by(view, PROFILE_BY_TID))
+	if (!task.tid || b->profile.keep & PROFILE_KEEP_TID)
 		return index;
 
 	task.thread = PROFILE_NONE;
 	task.tid = PROFILE_NONE;
-	if (!filter_groups_by(view, PROFILE_BY_PID))
+	if (!(b->profile.keep & PROFILE_KEEP_PID))
 		task.pid = PROFILE_NONE;
-	if (!filter_groups_by(view, PROFILE_BY_THREAD))
+	if (!(b->profile.keep & PROFILE_KEEP_COMM))
 		task.comm = task.process;
 	return table_add(&b->tasks, task);
 }
@@ -84,7 +84,7 @@ static void resolve(struct builder *b, struct stream_task *entry, bool is_thread
 		.thread = PROFILE_NONE,
 	};
 
-	entry->shown = filter_task(b->profile.view, &task, b->cgroups.v[task.cgroup].path);
+	entry->shown = filter_task(b, &task);
 	if (entry->shown && is_thread)
 		task.thread = find_tally(b, raw, &task);
 	entry->task = table_add(&b->tasks, task);

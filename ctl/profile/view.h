@@ -8,6 +8,8 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#include "util/array.h"
+
 enum profile_mode {
 	PROFILE_MODE_ALL, /* no --mode was given */
 	PROFILE_MODE_CPU,
@@ -15,37 +17,32 @@ enum profile_mode {
 	PROFILE_MODE_WALL,
 };
 
-enum profile_by {
-	PROFILE_BY_CGROUP,
-	PROFILE_BY_PROCESS,
-	PROFILE_BY_THREAD,
-	PROFILE_BY_PID,
-	PROFILE_BY_TID,
-	PROFILE_BY_CPU,
-	PROFILE_BY_SCHED,
-	PROFILE_NR_BY,
-};
+#define PROFILE_MAX_DIMENSIONS 32
 
-/* Detail that costs memory, and is dropped while loading unless it is asked for. */
-#define PROFILE_KEEP_CPU      0x01 /* rows are split by CPU and scheduling policy */
-#define PROFILE_KEEP_ACCESS   0x02 /* and by data address and code page size */
-#define PROFILE_KEEP_TIMELINE 0x04 /* there is a moment for each sample and wait */
+/* Detail that costs memory. Rows that differ only in what is not kept are merged while loading. */
+#define PROFILE_KEEP_CPU      0x01
+#define PROFILE_KEEP_POLICY   0x02
+#define PROFILE_KEEP_ACCESS   0x04 /* data addresses and code page sizes */
+#define PROFILE_KEEP_TIMELINE 0x08 /* there is a moment for each sample and wait */
+#define PROFILE_KEEP_PID      0x10 /* these three are kept unless the view is roots_only */
+#define PROFILE_KEEP_TID      0x20
+#define PROFILE_KEEP_COMM     0x40
+
+struct profile_dimension;
 
 struct profile_range {
 	uint32_t first, last;
 };
 
-/* An empty set or list lets everything pass. */
-struct profile_set {
-	struct profile_range *ranges;
-	size_t nr;
+/* A value passes if it is any of the names, or is in any of the ranges. */
+struct profile_filter {
+	const struct profile_dimension *dimension;
+
+	ARRAY(char *) names;
+	ARRAY(struct profile_range) ranges;
 };
 
-struct profile_names {
-	char **names;
-	size_t nr;
-};
-
+/* An empty list lets everything pass. */
 struct profile_patterns {
 	regex_t *patterns;
 	size_t nr;
@@ -54,21 +51,28 @@ struct profile_patterns {
 /* All zeroes is a valid view: everything, with no root frames. */
 struct profile_view {
 	enum profile_mode mode;
-	enum profile_by by[PROFILE_NR_BY];
+	const struct profile_dimension *by[PROFILE_MAX_DIMENSIONS];
 	unsigned int nr_by;
-	unsigned int keep;
-	bool roots_only; /* rows need tell threads apart only by their --by frames */
+	unsigned int keep; /* PROFILE_KEEP_* */
+	unsigned int uses; /* PROFILE_USE_*: also keep what the dimensions with these uses need */
+	bool roots_only; /* threads that have the same --by frames may share rows */
 	bool lines;
 	bool no_wakers;
 	const char **debug_dirs; /* ends with NULL; may be NULL */
 
-	struct profile_names cgroups; /* subtrees, as "/a/b"; the root is "" */
-	struct profile_names comms; /* of a thread or of its process */
-	struct profile_set pids, tids, cpus;
+	struct profile_filter filters[PROFILE_MAX_DIMENSIONS]; /* all must hold */
+	unsigned int nr_filters;
 	struct profile_patterns include, exclude;
-	unsigned int states; /* a bit for each enum kprof_state; 0 for all */
+	unsigned int states; /* of --state: a bit for each enum kprof_state; 0 for all */
 	const char *event;
 	uint64_t from, to; /* nanoseconds from the capture's start; to is 0 for no end */
 };
+
+/* These take an option's argument. A bad one is a usage error. */
+void profile_view_group(struct profile_view *view, const char *text); /* --by */
+void profile_view_filter(struct profile_view *view, const struct profile_dimension *d,
+			 const char *text);
+/* Frees the filters and the patterns. */
+void profile_view_free(struct profile_view *view);
 
 #endif /* PROFILE_VIEW_H */

@@ -14,10 +14,6 @@
 #include "sink/convert.h"
 #include "util/event.h"
 
-/* Each value of a label is a series on the server, so none may name a process or a thread. */
-#define PLACE_LABELS \
-	(1U << PPROF_CGROUP | 1U << PPROF_CONTAINER | 1U << PPROF_POD | 1U << PPROF_UNIT)
-
 struct conversion {
 	const struct profile *profile;
 	struct server_request request;
@@ -40,7 +36,8 @@ static int emit_type(struct conversion *c, const char *name, enum profile_mode m
 	const struct pprof_options opts = {
 		.types = { { name, mode, event } },
 		.nr_types = 1,
-		.labels = PLACE_LABELS | (mode == PROFILE_MODE_CPU ? 0 : 1U << PPROF_STATE),
+		.labels = PROFILE_USE_PUSH |
+			  (mode == PROFILE_MODE_CPU ? 0 : PROFILE_USE_PUSH_WAITS),
 		.max_samples = SERVER_MAX_SAMPLES,
 		.max_bytes = SERVER_MAX_BYTES,
 		.emit = emit_part,
@@ -99,7 +96,9 @@ static int emit_profile(struct conversion *c)
 
 int convert_window(int fd, convert_sink sink, void *ctx, struct kprof_error *err)
 {
-	static const struct profile_view view = { .by = { PROFILE_BY_PROCESS }, .nr_by = 1 };
+	struct profile_view view = { .by = { profile_dimension_named("process") },
+				     .nr_by = 1,
+				     .uses = PROFILE_USE_PUSH | PROFILE_USE_PUSH_WAITS };
 	struct profile *p = profile_new(&view);
 	struct conversion c = { .profile = p, .sink = sink, .ctx = ctx };
 	int ret = -1;
