@@ -1,159 +1,178 @@
 // SPDX-License-Identifier: LGPL-2.1-or-later
-/* Checks that a record can be used without reading outside it. */
-#include <stdbool.h>
+/*
+ * Checks that a record can be used without reading outside it. A structure that gains a member
+ * needs no change here, unless the member is an offset: add that to its row.
+ */
 #include <string.h>
 
-#include "internal.h"
+#include "layout.h"
 
-/* Of each type's fixed part; 0 for a type that is not known. */
-static const __u16 fixed_sizes[] = {
-	[KPROF_RECORD_HEADER] = sizeof(struct kprof_header),
-	[KPROF_RECORD_SAMPLE] = sizeof(struct kprof_sample),
-	[KPROF_RECORD_WAIT] = sizeof(struct kprof_wait),
-	[KPROF_RECORD_WAKER] = sizeof(struct kprof_waker),
-	[KPROF_RECORD_LOST] = sizeof(struct kprof_lost),
-	[KPROF_RECORD_THREAD] = sizeof(struct kprof_thread),
-	[KPROF_RECORD_CHECKPOINT] = sizeof(struct kprof_checkpoint),
-	[KPROF_RECORD_TASK] = sizeof(struct kprof_task),
-	[KPROF_RECORD_CGROUP] = sizeof(struct kprof_cgroup),
-	[KPROF_RECORD_MAPS] = sizeof(struct kprof_maps),
-	[KPROF_RECORD_FILE] = sizeof(struct kprof_file),
-	[KPROF_RECORD_FORGET] = sizeof(struct kprof_forget),
-	[KPROF_RECORD_INFO] = sizeof(struct kprof_info),
-	[KPROF_RECORD_OBJECT] = sizeof(struct kprof_object),
-	[KPROF_RECORD_FRAME] = sizeof(struct kprof_frame),
-	[KPROF_RECORD_NAME] = sizeof(struct kprof_name),
-	[KPROF_RECORD_STACK] = sizeof(struct kprof_stack),
-	[KPROF_RECORD_RESOLVED_SAMPLE] = offsetof(struct kprof_resolved_sample, addr),
-	[KPROF_RECORD_RESOLVED_WAIT] = sizeof(struct kprof_resolved_wait),
-	[KPROF_RECORD_RESOLVED_WAKER] = sizeof(struct kprof_resolved_waker),
-	[KPROF_RECORD_THROTTLE] = sizeof(struct kprof_throttle),
-	[KPROF_RECORD_NOTE] = sizeof(struct kprof_note),
-};
-
+#define AS(type)	  ((const struct kprof_##type *)rec)
 #define TERMINATED(field) (strnlen(field, sizeof(field)) < sizeof(field))
 
-static bool string_fits(const struct kprof_record *rec, __u32 offset)
-{
-	if (!offset)
-		return true;
-	return offset >= fixed_sizes[rec->type] && offset < rec->size &&
-	       memchr((const char *)rec + offset, '\0', rec->size - offset);
-}
-
-static bool array_fits(const struct kprof_record *rec, __u32 offset, __u64 bytes, __u32 align)
+static bool bytes_fit(const struct kprof_record *rec, __u32 from, __u32 offset, __u64 bytes,
+		      __u32 align)
 {
 	if (offset > rec->size || offset % align)
 		return false;
-	return !bytes || (offset >= fixed_sizes[rec->type] && bytes <= rec->size - offset);
+	return !bytes || (offset >= from && bytes <= rec->size - offset);
 }
 
-static bool header_valid(const struct kprof_header *header)
+static bool header_valid(const struct kprof_record *rec)
 {
+	const struct kprof_header *header = AS(header);
+
 	return !memcmp(header->magic, KPROF_MAGIC, sizeof(header->magic)) &&
 	       header->nr_events <= KPROF_MAX_EVENTS && TERMINATED(header->name) &&
 	       TERMINATED(header->boot_id) && TERMINATED(header->release) &&
 	       TERMINATED(header->hostname);
 }
 
-static bool trace_valid(const struct kprof_trace *trace)
+static bool trace_valid(const struct kprof_record *rec)
 {
+	const struct kprof_trace *trace = AS(trace);
 	__u64 words = trace->nr_kernel + trace->nr_user + trace->nr_regs;
 
-	return array_fits(&trace->rec, trace->data_offset, 8 * words + trace->copy_size, 8) &&
+	return bytes_fit(rec, kprof_layout_of(rec)->fixed.size, trace->data_offset,
+			 8 * words + trace->copy_size, 8) &&
 	       !(trace->copy_size % 8) && trace->event < KPROF_MAX_EVENTS &&
 	       trace->state < KPROF_NR_STATES;
 }
 
-static bool site_valid(const struct kprof_site *site)
+static bool site_valid(const struct kprof_record *rec)
 {
-	return site->event < KPROF_MAX_EVENTS && site->state < KPROF_NR_STATES;
+	return AS(site)->event < KPROF_MAX_EVENTS && AS(site)->state < KPROF_NR_STATES;
 }
 
-static bool task_valid(const struct kprof_task *task)
+static bool task_valid(const struct kprof_record *rec)
 {
-	return TERMINATED(task->comm) && TERMINATED(task->process);
+	return TERMINATED(AS(task)->comm) && TERMINATED(AS(task)->process);
 }
 
-static bool maps_valid(const struct kprof_maps *maps)
+static bool file_valid(const struct kprof_record *rec)
 {
-	if (maps->nr_mappings &&
-	    (maps->mapping_size < sizeof(struct kprof_mapping) || maps->mapping_size % 8))
+	return AS(file)->build_id_size <= KPROF_BUILD_ID_SIZE;
+}
+
+static bool object_valid(const struct kprof_record *rec)
+{
+	return AS(object)->build_id_size <= KPROF_BUILD_ID_SIZE;
+}
+
+/* These start or fill other structures, whose later members would move. */
+_Static_assert(sizeof(struct kprof_trace) == 72 && sizeof(struct kprof_site) == 40 &&
+		       sizeof(struct kprof_event) == 24 && sizeof(struct kprof_event_stats) == 48,
+	       "this structure cannot grow: add to those that hold it");
+
+/* clang-format off */
+#define MEMBER(type, name, is_string) \
+	{ offsetof(struct kprof_##type, name), sizeof(((struct kprof_##type *)0)->name), is_string }
+#define NUMBER(type, name) MEMBER(type, name, false)
+#define STRING(type, name) MEMBER(type, name, true)
+#define SHAPE(type, first, ...) \
+	{ .first_size = (first), .size = sizeof(struct kprof_##type), .offsets = { __VA_ARGS__ } }
+#define ROW(TYPE, type, first, check, ...) \
+	[KPROF_RECORD_##TYPE] = { .fixed = SHAPE(type, first, __VA_ARGS__), .valid = (check) }
+
+static const struct kprof_array mappings = {
+	NUMBER(maps, mappings_offset), NUMBER(maps, nr_mappings), NUMBER(maps, mapping_size), 8,
+	SHAPE(mapping, 40),
+};
+
+static const struct kprof_array functions = {
+	NUMBER(name, functions_offset), NUMBER(name, nr_functions), NUMBER(name, function_size), 4,
+	SHAPE(function, 16, STRING(function, name_offset), STRING(function, file_offset)),
+};
+
+static const struct kprof_layout layouts[] = {
+	ROW(HEADER, header, 512, header_valid),
+	ROW(SAMPLE, sample, 104, trace_valid, NUMBER(trace, data_offset)),
+	ROW(WAIT, wait, 112, trace_valid, NUMBER(trace, data_offset)),
+	ROW(WAKER, waker, 80, trace_valid, NUMBER(trace, data_offset)),
+	ROW(LOST, lost, 48, NULL),
+	ROW(THREAD, thread, 136, NULL),
+	ROW(CHECKPOINT, checkpoint, 592, NULL),
+	ROW(TASK, task, 96, task_valid),
+	ROW(CGROUP, cgroup, 32, NULL, STRING(cgroup, path_offset)),
+	[KPROF_RECORD_MAPS] = { SHAPE(maps, 24, NUMBER(maps, mappings_offset)), NULL, &mappings },
+	ROW(FILE, file, 96, file_valid, STRING(file, path_offset)),
+	ROW(FORGET, forget, 16, NULL),
+
+	ROW(INFO, info, 16, NULL, STRING(info, command_offset)),
+	ROW(OBJECT, object, 56, object_valid, STRING(object, path_offset),
+	    NUMBER(object, bias_offset)),
+	ROW(FRAME, frame, 32, NULL),
+	[KPROF_RECORD_NAME] = { SHAPE(name, 32, NUMBER(name, functions_offset)), NULL, &functions },
+	ROW(STACK, stack, 24, NULL),
+	ROW(RESOLVED_SAMPLE, resolved_sample, 48, site_valid),
+	ROW(RESOLVED_WAIT, resolved_wait, 80, site_valid),
+	ROW(RESOLVED_WAKER, resolved_waker, 48, site_valid),
+	ROW(THROTTLE, throttle, 32, NULL, STRING(throttle, path_offset)),
+	ROW(NOTE, note, 16, NULL, STRING(note, text_offset)),
+};
+/* clang-format on */
+
+const struct kprof_layout *kprof_layout_of(const struct kprof_record *rec)
+{
+	if (rec->type >= sizeof(layouts) / sizeof(*layouts) || !layouts[rec->type].fixed.size)
+		return NULL;
+	return &layouts[rec->type];
+}
+
+bool kprof_array_fits(const struct kprof_record *rec, const struct kprof_array *array, __u32 from)
+{
+	__u64 count = kprof_member_get(rec, &array->count);
+	__u32 stride = kprof_member_get(rec, &array->stride);
+
+	if (count && (stride < array->element.first_size || stride % array->align))
 		return false;
-	return array_fits(&maps->rec, maps->mappings_offset,
-			  (__u64)maps->nr_mappings * maps->mapping_size, 8);
+	return bytes_fit(rec, from, kprof_member_get(rec, &array->offset), count * stride,
+			 array->align);
 }
 
-static bool file_valid(const struct kprof_record *rec, __u32 path_offset, __u16 build_id_size)
+/* The strings of one structure, which is the record's fixed part or an element of its array. */
+static bool strings_fit(const struct kprof_record *rec, __u32 from, const void *base,
+			const struct kprof_shape *shape)
 {
-	return string_fits(rec, path_offset) && build_id_size <= KPROF_BUILD_ID_SIZE;
-}
+	for_each_offset(member, shape) {
+		__u32 offset = kprof_member_get(base, member);
 
-static bool name_valid(const struct kprof_name *name)
-{
-	const struct kprof_record *rec = &name->rec;
-
-	if (name->nr_functions &&
-	    (name->function_size < sizeof(struct kprof_function) || name->function_size % 4))
-		return false;
-	if (!array_fits(rec, name->functions_offset,
-			(__u64)name->nr_functions * name->function_size, 4))
-		return false;
-
-	for (size_t i = 0; i < name->nr_functions; i++) {
-		const struct kprof_function *function =
-			(const void *)name + name->functions_offset + i * name->function_size;
-
-		if (!string_fits(rec, function->name_offset) ||
-		    !string_fits(rec, function->file_offset))
+		if (member->string && offset &&
+		    (offset < from || offset >= rec->size ||
+		     !memchr((const char *)rec + offset, '\0', rec->size - offset)))
 			return false;
 	}
 	return true;
 }
 
-#define AS(type) ((const struct kprof_##type *)rec)
-
-static bool contents_valid(const struct kprof_record *rec)
+static bool array_valid(const struct kprof_record *rec, const struct kprof_array *array, __u32 from)
 {
-	switch (rec->type) {
-	case KPROF_RECORD_HEADER:
-		return header_valid(AS(header));
-	case KPROF_RECORD_SAMPLE:
-	case KPROF_RECORD_WAIT:
-	case KPROF_RECORD_WAKER:
-		return trace_valid(AS(trace));
-	case KPROF_RECORD_RESOLVED_SAMPLE:
-	case KPROF_RECORD_RESOLVED_WAIT:
-	case KPROF_RECORD_RESOLVED_WAKER:
-		return site_valid(AS(site));
-	case KPROF_RECORD_TASK:
-		return task_valid(AS(task));
-	case KPROF_RECORD_CGROUP:
-		return string_fits(rec, AS(cgroup)->path_offset);
-	case KPROF_RECORD_MAPS:
-		return maps_valid(AS(maps));
-	case KPROF_RECORD_FILE:
-		return file_valid(rec, AS(file)->path_offset, AS(file)->build_id_size);
-	case KPROF_RECORD_INFO:
-		return string_fits(rec, AS(info)->command_offset);
-	case KPROF_RECORD_OBJECT:
-		return file_valid(rec, AS(object)->path_offset, AS(object)->build_id_size);
-	case KPROF_RECORD_NAME:
-		return name_valid(AS(name));
-	case KPROF_RECORD_THROTTLE:
-		return string_fits(rec, AS(throttle)->path_offset);
-	case KPROF_RECORD_NOTE:
-		return string_fits(rec, AS(note)->text_offset);
-	default:
-		return true;
-	}
+	__u32 count = kprof_member_get(rec, &array->count);
+	size_t stride = kprof_member_get(rec, &array->stride);
+	size_t offset = kprof_member_get(rec, &array->offset);
+
+	if (!kprof_array_fits(rec, array, from) || (count && stride < array->element.size))
+		return false;
+	for (size_t i = 0; i < count && array->element.offsets[0].size; i++)
+		if (!strings_fit(rec, from, (const void *)rec + offset + i * stride,
+				 &array->element))
+			return false;
+	return true;
 }
 
 const char *kprof_record_fault(const struct kprof_record *rec)
 {
-	if (rec->type >= sizeof(fixed_sizes) / sizeof(*fixed_sizes))
+	const struct kprof_layout *layout = kprof_layout_of(rec);
+	__u32 fixed;
+
+	if (!layout)
 		return NULL;
-	if (rec->size < fixed_sizes[rec->type])
+	fixed = layout->fixed.size;
+	if (rec->size < fixed && !kprof_is_short_sample(rec))
 		return "is too short for its type";
-	return contents_valid(rec) ? NULL : "has a field that is out of range";
+	if ((rec->size >= fixed && !strings_fit(rec, fixed, rec, &layout->fixed)) ||
+	    (layout->array && !array_valid(rec, layout->array, fixed)) ||
+	    (layout->valid && !layout->valid(rec)))
+		return "has a field that is out of range";
+	return NULL;
 }

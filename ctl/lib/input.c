@@ -1,5 +1,9 @@
 // SPDX-License-Identifier: LGPL-2.1-or-later
-/* Reads recordings. */
+/*
+ * Reads recordings. A zstd frame is decoded whole, and so has passed its checksum, before any of
+ * its records is returned. Only a frame that is too long for the buffer is used as it comes: kprof
+ * writes none, but the zstd command does.
+ */
 #include <errno.h>
 #include <stdbool.h>
 #include <stdlib.h>
@@ -17,6 +21,7 @@ struct kprof_input {
 	int fd;
 	bool seen_header;
 	bool in_frame;
+	bool unchecked; /* records have come from a frame whose checksum is still ahead */
 	__u64 position;
 	__u64 nr_records;
 	struct kprof_error failure; /* given again by each later call */
@@ -27,7 +32,9 @@ struct kprof_input {
 	size_t plain_left; /* of the uncompressed record that is being copied */
 	char raw[RAW_SIZE];
 
-	_Alignas(8) char data[2 * KPROF_MAX_RECORD];
+	/* Room for part of a record, then a whole frame of ours, and more. */
+	_Alignas(8) char data[2 * KPROF_MAX_RECORD + KPROF_FRAME_SIZE];
+	_Alignas(8) char widened[KPROF_MAX_RECORD];
 };
 
 struct kprof_input *kprof_input_open(int fd, struct kprof_error *err)
@@ -66,6 +73,11 @@ static int foreign(struct kprof_input *in)
 
 static int refuse(struct kprof_input *in, const char *what, const char *how)
 {
+	if (in->unchecked)
+		return kprof_fail(
+			&in->failure, ENOTRECOVERABLE,
+			"the recording is damaged somewhere within one long zstd frame, so none of it can be trusted: %s %s",
+			what, how);
 	return kprof_fail(&in->failure, EBADMSG,
 			  "the recording is damaged after %llu records: %s %s", in->nr_records,
 			  what, how);
@@ -108,14 +120,30 @@ static int decompress(struct kprof_input *in)
 			return refuse(in, "zstd says:", ZSTD_getErrorName(hint));
 		in->raw_start = from.pos;
 		in->in_frame = hint;
-		if (!hint || to.pos > in->end)
+		if (!hint || to.pos == to.size)
 			break;
 		available = read_raw(in, 1);
+		/* What is left of a cut frame cannot be checked. Only a long one is worth the risk. */
+		if (!available && in->unchecked && to.pos > in->end)
+			break;
 		if (available <= 0)
 			return available;
 	}
 	in->end = to.pos;
+	in->unchecked = in->in_frame;
 	return 1;
+}
+
+/* The rest of a long frame tells whether the records before the bad one were right. */
+static int refuse_record(struct kprof_input *in, const char *fault)
+{
+	int ret = 1;
+
+	while (in->unchecked && ret > 0) {
+		in->end = 0;
+		ret = decompress(in);
+	}
+	return ret < 0 ? ret : refuse(in, "the next record", fault);
 }
 
 static int copy_plain(struct kprof_input *in)
@@ -231,7 +259,7 @@ static int check_version(struct kprof_input *in, const struct kprof_record *rec)
 
 static int next_record(struct kprof_input *in, const struct kprof_record **result)
 {
-	const struct kprof_record *rec;
+	const struct kprof_record *rec, *wide;
 	const char *fault;
 	int ret;
 
@@ -240,22 +268,22 @@ static int next_record(struct kprof_input *in, const struct kprof_record **resul
 		return ret;
 	rec = (const void *)(in->data + in->start);
 	if (!kprof_record_size_valid(rec->size))
-		return in->seen_header ? refuse(in, "the next", "has an impossible size") :
-					 foreign(in);
+		return in->seen_header ? refuse_record(in, "has an impossible size") : foreign(in);
 	if (need(in, rec->size) < 0)
 		return -1;
 
 	rec = (const void *)(in->data + in->start);
 	if (check_version(in, rec))
 		return -1;
-	fault = kprof_record_fault(rec);
+	wide = kprof_record_widen(rec, in->widened);
+	fault = wide ? kprof_record_fault(wide) : "is too long";
 	if (fault)
-		return refuse(in, "the next", fault);
+		return refuse_record(in, fault);
 
 	in->seen_header = true;
 	in->start += rec->size;
 	in->nr_records++;
-	*result = rec;
+	*result = wide;
 	return 1;
 }
 

@@ -11,6 +11,9 @@
 	"permission denied: kprof needs root, or CAP_PERFMON outside any user namespace; use sudo"
 #define KPROF_NO_CAPTURE "there is no capture named '%s': see 'profctl status', or start one"
 
+/* The most bytes of records in one zstd frame, and so the most that a failed write costs. */
+#define KPROF_FRAME_SIZE (2 * KPROF_MAX_RECORD)
+
 /* Fills in err, which may be NULL, sets errno and returns -1. %m is the text for code. */
 kprof_printf(3, 4) int kprof_fail(struct kprof_error *err, int code, const char *format, ...);
 /* The same, with why the module does not answer. */
@@ -24,6 +27,12 @@ int kprof_copy_options(void *ours, size_t size, const void *theirs, struct kprof
  * promises of kprof_input_next().
  */
 const char *kprof_record_fault(const struct kprof_record *rec);
+
+/*
+ * The record itself if it has every member of today's structures, or is beyond repair; else a copy
+ * that has them, in a buffer of KPROF_MAX_RECORD bytes. NULL if the copy would be too long.
+ */
+const struct kprof_record *kprof_record_widen(const struct kprof_record *rec, void *buffer);
 
 static inline int kprof_record_size_valid(__u32 size)
 {

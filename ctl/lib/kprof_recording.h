@@ -13,6 +13,11 @@
  * precede their first use. Naming is slow, so a NAME may come any time after its
  * FRAME, or never; of two for one frame, the later counts. Offsets of strings and
  * arrays are from the start of the record, and 0 for none.
+ *
+ * A structure grows at its end, by members for which 0 means "not recorded". What
+ * it points to follows it at once, so its size in any file is the lowest offset in
+ * it, or else the record's size. kprof_site and kprof_trace start other structures,
+ * and cannot grow.
  */
 #ifndef KPROF_RECORDING_H
 #define KPROF_RECORDING_H
@@ -190,13 +195,20 @@ struct kprof_input *kprof_input_open(int fd, struct kprof_error *err);
 /*
  * Returns 1 and a record that is valid until the next call, 0 at the end, or -1.
  * A record of a known type has been checked: its fixed part is all there, and its
- * arrays and strings lie within it. The IDs that it refers to have not. err->code is
+ * arrays and strings lie within it. The IDs that it refers to have not. Members that
+ * are newer than the file are added as zeros, except to a sample that ends after its
+ * period. Members that are newer than this library are left in place.
+ *
+ * A zstd frame of up to 256 KiB passes its checksum before any of it is returned.
+ * Plain records have no checksum. err->code is
  *
  *	ENODATA		the file is empty
  *	EILSEQ		it is not a recording
  *	EPROTONOSUPPORT	it is from a newer kprof
- *	EPIPE		it is cut inside a record or frame; all before was returned
- *	EBADMSG		it is damaged; all before was returned
+ *	EPIPE		it is cut inside a record or frame; all before that was returned
+ *	EBADMSG		a record or frame is damaged; all before that was returned
+ *	ENOTRECOVERABLE	a longer frame, which kprof never writes, is damaged;
+ *			records that were returned may be wrong
  *
  * A file that was cut between records just ends, with no CHECKPOINT after its samples.
  */

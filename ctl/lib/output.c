@@ -8,9 +8,7 @@
 
 #include "internal.h"
 
-/* The most in one frame. Each is written whole, so a failed write costs no more than this. */
-#define FRAME_SIZE (2 * KPROF_MAX_RECORD)
-#define LEVEL	   1
+#define LEVEL 1
 
 struct kprof_output {
 	int fd;
@@ -18,8 +16,8 @@ struct kprof_output {
 	__u64 position;
 	ZSTD_CCtx *zstd;
 	size_t used;
-	char data[FRAME_SIZE];
-	char frame[ZSTD_COMPRESSBOUND(FRAME_SIZE)];
+	char data[KPROF_FRAME_SIZE];
+	char frame[ZSTD_COMPRESSBOUND(KPROF_FRAME_SIZE)];
 };
 
 struct kprof_output *kprof_output_open(int fd, struct kprof_error *err)
@@ -76,7 +74,8 @@ int kprof_output_write(struct kprof_output *out, const struct kprof_record *rec,
 			err, EINVAL,
 			"a record of %u bytes: the size must be a multiple of 8, from 8 to %d",
 			rec->size, KPROF_MAX_RECORD);
-	if ((out->failure || rec->size > FRAME_SIZE - out->used) && kprof_output_flush(out, err))
+	if ((out->failure || rec->size > KPROF_FRAME_SIZE - out->used) &&
+	    kprof_output_flush(out, err))
 		return -1;
 	memcpy(out->data + out->used, rec, rec->size);
 	out->used += rec->size;

@@ -237,7 +237,7 @@ int profile_end_file(struct profile *p, const struct kprof_error *cause, struct 
 	struct builder *b = builder_of(p);
 	struct kprof_error damage;
 
-	if (b->fault) {
+	if (b->fault && !(cause && cause->code == ENOTRECOVERABLE)) {
 		builder_fail(&damage, EBADMSG, "the recording is damaged: %s", b->fault);
 		cause = &damage;
 	}

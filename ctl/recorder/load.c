@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only
+#include <errno.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -43,7 +44,12 @@ static int pump(const char *name, int fd, struct resolver *resolver, struct kpro
 		if (!(++count % RECORDS_PER_UPDATE))
 			show_progress(name, kprof_input_position(in), st.st_size);
 	}
+	/* If the cause is damage in a long zstd frame, what was loaded may be wrong too. */
+	while (refused && ret > 0)
+		ret = kprof_input_next(in, &rec, err);
 	kprof_input_close(in);
+	if (ret < 0 && err->code == ENOTRECOVERABLE)
+		return -1;
 
 	if (!refused && count > RECORDS_PER_UPDATE)
 		progress_show("reading %s: naming functions", name);

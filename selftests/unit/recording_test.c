@@ -74,14 +74,14 @@ static void add_random(struct bytes *bytes, size_t largest)
 		noise[i] = below(256);
 }
 
-static void make_sample(struct sample *sample, size_t nr_records, size_t largest)
+static void make_sample(struct sample *sample, size_t nr_records, size_t largest, size_t per_frame)
 {
 	int fd = memfd_create("sample", 0);
 	struct kprof_output *out = kprof_output_open(fd, NULL);
 
 	*sample = (struct sample){ 0 };
 	for (size_t i = 0; i < nr_records; i++) {
-		size_t start = sample->plain.all.n, end;
+		size_t start = sample->plain.all.n, written = kprof_output_position(out), end;
 
 		if (!i || !below(50))
 			add_header(&sample->plain);
@@ -92,7 +92,11 @@ static void make_sample(struct sample *sample, size_t nr_records, size_t largest
 		assert_int_equal(kprof_output_write(out, (void *)(sample->plain.all.v + start),
 						    NULL),
 				 0);
-		if (!below(8) || i == nr_records - 1) {
+		/* A record that does not fit ends the frame before it. */
+		if (kprof_output_position(out) > written)
+			*array_push(&sample->frames) = (struct seam){ kprof_output_position(out),
+								      start };
+		if (!below(per_frame) || i == nr_records - 1) {
 			assert_int_equal(kprof_output_flush(out, NULL), 0);
 			*array_push(&sample->frames) = (struct seam){ kprof_output_position(out),
 								      end };
@@ -142,7 +146,7 @@ static void what_is_written_is_read(void **state)
 	struct bytes got = { 0 }, joined = { 0 }, thrice = { 0 };
 	struct sample s;
 
-	make_sample(&s, 100, KPROF_MAX_RECORD);
+	make_sample(&s, 100, KPROF_MAX_RECORD, 8);
 	array_append(&joined.all, s.packed.all.v, s.packed.all.n);
 	array_append(&joined.all, s.plain.all.v, s.plain.all.n);
 	array_append(&joined.all, s.packed.all.v, s.packed.all.n);
@@ -186,29 +190,74 @@ static void every_cut_gives_all_before_it(void **state)
 {
 	struct sample s;
 
-	make_sample(&s, 40, 200);
+	make_sample(&s, 40, 200, 8);
 	cut_everywhere(&s.plain, &s.plain, s.records.v);
 	cut_everywhere(&s.packed, &s.plain, s.frames.v);
 	free_sample(&s);
 }
 
+/* Flips a bit in each step of the file. What is returned must be right, or be taken back. */
+static size_t flip_bits(struct bytes *file, const struct bytes *plain, const struct seam *frames,
+			size_t step)
+{
+	size_t safe = 0, taken_back = 0;
+	struct bytes got = { 0 };
+
+	for (size_t at = 0; at < file->all.n; at += 1 + below(step)) {
+		int bit = 1 << below(8), code;
+
+		while (at >= frames->at)
+			safe = frames++->plain;
+		file->all.v[at] ^= bit;
+		code = read_back(file->all.v, file->all.n, &got);
+		file->all.v[at] ^= bit;
+		if (code == ENOTRECOVERABLE)
+			taken_back++;
+		else
+			assert_prefix(&got, plain, code ? safe : plain->all.n);
+	}
+	array_free(&got.all);
+	return taken_back;
+}
+
 static void a_flipped_bit_is_told_or_harmless(void **state)
 {
+	struct sample s;
+
+	make_sample(&s, 40, 200, 8);
+	assert_int_equal(flip_bits(&s.packed, &s.plain, s.frames.v, 1), 0);
+	free_sample(&s);
+}
+
+/* zstd gives out the first block of a frame long before it has seen the checksum. */
+static void a_full_frame_is_checked_before_it_is_used(void **state)
+{
+	struct sample s;
+
+	make_sample(&s, 200, 8000, 1000);
+	assert_in_range(s.frames.v[0].plain, ZSTD_BLOCKSIZE_MAX + 1, 2 * KPROF_MAX_RECORD);
+	assert_int_equal(flip_bits(&s.packed, &s.plain, s.frames.v, 4000), 0);
+	free_sample(&s);
+}
+
+static void damage_in_a_long_frame_takes_all_back(void **state)
+{
+	ZSTD_CCtx *zstd = ZSTD_createCCtx();
 	struct bytes got = { 0 };
 	struct sample s;
 
-	make_sample(&s, 40, 200);
-	for (size_t at = 0; at < s.packed.all.n; at++) {
-		int bit = 1 << below(8);
+	make_sample(&s, 400, 8000, 1000);
+	ZSTD_CCtx_setParameter(zstd, ZSTD_c_checksumFlag, 1);
+	array_reserve(&s.packed.all, ZSTD_compressBound(s.plain.all.n));
+	s.packed.all.n = ZSTD_compress2(zstd, s.packed.all.v, s.packed.all.cap, s.plain.all.v,
+					s.plain.all.n);
+	assert_true(flip_bits(&s.packed, &s.plain, &(struct seam){ SIZE_MAX, 0 }, 16000) > 50);
 
-		s.packed.all.v[at] ^= bit;
-		if (read_back(s.packed.all.v, s.packed.all.n, &got))
-			assert_prefix(&got, &s.plain, 0);
-		else
-			assert_prefix(&got, &s.plain, s.plain.all.n);
-		s.packed.all.v[at] ^= bit;
-	}
+	/* A cut is no reason to doubt it. */
+	assert_int_equal(read_back(s.packed.all.v, s.packed.all.n - 100, &got), EPIPE);
+	assert_prefix(&got, &s.plain, s.plain.all.n - ZSTD_BLOCKSIZE_MAX - 8000);
 	array_free(&got.all);
+	ZSTD_freeCCtx(zstd);
 	free_sample(&s);
 }
 
@@ -283,6 +332,8 @@ int main(void)
 		cmocka_unit_test(what_is_written_is_read),
 		cmocka_unit_test(every_cut_gives_all_before_it),
 		cmocka_unit_test(a_flipped_bit_is_told_or_harmless),
+		cmocka_unit_test(a_full_frame_is_checked_before_it_is_used),
+		cmocka_unit_test(damage_in_a_long_frame_takes_all_back),
 		cmocka_unit_test(each_bad_file_has_its_cause),
 		cmocka_unit_test(a_failed_write_stays_failed),
 	};

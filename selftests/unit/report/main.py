@@ -6,6 +6,7 @@ import sys
 import tempfile
 import traceback
 
+import cases_compat  # noqa: F401
 import cases_diff  # noqa: F401
 import cases_files  # noqa: F401
 import cases_formats  # noqa: F401

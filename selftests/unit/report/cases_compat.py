@@ -1,0 +1,186 @@
+# SPDX-License-Identifier: GPL-2.0-only
+"""Recordings from earlier and later releases, damaged ones, and reports that must not change.
+
+data/v1-reports.tar.xz holds what the first release made of each of REPORTS. To add to it, build
+that release (commit 4ac8a48) and run: PROFCTL=/its/ctl/profctl python3 cases_compat.py
+"""
+
+import gzip
+import io
+import os
+import pathlib
+import random
+import re
+import struct
+import subprocess
+import tarfile
+import tempfile
+
+from harness import SELFTESTS, TIMEOUT, case, equal, says
+from recording import OBJECT, STACK, shop
+
+DATA = SELFTESTS / "data"
+BUILD = SELFTESTS.parent / "build"
+EXPECTED = DATA / "v1-reports.tar.xz"
+FILE = 12
+# Where a record of each type has its build ID.
+BUILD_ID_AT = {OBJECT: 16, FILE: 64}
+FORMATS = "folded", "json", "pprof"
+RECORDED = "v1", "v1-raw", "v1-wakers", "v1-faults", "v1-lost"
+REPORTS = [
+    *(f"report {name} {view}" for name in (*RECORDED, "shop", "generated")
+      for view in ("", "--mode offcpu --by cgroup,pid,thread,tid,cpu,sched")),
+    "report v1-wakers --mode wall --by none --lines",
+    "report v1-wakers --state blocked --no-wakers --comm cat,sleep",
+    "report v1-wakers --mode wall --cgroup /system.slice --include pipe --exclude exit",
+    "report v1-lost --mode wall --cpu 1",
+    "report v1-lost --mode wall --time 0.1,0.9",
+    "report v1-lost --state runnable,blocked",
+    "report v1-wakers v1-faults --event page-faults",
+    "report generated --pid 104-108 --tid 105,109 --state io,running",
+    "diff v1-wakers v1-lost --mode wall",
+]
+
+
+def output(*command, stdin=None):
+    return subprocess.run(command, input=stdin, capture_output=True, timeout=TIMEOUT,
+                          check=True).stdout
+
+
+def records(data):
+    at = 0
+    while at < len(data):
+        kind, _, size = struct.unpack_from("HHI", data, at)
+        yield at, kind
+        at += size
+
+
+def without_binaries(name):
+    """A plain copy whose build IDs match no file, so that this machine adds no name to it."""
+    data = bytearray(output("zstd", "-dcf", DATA / f"{name}.kprof"))
+    for at, kind in records(data):
+        if kind in BUILD_ID_AT:
+            data[at + BUILD_ID_AT[kind]] ^= 0xff
+    return bytes(data)
+
+
+def write_recordings():
+    r = shop()
+    r.note("A warning from the recorder.")
+    files = {name: without_binaries(name) for name in RECORDED}
+    files["shop"] = b"".join(r.records)
+    files["generated"] = output(BUILD / "mkrecording", "1", "400", "60", "12")
+    for name, data in files.items():
+        pathlib.Path(name).write_bytes(data)
+    return files
+
+
+def reports():
+    """Name to contents. Deflate has many encodings of one input, so pprof is kept without it."""
+    result = {}
+    for command in REPORTS:
+        for form in FORMATS[:2] if command.startswith("diff") else FORMATS:
+            data = output(os.environ["PROFCTL"], *command.split(), "--format", form)
+            name = re.sub(r"[^\w.,]+", "-", command.strip()) + "." + form
+            result[name] = gzip.decompress(data) if form == "pprof" else data
+    return result
+
+
+def compare_with_the_first_release():
+    with tarfile.open(EXPECTED) as archive:
+        expected = {member.name: archive.extractfile(member).read() for member in archive}
+    got = reports()
+    equal(sorted(got), sorted(expected))
+    for name, want in expected.items():
+        for lines in zip(got[name].splitlines(), want.splitlines()):
+            equal((name, lines[0]), (name, lines[1]))
+        assert got[name] == want, f"{name} has {len(got[name])} bytes, not {len(want)}"
+
+
+@case
+def reports_are_those_of_the_first_release():
+    write_recordings()
+    compare_with_the_first_release()
+
+
+@case
+def structures_can_grow():
+    """A later reader takes today's files, and today's reader takes what that one writes."""
+    grown = set()
+    for name, data in write_recordings().items():
+        done = subprocess.run(BUILD / "grower", input=data, capture_output=True, timeout=TIMEOUT,
+                              check=False)
+        assert not done.returncode, f"{name}: {done.stderr.splitlines()[-1]}"
+        assert len(done.stdout) > len(data)
+        pathlib.Path(name).write_bytes(done.stdout)
+        grown.update(done.stderr.decode().split())
+    compare_with_the_first_release()
+    equal(set("""header sample wait lost thread checkpoint task cgroup mapping maps file info object
+        frame function name stack resolved_sample resolved_wait resolved_waker throttle note
+        """.split()) - grown, set())
+
+
+def folded_or_none(data):
+    """Stack to count, or None if the file is refused; and standard error."""
+    done = subprocess.run([os.environ["PROFCTL"], "report", "-", "-f", "folded", "--mode", "wall"],
+                          input=data, capture_output=True, timeout=TIMEOUT, check=False)
+    assert done.returncode in (0, 1), done.stderr
+    lines = (line.rsplit(b" ", 1) for line in done.stdout.splitlines())
+    stacks = {stack: int(count) for stack, count in lines}
+    return None if done.returncode else stacks, done.stderr.decode()
+
+
+def flip_bits(data, count):
+    """Returns how many of the damaged copies still gave a report."""
+    whole, dice, partial = folded_or_none(data)[0], random.Random(1), 0
+    for _ in range(count):
+        damaged, at = bytearray(data), dice.randrange(len(data))
+        damaged[at] ^= 1 << dice.randrange(8)
+        stacks, err = folded_or_none(damaged)
+        if stacks != whole:
+            says(err, "damaged|cut short|not a kprof recording")
+        for stack, count in (stacks or {}).items():
+            # Rounding moves up to a microsecond from one line to the next.
+            assert count <= whole.get(stack, -1) + 1, f"byte {at} invents {stack} {count}"
+        partial += bool(stacks)
+    return partial
+
+
+@case
+def a_flipped_bit_invents_no_name_and_no_time():
+    plain = output(BUILD / "mkrecording", "1", "9000", "300", "8")
+    # Frames as kprof makes them: whole records, 256 KiB at most, with a checksum.
+    starts = [0]
+    for at, _ in records(plain):
+        if at - starts[-1] > 250000:
+            starts.append(at)
+    frames = [output("zstd", "-1", stdin=plain[start:end])
+              for start, end in zip(starts, [*starts[1:], None])]
+    assert flip_bits(b"".join(frames), 120) > 10
+    flip_bits(output("zstd", "-1", stdin=plain), 60)
+
+
+@case
+def nonsense_in_a_long_frame_is_trusted_only_with_its_checksum():
+    r = shop()
+    r.put(STACK, "IIII", 999, 0, 1, 0)
+    for _ in range(8):
+        r.put(4000, "Q", 0, tail=bytes(100000))
+    data = output("zstd", stdin=b"".join(r.records))
+    stacks, err = folded_or_none(data)
+    equal(sum(stacks.values()), 4000000)
+    says(err, "out of sequence")
+    stacks, err = folded_or_none(data[:-1] + bytes([data[-1] ^ 1]))
+    equal(stacks, None)
+    says(err, "none of it can be trusted")
+
+
+if __name__ == "__main__":
+    os.environ.pop("DEBUGINFOD_URLS", None)
+    with tempfile.TemporaryDirectory() as scratch, tarfile.open(EXPECTED, "w:xz") as tar:
+        os.chdir(scratch)
+        write_recordings()
+        for title, contents in reports().items():
+            entry = tarfile.TarInfo(title)
+            entry.size = len(contents)
+            tar.addfile(entry, io.BytesIO(contents))
