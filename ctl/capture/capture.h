@@ -5,42 +5,6 @@
 
 #include "capture/targets.h"
 
-enum {
-	OPT_OFF_CPU = 1100,
-	OPT_NO_OFF_CPU,
-	OPT_OFF_CPU_THRESH,
-	OPT_WAKERS,
-	OPT_CALL_GRAPH,
-	OPT_MAX_DEPTH,
-	OPT_MAX_THREADS,
-	OPT_BUFFER_SIZE,
-	OPT_SAMPLE_MEM_INFO,
-	OPT_CODE_PAGE_SIZE,
-	OPT_NAME,
-};
-
-/* clang-format off */
-#define CAPTURE_OPTIONS OPTIONS(							\
-	{ "freq", required_argument, NULL, 'F' },				\
-	{ "count", required_argument, NULL, 'c' },				\
-	{ "event", required_argument, NULL, 'e' },				\
-	{ "off-cpu", no_argument, NULL, OPT_OFF_CPU },				\
-	{ "no-off-cpu", no_argument, NULL, OPT_NO_OFF_CPU },			\
-	{ "off-cpu-thresh", required_argument, NULL, OPT_OFF_CPU_THRESH },	\
-	{ "wakers", no_argument, NULL, OPT_WAKERS },				\
-	{ "call-graph", required_argument, NULL, OPT_CALL_GRAPH },		\
-	{ "max-depth", required_argument, NULL, OPT_MAX_DEPTH },		\
-	{ "max-threads", required_argument, NULL, OPT_MAX_THREADS },		\
-	{ "buffer-size", required_argument, NULL, OPT_BUFFER_SIZE },		\
-	{ "delay", required_argument, NULL, 'D' },				\
-	{ "sample-mem-info", no_argument, NULL, OPT_SAMPLE_MEM_INFO },		\
-	{ "code-page-size", no_argument, NULL, OPT_CODE_PAGE_SIZE })
-#define NAME_OPTION { "name", required_argument, NULL, OPT_NAME }
-/* clang-format on */
-
-extern const char capture_help[];
-#define NAME_HELP "      --name NAME            the capture's name (" KPROF_DEFAULT_NAME ")\n"
-
 /* All zeros is the defaults, with no target. */
 struct capture {
 	struct targets targets;
@@ -56,10 +20,18 @@ struct capture {
 	struct top_cgroups *top;
 };
 
-/* Takes a TARGET or CAPTURE result of option_next(), or returns false. */
-bool capture_option(struct capture *capture, int option, const char *arg);
-/* The argument of --name, or "default" for NULL. */
-void capture_set_name(struct capture *capture, const char *name);
+/* These fill in a struct capture: the CAPTURE options, and --name. */
+extern const struct option_row capture_options[], capture_name_options[];
+option_setter capture_set_name;
+
+/* The groups of a command that starts a capture. */
+/* clang-format off */
+#define CAPTURE_GROUPS(capture) OPTION_GROUPS(				\
+	{ target_options, &(capture)->targets, .title = TARGETS_TITLE },	\
+	{ target_start_options, .to = &(capture)->targets },		\
+	{ capture_options, (capture), .title = "Capture" })
+/* clang-format on */
+
 /* " --name NAME", or "" for the default: for a command in a message. */
 const char *capture_name_flag(const struct capture *capture);
 /* After the last option: what is contradictory is a usage error. */

@@ -5,28 +5,9 @@
 #include "capture/capture.h"
 #include "util/event.h"
 #include "util/log.h"
-#include "util/parse.h"
 #include "util/text.h"
 
 #define NAME_CHARACTERS "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789._-"
-
-const char capture_help[] =
-	"Capture:\n"
-	"  -F, --freq HZ              samples a second on each CPU (99)\n"
-	"  -c, --count N              or one sample for each N events\n"
-	"  -e, --event NAME[:u|:k]    what to sample (cpu-clock); repeatable. See 'profctl list'\n"
-	"                             'auto' is cycles where that works; 'none' is off-CPU only\n"
-	"      --off-cpu, --no-off-cpu  record waits with their stacks (on)\n"
-	"      --off-cpu-thresh MS    waits this long are exact, shorter ones are sampled\n"
-	"                             (10, rising under load); 0 records every wait\n"
-	"      --wakers               also the stack that ended each recorded wait\n"
-	"      --call-graph MODE      auto, fp or dwarf[,BYTES] (auto)\n"
-	"      --max-depth N          frames in a user stack (512)\n"
-	"      --max-threads N        threads followed at once (262144)\n"
-	"      --buffer-size SIZE     of each CPU's ring, from 64K to 512M\n"
-	"  -D, --delay MS             begin to sample this much later\n"
-	"      --sample-mem-info      each sample's data address: page-fault and raw events\n"
-	"      --code-page-size       the size of the page that each sample's code is in\n";
 
 static void add_event(struct capture *capture, const char *name)
 {
@@ -45,7 +26,7 @@ static void add_event(struct capture *capture, const char *name)
 			"unknown event '%s': take a name from 'profctl list' or a raw code such as r01c2, with :u or :k at most",
 			name);
 
-	/* One that is given twice would count its time twice. */
+	/* Ignore a repeated event, whose time would otherwise count twice. */
 	for (size_t i = 0; i < capture->nr_events; i++)
 		if (!memcmp(&capture->events[i], &event, sizeof(event)))
 			return;
@@ -55,18 +36,42 @@ static void add_event(struct capture *capture, const char *name)
 	capture->events[capture->nr_events++] = event;
 }
 
-static void add_events(struct capture *capture, const char *arg)
+static void add_events(void *capture, const struct option_row *row, const char *text)
 {
-	char *copy = xstrdup(arg), *rest = copy, *name;
+	char *copy = xstrdup(text), *rest = copy, *name;
 
 	while ((name = list_next(&rest)))
 		add_event(capture, name);
 	free(copy);
 }
 
-static void set_call_graph(struct kprof_start_options *settings, const char *arg)
+static const char *event_word_at(size_t index)
 {
-	char *copy = xstrdup(arg), *bytes = copy;
+	static const char *const special[] = { "auto", "none" };
+
+	return index < ARRAY_SIZE(special) ? special[index] :
+					     event_name_at(index - ARRAY_SIZE(special));
+}
+
+static void set_freq(void *freq, const struct option_row *row, const char *text)
+{
+	*(uint64_t *)freq = strcmp(text, "max") ?
+				    option_number(row->name, text, 1, KPROF_MAX_FREQ) :
+				    KPROF_MAX_FREQ;
+}
+
+static void set_threshold(void *to, const struct option_row *row, const char *text)
+{
+	struct kprof_start_options *settings = to;
+
+	settings->flags |= KPROF_CAPTURE_FIXED_THRESH;
+	settings->thresh_ns = option_time(row->name, text, NSEC_PER_MSEC, 0, KPROF_MAX_THRESH_NS);
+}
+
+static void set_call_graph(void *to, const struct option_row *row, const char *text)
+{
+	struct kprof_start_options *settings = to;
+	char *copy = xstrdup(text), *bytes = copy;
 	const char *mode = list_next(&bytes);
 
 	if (!strcasecmp(mode, "auto"))
@@ -76,93 +81,76 @@ static void set_call_graph(struct kprof_start_options *settings, const char *arg
 	else if (!strcasecmp(mode, "fp") && !bytes)
 		settings->call_graph = KPROF_CALL_GRAPH_FP;
 	else
-		die_usage("--call-graph takes auto, fp or dwarf[,BYTES], not '%s'", arg);
+		die_usage("%s takes auto, fp or dwarf[,BYTES], not '%s'", row->name, text);
 	settings->stack_copy = bytes ? ALIGN8(option_size("--call-graph dwarf,BYTES", bytes, 1,
 							  KPROF_MAX_STACK_COPY)) :
 				       0;
 	free(copy);
 }
 
-static __u32 ring_size(const char *arg)
+static void set_ring_size(void *ring_size, const struct option_row *row, const char *text)
 {
-	uint64_t wanted = option_size("--buffer-size", arg, 1, KPROF_MAX_RING_SIZE);
+	uint64_t wanted = option_size(row->name, text, 1, KPROF_MAX_RING_SIZE);
 	__u32 size = KPROF_MIN_RING_SIZE;
 
 	while (size < wanted)
 		size *= 2;
 	if (size != wanted)
-		log_info(
-			"note: --buffer-size %s is rounded up to %s: a ring is a power of two, from %s",
-			arg, TEXT_SIZE(size), TEXT_SIZE(KPROF_MIN_RING_SIZE));
-	return size;
+		log_info("note: %s %s is rounded up to %s: a ring is a power of two, from %s",
+			 row->name, text, TEXT_SIZE(size), TEXT_SIZE(KPROF_MIN_RING_SIZE));
+	*(__u32 *)ring_size = size;
 }
 
-bool capture_option(struct capture *capture, int option, const char *arg)
-{
-	struct kprof_start_options *settings = &capture->settings;
+const struct option_row capture_options[] = {
+	{ "--freq", 'F', "HZ", "samples per second on each CPU (99)",
+	  OPTION_FIELD(struct capture, freq, set_freq) },
+	{ "--count", 'c', "N", "or one sample for each N events",
+	  OPTION_NUMBER(struct capture, count, 1, INT64_MAX) },
+	{ "--event", 'e', "NAME[:u|:k]",
+	  "what to sample (cpu-clock); repeatable. See 'profctl list'. 'auto' is cycles where "
+	  "that works; 'none' records only waits",
+	  .set = add_events, .word_at = event_word_at, .list = true },
+	{ "--off-cpu", 0, NULL, "record waits with their stacks (the default)",
+	  OPTION_CLEAR_BIT(struct capture, settings.flags, KPROF_CAPTURE_NO_OFF_CPU) },
+	{ "--no-off-cpu", 0, NULL, "do not; each thread's totals are still kept",
+	  OPTION_SET_BIT(struct capture, settings.flags, KPROF_CAPTURE_NO_OFF_CPU) },
+	{ "--off-cpu-thresh", 0, "MS",
+	  "waits this long are recorded exactly, and shorter ones sampled (10, rising under "
+	  "load); 0 records every wait",
+	  OPTION_FIELD(struct capture, settings, set_threshold) },
+	{ "--wakers", 0, NULL, "also the stack that ended each recorded wait",
+	  OPTION_SET_BIT(struct capture, settings.flags, KPROF_CAPTURE_WAKERS) },
+	{ "--call-graph", 0, "MODE", "how to unwind: auto, fp or dwarf[,BYTES] (auto)",
+	  OPTION_FIELD(struct capture, settings, set_call_graph),
+	  OPTION_WORDS("auto", "fp", "dwarf") },
+	{ "--max-depth", 0, "N", "frames in a user stack (512)",
+	  OPTION_NUMBER(struct capture, settings.max_depth, 1, KPROF_MAX_DEPTH) },
+	{ "--max-threads", 0, "N", "threads profiled at once (262144)",
+	  OPTION_NUMBER(struct capture, settings.max_threads, 1, KPROF_MAX_THREADS) },
+	{ "--buffer-size", 0, "SIZE", "of each CPU's ring buffer, from 64K to 512M",
+	  OPTION_FIELD(struct capture, settings.ring_size, set_ring_size) },
+	{ "--delay", 'D', "MS", "begin to sample this much later",
+	  OPTION_TIME(struct capture, settings.delay_ns, NSEC_PER_MSEC, 0, KPROF_MAX_DELAY_NS) },
+	{ "--sample-mem-info", 0, NULL, "each sample's data address, for page-fault and raw events",
+	  OPTION_SET_BIT(struct capture, settings.flags, KPROF_CAPTURE_MEM_INFO) },
+	{ "--code-page-size", 0, NULL, "the size of the page that each sample's code is in",
+	  OPTION_SET_BIT(struct capture, settings.flags, KPROF_CAPTURE_CODE_PAGE_SIZE) },
+	{ 0 },
+};
 
-	switch (option) {
-	case 'F':
-		capture->freq = strcmp(arg, "max") ?
-					option_number("--freq", arg, 1, KPROF_MAX_FREQ) :
-					KPROF_MAX_FREQ;
-		break;
-	case 'c':
-		capture->count = option_number("--count", arg, 1, INT64_MAX);
-		break;
-	case 'e':
-		add_events(capture, arg);
-		break;
-	case 'D':
-		settings->delay_ns = option_time("--delay", arg, NSEC_PER_MSEC, 0,
-						 KPROF_MAX_DELAY_NS);
-		break;
-	case OPT_OFF_CPU:
-		settings->flags &= ~KPROF_CAPTURE_NO_OFF_CPU;
-		break;
-	case OPT_NO_OFF_CPU:
-		settings->flags |= KPROF_CAPTURE_NO_OFF_CPU;
-		break;
-	case OPT_OFF_CPU_THRESH:
-		settings->flags |= KPROF_CAPTURE_FIXED_THRESH;
-		settings->thresh_ns = option_time("--off-cpu-thresh", arg, NSEC_PER_MSEC, 0,
-						  KPROF_MAX_THRESH_NS);
-		break;
-	case OPT_WAKERS:
-		settings->flags |= KPROF_CAPTURE_WAKERS;
-		break;
-	case OPT_CALL_GRAPH:
-		set_call_graph(settings, arg);
-		break;
-	case OPT_MAX_DEPTH:
-		settings->max_depth = option_number("--max-depth", arg, 1, KPROF_MAX_DEPTH);
-		break;
-	case OPT_MAX_THREADS:
-		settings->max_threads = option_number("--max-threads", arg, 1, KPROF_MAX_THREADS);
-		break;
-	case OPT_BUFFER_SIZE:
-		settings->ring_size = ring_size(arg);
-		break;
-	case OPT_SAMPLE_MEM_INFO:
-		settings->flags |= KPROF_CAPTURE_MEM_INFO;
-		break;
-	case OPT_CODE_PAGE_SIZE:
-		settings->flags |= KPROF_CAPTURE_CODE_PAGE_SIZE;
-		break;
-	default:
-		return targets_option(&capture->targets, option, arg);
-	}
-	return true;
-}
-
-void capture_set_name(struct capture *capture, const char *name)
+void capture_set_name(void *capture, const struct option_row *row, const char *name)
 {
-	name = name ?: KPROF_DEFAULT_NAME;
 	if (!*name || strlen(name) >= KPROF_NAME_SIZE || name[strspn(name, NAME_CHARACTERS)])
-		die_usage("--name takes 1 to %d letters, digits and . _ -, not '%s'",
+		die_usage("%s takes 1 to %d letters, digits and . _ -, not '%s'", row->name,
 			  KPROF_NAME_SIZE - 1, name);
-	strcpy(capture->name, name);
+	strcpy(((struct capture *)capture)->name, name);
 }
+
+const struct option_row capture_name_options[] = {
+	{ "--name", 0, "NAME", "the capture's name (" KPROF_DEFAULT_NAME ")",
+	  .set = capture_set_name, .complete = "capture" },
+	{ 0 },
+};
 
 const char *capture_name_flag(const struct capture *capture)
 {

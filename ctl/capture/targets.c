@@ -7,27 +7,13 @@
 #include "capture/top_cgroups.h"
 #include "util/file.h"
 #include "util/log.h"
-#include "util/parse.h"
-
-const char target_help[] =
-	"Targets (repeatable; the capture follows their union):\n"
-	"  -a, --all                  the whole machine\n"
-	"  -G, --cgroup PATH[,PATH]   a cgroup and all below it, now or later\n"
-	"  -p, --pid PID[,PID]        a process: its threads, and children made from now on\n"
-	"  -t, --tid TID[,TID]        one thread\n"
-	"      --unit NAME            a systemd unit\n"
-	"      --container ID         a Docker, containerd, CRI-O or Podman container\n";
-
-const char target_start_help[] =
-	"      --top-cgroups N        the N busiest cgroups, ranked again as it runs\n"
-	"  -C, --cpu LIST             only these CPUs, as in 0-3,8; alone it implies --all\n";
 
 void targets_add(struct targets *targets, enum kprof_target_kind kind, uint64_t id)
 {
 	*array_push(&targets->list) = (struct kprof_target){ .kind = kind, .id = id };
 }
 
-/* pidof puts blanks between them, and pgrep newlines. */
+/* Blanks and newlines also separate IDs, so that the output of pidof or pgrep can be given. */
 static void add_tasks(struct targets *targets, enum kprof_target_kind kind, const char *option,
 		      const char *arg)
 {
@@ -42,21 +28,23 @@ static void add_tasks(struct targets *targets, enum kprof_target_kind kind, cons
 	free(copy);
 }
 
-static void add_word(struct targets *targets, int option, const char *name, const char *arg)
+static void add_word(struct targets *targets, enum target_word_kind kind, const char *name,
+		     const char *arg)
 {
 	if (!arg[strspn(arg, ", \t\r\n")])
 		die_usage("%s was given an empty value", name);
-	*array_push(&targets->words) = (struct target_word){ option, arg };
+	*array_push(&targets->words) = (struct target_word){ kind, arg };
 }
 
 /* Adds to the list, and spells it as the kernel does. */
-static void add_cpus(struct targets *targets, const char *arg)
+static void add_cpus(void *to, const struct option_row *row, const char *text)
 {
+	struct targets *targets = to;
 	bool cpus[PARSE_MAX_CPUS + 1] = { 0 };
 	size_t size;
 	FILE *list;
 
-	option_cpus("--cpu", arg, cpus);
+	option_cpus(row->name, text, cpus);
 	if (targets->cpus)
 		parse_cpus(targets->cpus, cpus);
 	free(targets->cpus);
@@ -73,53 +61,72 @@ static void add_cpus(struct targets *targets, const char *arg)
 	fclose(list);
 }
 
-bool targets_option(struct targets *targets, int option, const char *arg)
+static void add_all(void *targets, const struct option_row *row, const char *text)
 {
-	switch (option) {
-	case 'a':
-		targets_add(targets, KPROF_TARGET_ALL, 0);
-		break;
-	case 'p':
-		add_tasks(targets, KPROF_TARGET_PID, "--pid", arg);
-		break;
-	case 't':
-		add_tasks(targets, KPROF_TARGET_TID, "--tid", arg);
-		break;
-	case 'G':
-		add_word(targets, option, "--cgroup", arg);
-		break;
-	case OPT_UNIT:
-		add_word(targets, option, "--unit", arg);
-		break;
-	case OPT_CONTAINER:
-		add_word(targets, option, "--container", arg);
-		break;
-	case OPT_TOP_CGROUPS:
-		targets->top_cgroups = option_number("--top-cgroups", arg, 1, TOP_CGROUPS_MAX);
-		break;
-	case 'C':
-		add_cpus(targets, arg);
-		break;
-	default:
-		return false;
-	}
-	return true;
+	targets_add(targets, KPROF_TARGET_ALL, 0);
 }
+
+static void add_pids(void *targets, const struct option_row *row, const char *text)
+{
+	add_tasks(targets, KPROF_TARGET_PID, row->name, text);
+}
+
+static void add_tids(void *targets, const struct option_row *row, const char *text)
+{
+	add_tasks(targets, KPROF_TARGET_TID, row->name, text);
+}
+
+static void add_cgroups(void *targets, const struct option_row *row, const char *text)
+{
+	add_word(targets, TARGET_WORD_CGROUP, row->name, text);
+}
+
+static void add_units(void *targets, const struct option_row *row, const char *text)
+{
+	add_word(targets, TARGET_WORD_UNIT, row->name, text);
+}
+
+static void add_containers(void *targets, const struct option_row *row, const char *text)
+{
+	add_word(targets, TARGET_WORD_CONTAINER, row->name, text);
+}
+
+const struct option_row target_options[] = {
+	{ "--all", 'a', NULL, "the whole machine", .set = add_all },
+	{ "--cgroup", 'G', "PATH[,PATH]", "a cgroup and all below it, now or later",
+	  .set = add_cgroups, .complete = "cgroup", .list = true },
+	{ "--pid", 'p', "PID[,PID]", "a process, with children made from now on", .set = add_pids,
+	  .complete = "pid", .list = true },
+	{ "--tid", 't', "TID[,TID]", "one thread", .set = add_tids, .complete = "tid",
+	  .list = true },
+	{ "--unit", 0, "NAME", "a systemd unit", .set = add_units, .complete = "unit" },
+	{ "--container", 0, "ID", "a Docker, containerd, CRI-O or Podman container",
+	  .set = add_containers },
+	{ 0 },
+};
+
+const struct option_row target_start_options[] = {
+	{ "--top-cgroups", 0, "N", "the N busiest cgroups, ranked again as it runs",
+	  OPTION_NUMBER(struct targets, top_cgroups, 1, TOP_CGROUPS_MAX) },
+	{ "--cpu", 'C', "LIST", "only these CPUs, as in 0-3,8; alone, implies --all",
+	  .set = add_cpus },
+	{ 0 },
+};
 
 bool targets_empty(const struct targets *targets)
 {
 	return !targets->words.n && !targets->list.n && !targets->top_cgroups;
 }
 
-static int resolve_item(struct targets *targets, struct cgroup_tree *tree, int option,
-			const char *item)
+static int resolve_item(struct targets *targets, struct cgroup_tree *tree,
+			enum target_word_kind kind, const char *item)
 {
 	struct cgroup found;
 	int ret;
 
-	if (option == 'G')
+	if (kind == TARGET_WORD_CGROUP)
 		ret = cgroup_by_path(tree, item, &found);
-	else if (option == OPT_UNIT)
+	else if (kind == TARGET_WORD_UNIT)
 		ret = cgroup_by_unit(tree, item, &found);
 	else
 		ret = cgroup_by_container(tree, item, &found);
@@ -136,15 +143,16 @@ static int resolve_word(struct targets *targets, struct cgroup_tree *tree,
 	int ret = 0;
 
 	/* A cgroup's name may hold a comma. */
-	if (word->option == 'G' && strchr(word->text, ',') && cgroup_exists(tree, word->text))
-		return resolve_item(targets, tree, 'G', word->text);
+	if (word->kind == TARGET_WORD_CGROUP && strchr(word->text, ',') &&
+	    cgroup_exists(tree, word->text))
+		return resolve_item(targets, tree, word->kind, word->text);
 
 	copy = xstrdup(word->text);
 	for (char *newline = copy; (newline = strchr(newline, '\n'));)
 		*newline = ',';
 	for (rest = copy; !ret && (item = list_next(&rest));)
 		if (*item)
-			ret = resolve_item(targets, tree, word->option, item);
+			ret = resolve_item(targets, tree, word->kind, item);
 	free(copy);
 	return ret;
 }

@@ -6,33 +6,16 @@
 #include "lib/libkprof.h"
 #include "cgroup/tree.h"
 #include "util/array.h"
-#include "util/parse.h"
+#include "util/options.h"
 
-/* A subcommand's own long options take values from 256 up to these. */
-enum {
-	OPT_UNIT = 1000,
-	OPT_CONTAINER,
-	OPT_TOP_CGROUPS,
+enum target_word_kind {
+	TARGET_WORD_CGROUP,
+	TARGET_WORD_UNIT,
+	TARGET_WORD_CONTAINER,
 };
 
-/* clang-format off */
-#define TARGET_OPTIONS OPTIONS(						\
-	{ "all", no_argument, NULL, 'a' },				\
-	{ "cgroup", required_argument, NULL, 'G' },			\
-	{ "pid", required_argument, NULL, 'p' },			\
-	{ "tid", required_argument, NULL, 't' },			\
-	{ "unit", required_argument, NULL, OPT_UNIT },			\
-	{ "container", required_argument, NULL, OPT_CONTAINER },	\
-	{ "top-cgroups", required_argument, NULL, OPT_TOP_CGROUPS },	\
-	{ "cpu", required_argument, NULL, 'C' })
-/* clang-format on */
-
-/* For --help: the options that name tasks, and the two that a running capture cannot take. */
-extern const char target_help[];
-extern const char target_start_help[];
-
 struct target_word {
-	int option;
+	enum target_word_kind kind;
 	const char *text;
 };
 
@@ -44,8 +27,10 @@ struct targets {
 	char *cpus;
 };
 
-/* Takes a result of option_next(), or returns false. A bad value is a usage error. */
-bool targets_option(struct targets *targets, int option, const char *arg);
+/* These fill in a struct targets. A capture that is already running cannot take the second. */
+extern const struct option_row target_options[], target_start_options[];
+#define TARGETS_TITLE "Targets (repeatable; a thread is profiled if it is in any of them)"
+
 void targets_add(struct targets *targets, enum kprof_target_kind kind, uint64_t id);
 
 /* Whether no task was named. -C names none. */

@@ -3,14 +3,15 @@
 #include "cmd/view.h"
 #include "util/log.h"
 
-static const char usage[] =
+static const struct usage usage = {
 	"Usage: profctl diff BEFORE AFTER [OPTION...]\n\n"
-	"Compares two recordings, with BEFORE scaled to the duration of AFTER. The formats are\n"
-	"text, json, folded (two counts a line), html and svg.\n";
+	"Compares two recordings, with BEFORE scaled to the duration of AFTER. The folded\n"
+	"format has two counts on each line.\n",
 
-static const char examples[] = "  profctl diff old.kprof new.kprof\n"
-			       "  profctl diff old.kprof new.kprof -o change.html\n"
-			       "  profctl diff old.kprof new.kprof --mode offcpu -o waits.svg\n";
+	"  profctl diff old.kprof new.kprof\n"
+	"  profctl diff old.kprof new.kprof -o change.html\n"
+	"  profctl diff old.kprof new.kprof --mode offcpu -o waits.svg\n",
+};
 
 static const char *event_of(const struct profile *p)
 {
@@ -46,11 +47,9 @@ int cmd_diff(int argc, char **argv)
 	int status = EXIT_FAILURE;
 	struct request req;
 
-	request_parse(&req, argc, argv, usage, examples);
+	request_parse(&req, argc, argv, &usage, true);
 	if (req.files.n != 2)
 		die_usage("diff takes two recordings, BEFORE and AFTER");
-	if (!req.format->diff)
-		die_usage("a diff is text, json, folded, html or svg, not %s", req.format->name);
 
 	before = request_load(&req, 0, 1);
 	if (before)

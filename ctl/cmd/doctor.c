@@ -10,14 +10,16 @@
 #include "capture/event_probe.h"
 #include "util/event.h"
 #include "util/file.h"
-#include "util/parse.h"
+#include "util/options.h"
 
-static const char help[] =
+static const struct usage usage = {
 	"Usage: profctl doctor\n\n"
-	"Checks what would stop a capture here or make it poorer, and gives the cure.\n"
-	"The exit status is 1 if a capture cannot be made.\n\n"
-	"Examples:\n"
-	"  sudo profctl doctor\n";
+	"Checks for problems that would prevent a capture here, or leave it without names\n"
+	"or counters, and says how to fix each. The exit status is 1 if a capture cannot\n"
+	"be made.\n",
+
+	"  sudo profctl doctor\n",
+};
 
 enum verdict {
 	OK,
@@ -150,8 +152,7 @@ int cmd_doctor(int argc, char **argv)
 	struct kprof_error err;
 	bool possible;
 
-	if (option_only_help(argc, argv, help))
-		return EXIT_SUCCESS;
+	options_parse_none(argc, argv, &usage);
 
 	possible = check_privilege();
 	control = kprof_control_open(&err);

@@ -7,16 +7,17 @@
 #include "capture/event_probe.h"
 #include "util/event.h"
 #include "util/log.h"
-#include "util/parse.h"
+#include "util/options.h"
 
-static const char help[] =
+static const struct usage usage = {
 	"Usage: profctl list\n\n"
-	"Tries each event that has a name, and lists those that work on this machine.\n"
-	"Add :u or :k to one for only user or only kernel code. Where there are hardware\n"
-	"counters, -e also takes a raw code such as r01c2.\n\n"
-	"Examples:\n"
+	"Tries each event that perf has a generic name for, and lists those that work on\n"
+	"this machine. Add :u or :k to one for only user or only kernel code. Where there\n"
+	"are hardware counters, -e also takes a raw code such as r01c2.\n",
+
 	"  profctl list\n"
-	"  profctl record -e page-faults -c 1 -- ./server\n";
+	"  profctl record -e page-faults -c 1 -- ./server\n",
+};
 
 static const char *kind_of(const struct kprof_event *event)
 {
@@ -53,8 +54,7 @@ int cmd_list(int argc, char **argv)
 	size_t nr = 0;
 	bool hardware;
 
-	if (option_only_help(argc, argv, help))
-		return EXIT_SUCCESS;
+	options_parse_none(argc, argv, &usage);
 	if (capture_connect(&capture))
 		return EXIT_FAILURE;
 

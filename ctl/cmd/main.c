@@ -39,6 +39,13 @@ static int usage(FILE *out, int status)
 	return status;
 }
 
+/* For the completion script. */
+static void list_commands(void)
+{
+	for (size_t i = 0; i < ARRAY_SIZE(commands); i++)
+		puts(commands[i].name);
+}
+
 static int run(int argc, char **argv)
 {
 	for (size_t i = 0; i < ARRAY_SIZE(commands); i++) {
@@ -62,6 +69,8 @@ int main(int argc, char **argv)
 		status = usage(stdout, EXIT_SUCCESS);
 	else if (!strcmp(argv[1], "version") || !strcmp(argv[1], "--version"))
 		puts("profctl " KPROF_VERSION);
+	else if (!strcmp(argv[1], "--list-cmds"))
+		list_commands();
 	else
 		status = run(argc - 1, argv + 1);
 

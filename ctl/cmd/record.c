@@ -1,36 +1,29 @@
 // SPDX-License-Identifier: GPL-2.0-only
-#include <stdio.h>
-
 #include "cmd/cmd.h"
 #include "cmd/session.h"
 #include "util/log.h"
-#include "util/parse.h"
+#include "util/options.h"
 
-static const struct option options[] = {
-	TARGET_OPTIONS,
-	CAPTURE_OPTIONS,
-	READER_OPTIONS,
-	DURATION_OPTION,
-	{ "with-stacks", no_argument, NULL, 'g' }, /* a habit from perf; stacks are always on */
-	HELP_OPTION,
-	{ 0 },
+static const struct usage usage = {
+	"Usage: profctl record TARGET... [OPTION...] [-d TIME] [-o FILE] [-- COMMAND...]\n\n"
+	"Profiles until TIME is up, COMMAND or the named processes end, or Ctrl-C.\n"
+	"With no other target, COMMAND and its descendants are the target.\n",
+
+	"  profctl record -- make -j8\n"
+	"  profctl record --unit nginx -d 10 -o nginx.kprof\n"
+	"  profctl record -p $(pidof -s redis-server) --wakers --off-cpu-thresh 1\n"
+	"  profctl record -a --switch-output=10m --switch-max-files 144\n",
 };
 
-static int help(void)
+static void ignore(void *to, const struct option_row *row, const char *text)
 {
-	printf("Usage: profctl record TARGET... [OPTION...] [-d TIME] [-o FILE] [-- COMMAND...]\n\n"
-	       "Profiles until TIME is up, COMMAND or the named processes end, or Ctrl-C.\n"
-	       "With no other target, COMMAND and its descendants are the target.\n\n"
-	       "  -d, --duration TIME        seconds, or with a unit: 250ms, 2m\n\n"
-	       "%s%s\n%s\n%s\n"
-	       "Examples:\n"
-	       "  profctl record -- make -j8\n"
-	       "  profctl record --unit nginx -d 10 -o nginx.kprof\n"
-	       "  profctl record -p $(pidof -s redis-server) --wakers --off-cpu-thresh 1\n"
-	       "  profctl record -a --switch-output=10m --switch-max-files 144\n",
-	       target_help, target_start_help, capture_help, reading_help);
-	return EXIT_SUCCESS;
 }
+
+static const struct option_row record_options[] = {
+	{ "--with-stacks", 'g', NULL, "ignored: unlike in perf, stacks are always recorded",
+	  .set = ignore },
+	{ 0 },
+};
 
 /* Returns how many arguments come before "--". */
 static int count_own(int argc, char **argv)
@@ -45,19 +38,20 @@ static int count_own(int argc, char **argv)
 static int run(struct session *session, int argc, char **argv)
 {
 	struct capture *capture = &session->capture;
-	int own = count_own(argc, argv), option, status;
+	const struct option_group groups[] = {
+		{ duration_options, .to = &session->reading },
+		{ record_options, .to = session },
+		CAPTURE_GROUPS(capture),
+		READER_GROUPS(&session->reading),
+		{ 0 },
+	};
+	int own = count_own(argc, argv), first = options_parse(own, argv, &usage, groups), status;
 	char **command = own + 1 < argc ? &argv[own + 1] : NULL;
 	bool follows_command;
 
-	while ((option = option_next(own, argv, options)) != -1) {
-		if (option == 'h')
-			return help();
-		if (!capture_option(capture, option, optarg))
-			reading_option(&session->reading, option, own, argv);
-	}
-	if (optind < own)
+	if (first < own)
 		die_usage("unexpected '%s': a command goes after --, as in 'profctl record -- %s'",
-			  argv[optind], argv[optind]);
+			  argv[first], argv[first]);
 	if (own + 1 == argc)
 		die_usage("no command follows --");
 

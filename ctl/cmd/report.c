@@ -4,17 +4,17 @@
 #include "sink/outfile.h"
 #include "util/log.h"
 
-static const char usage[] = "Usage: profctl report [FILE...] [OPTION...]\n\n"
-			    "Shows where the time went in a recording: " KPROF_DEFAULT_FILE
-			    " by default, or - for\n"
-			    "standard input. Several files merge.\n";
+static const struct usage usage = {
+	"Usage: profctl report [FILE...] [OPTION...]\n\n"
+	"Shows where the time went in a recording: kprof.data by default, or - for\n"
+	"standard input. Several files are merged.\n",
 
-static const char examples[] =
 	"  profctl report web.kprof\n"
 	"  profctl report web.kprof -o web.html\n"
 	"  profctl report --format threads --cgroup /web/api\n"
 	"  profctl report --state io,uninterruptible --by cgroup,thread -o disk.svg\n"
-	"  profctl report kprof.data.* --time 60,90 --mode wall --format folded\n";
+	"  profctl report kprof.data.* --time 60,90 --mode wall --format folded\n",
+};
 
 int cmd_report(int argc, char **argv)
 {
@@ -23,7 +23,7 @@ int cmd_report(int argc, char **argv)
 	struct request req;
 	struct profile *p;
 
-	request_parse(&req, argc, argv, usage, examples);
+	request_parse(&req, argc, argv, &usage, false);
 	if (!req.files.n)
 		array_add(&req.files, KPROF_DEFAULT_FILE);
 	if (req.format->on_cpu_only &&

@@ -1,32 +1,22 @@
 // SPDX-License-Identifier: GPL-2.0-only
-#include <stdio.h>
-
 #include "cmd/cmd.h"
 #include "cmd/background.h"
 #include "sink/outfile.h"
 #include "cmd/session.h"
 #include "capture/state.h"
 #include "util/log.h"
-#include "util/parse.h"
+#include "util/options.h"
 
-static const struct option options[] = {
-	TARGET_OPTIONS, CAPTURE_OPTIONS, READER_OPTIONS, NAME_OPTION, HELP_OPTION, { 0 },
+static const struct usage usage = {
+	"Usage: profctl start TARGET... [OPTION...] [--name NAME] [-o FILE [READER...]]\n\n"
+	"Starts a capture and returns at once. With -o, a reader in the background writes\n"
+	"FILE until 'profctl stop'. Without it, the data waits in the kernel for\n"
+	"'profctl drain', 'profctl stop -o' or a program that reads /dev/kprof.\n",
+
+	"  profctl start --cgroup /web -o web.kprof; sleep 60; profctl stop\n"
+	"  profctl start --cgroup /web; sleep 5; profctl stop -o web.kprof\n"
+	"  profctl start -a --name always -o /var/tmp/host.kprof --overwrite=5m\n",
 };
-
-static int help(void)
-{
-	printf("Usage: profctl start TARGET... [OPTION...] [--name NAME] [-o FILE [READER...]]\n\n"
-	       "Starts a capture and returns at once. With -o, a reader in the background writes\n"
-	       "FILE until 'profctl stop'. Without, the data waits in the rings for 'profctl drain',\n"
-	       "'profctl stop -o' or a program that reads " KPROF_DEVICE ".\n\n"
-	       "%s\n%s%s\n%s\n%s\n"
-	       "Examples:\n"
-	       "  profctl start --cgroup /web -o web.kprof; sleep 60; profctl stop\n"
-	       "  profctl start --cgroup /web; sleep 5; profctl stop -o web.kprof\n"
-	       "  profctl start -a --name always -o /var/tmp/host.kprof --overwrite=5m\n",
-	       NAME_HELP, target_help, target_start_help, capture_help, reading_help);
-	return EXIT_SUCCESS;
-}
 
 static void announce(const struct capture *capture, const struct kprof_header *header)
 {
@@ -38,7 +28,7 @@ static void announce(const struct capture *capture, const struct kprof_header *h
 	free(events);
 }
 
-static int start_plain(struct capture *capture)
+static int start_without_reader(struct capture *capture)
 {
 	const char *flag = capture_name_flag(capture);
 	struct capture_status status;
@@ -97,27 +87,27 @@ static int run(struct session *session, int argc, char **argv)
 {
 	struct reading *reading = &session->reading;
 	struct capture *capture = &session->capture;
+	const struct option_group groups[] = {
+		{ capture_name_options, .to = capture },
+		CAPTURE_GROUPS(capture),
+		READER_GROUPS(reading),
+		{ 0 },
+	};
 	struct background reader;
-	int option;
+	int first;
 
-	capture_set_name(capture, NULL);
-	while ((option = option_next(argc, argv, options)) != -1) {
-		if (option == 'h')
-			return help();
-		if (option == OPT_NAME)
-			capture_set_name(capture, optarg);
-		else if (!capture_option(capture, option, optarg))
-			reading_option(reading, option, argc, argv);
-	}
-	if (optind < argc)
+	strcpy(capture->name, KPROF_DEFAULT_NAME);
+	first = options_parse(argc, argv, &usage, groups);
+	if (first < argc)
 		die_usage("unexpected '%s': to profile a command, use 'profctl record -- COMMAND'",
-			  argv[optind]);
+			  argv[first]);
 	capture_check(capture);
-	if (!reading->path && !reading->any)
-		return start_plain(capture);
-	if (!reading->path && !reading->any_for_push)
-		die_usage(
-			"reader options need a reader: add -o FILE, or give them to 'profctl drain'");
+	if (!reading->path && !reading->any_for_push) {
+		if (reading->any)
+			die_usage(
+				"reader options need a reader: add -o FILE, or give them to 'profctl drain'");
+		return start_without_reader(capture);
+	}
 	reading_check(reading);
 	return start_with_reader(session, &reader);
 }

@@ -8,34 +8,31 @@
 #include "capture/event_probe.h"
 #include "util/event.h"
 #include "util/log.h"
-#include "util/parse.h"
+#include "util/options.h"
 #include "util/text.h"
 
 #define TARGETS_SHOWN 20
 
-enum {
-	OPT_JSON = 256
+static const struct usage usage = {
+	"Usage: profctl status [--json] [--name NAME]\n\n"
+	"Shows each capture: its targets, its rates, and what it has lost.\n",
+
+	"  profctl status\n"
+	"  profctl status --json | jq '.captures[].lost_samples'\n",
 };
 
-static const struct option options[] = {
-	{ "json", no_argument, NULL, OPT_JSON },
-	NAME_OPTION,
-	HELP_OPTION,
+struct status_settings {
+	struct capture capture;
+	bool json;
+};
+
+static const struct option_row status_options[] = {
+	{ "--json", 0, NULL, "for scripts, with every target",
+	  OPTION_TRUE(struct status_settings, json) },
+	{ "--name", 0, "NAME", "only this capture",
+	  OPTION_FIELD(struct status_settings, capture, capture_set_name), .complete = "capture" },
 	{ 0 },
 };
-
-static int help(void)
-{
-	fputs("Usage: profctl status [--json] [--name NAME]\n\n"
-	      "Shows each capture: its targets, its rates, and what it has lost.\n\n"
-	      "      --json                 for scripts, with every target\n"
-	      "      --name NAME            only this capture\n\n"
-	      "Examples:\n"
-	      "  profctl status\n"
-	      "  profctl status --json | jq '.captures[].lost_samples'\n",
-	      stdout);
-	return EXIT_SUCCESS;
-}
 
 struct entry {
 	struct capture_status status;
@@ -257,30 +254,22 @@ static void print_text(const struct entries *entries)
 
 int cmd_status(int argc, char **argv)
 {
+	struct status_settings settings = { 0 };
+	const struct option_group groups[] = { { status_options, .to = &settings }, { 0 } };
+	int first = options_parse(argc, argv, &usage, groups);
 	struct entries entries = { 0 };
-	struct capture capture = { 0 };
-	bool json = false;
-	int option;
 
-	while ((option = option_next(argc, argv, options)) != -1) {
-		if (option == 'h')
-			return help();
-		if (option == OPT_NAME)
-			capture_set_name(&capture, optarg);
-		else
-			json = true;
-	}
-	if (optind < argc)
-		die_usage("unexpected '%s': a capture goes after --name", argv[optind]);
-	if (capture_connect(&capture))
+	if (first < argc)
+		die_usage("unexpected '%s': a capture goes after --name", argv[first]);
+	if (capture_connect(&settings.capture))
 		return EXIT_FAILURE;
 
-	gather(&capture, &entries);
-	(json ? print_json : print_text)(&entries);
+	gather(&settings.capture, &entries);
+	(settings.json ? print_json : print_text)(&entries);
 
 	for (size_t i = 0; i < entries.all.n; i++)
 		targets_free(&entries.all.v[i].targets);
 	array_free(&entries.all);
-	capture_free(&capture);
+	capture_free(&settings.capture);
 	return EXIT_SUCCESS;
 }

@@ -1,6 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only
 #include <errno.h>
-#include <stdio.h>
 
 #include "cmd/cmd.h"
 #include "cmd/background.h"
@@ -8,34 +7,29 @@
 #include "capture/state.h"
 #include "util/file.h"
 #include "util/log.h"
-#include "util/parse.h"
+#include "util/options.h"
 
-enum {
-	OPT_DISCARD = 256
+static const struct usage usage = {
+	"Usage: profctl stop [-o FILE | --discard] [--name NAME]\n\n"
+	"Ends sampling at once. After 'profctl start -o' it waits until that file is\n"
+	"complete. Otherwise, unread records are kept for 'profctl drain'.\n",
+
+	"  profctl stop -o web.kprof\n"
+	"  profctl stop --name db --discard\n",
 };
 
-static const struct option options[] = {
-	{ "output", required_argument, NULL, 'o' },
-	{ "discard", no_argument, NULL, OPT_DISCARD },
-	NAME_OPTION,
-	HELP_OPTION,
+struct stop_settings {
+	const char *path;
+	bool discard;
+};
+
+static const struct option_row stop_options[] = {
+	{ "--output", 'o', "FILE", "also write the unread records to FILE",
+	  OPTION_FIELD(struct stop_settings, path, reading_set_path), .complete = "file" },
+	{ "--discard", 0, NULL, "drop the unread records",
+	  OPTION_TRUE(struct stop_settings, discard) },
 	{ 0 },
 };
-
-static int help(void)
-{
-	printf("Usage: profctl stop [-o FILE | --discard] [--name NAME]\n\n"
-	       "Ends sampling at once. After 'profctl start -o' it returns once that file is whole.\n"
-	       "What nobody has read stays, for 'profctl drain'.\n\n"
-	       "  -o, --output FILE          also read what is left into FILE\n"
-	       "      --discard              drop what is left\n"
-	       "%s\n"
-	       "Examples:\n"
-	       "  profctl stop -o web.kprof\n"
-	       "  profctl stop --name db --discard\n",
-	       NAME_HELP);
-	return EXIT_SUCCESS;
-}
 
 static int discard(struct capture *capture)
 {
@@ -136,26 +130,23 @@ static int stop(struct session *session, bool discarding)
 
 static int run(struct session *session, int argc, char **argv)
 {
-	bool discarding = false;
-	int option;
+	struct stop_settings settings = { 0 };
+	const struct option_group groups[] = {
+		{ stop_options, .to = &settings },
+		{ capture_name_options, .to = &session->capture },
+		{ 0 },
+	};
+	int first;
 
-	capture_set_name(&session->capture, NULL);
-	while ((option = option_next(argc, argv, options)) != -1) {
-		if (option == 'h')
-			return help();
-		if (option == OPT_NAME)
-			capture_set_name(&session->capture, optarg);
-		else if (option == OPT_DISCARD)
-			discarding = true;
-		else
-			reading_option(&session->reading, option, argc, argv);
-	}
-	if (optind < argc)
+	strcpy(session->capture.name, KPROF_DEFAULT_NAME);
+	first = options_parse(argc, argv, &usage, groups);
+	if (first < argc)
 		die_usage("unexpected '%s': a file goes after -o, and a capture after --name",
-			  argv[optind]);
-	if (discarding && session->reading.path)
+			  argv[first]);
+	if (settings.discard && settings.path)
 		die_usage("-o keeps the data and --discard drops it: give one of them");
-	return capture_connect(&session->capture) ? EXIT_FAILURE : stop(session, discarding);
+	session->reading.path = settings.path;
+	return capture_connect(&session->capture) ? EXIT_FAILURE : stop(session, settings.discard);
 }
 
 int cmd_stop(int argc, char **argv)

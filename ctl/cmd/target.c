@@ -1,24 +1,16 @@
 // SPDX-License-Identifier: GPL-2.0-only
-#include <stdio.h>
-
 #include "cmd/cmd.h"
 #include "capture/capture.h"
 #include "util/log.h"
-#include "util/parse.h"
+#include "util/options.h"
 
-static const struct option options[] = { TARGET_OPTIONS, NAME_OPTION, HELP_OPTION, { 0 } };
+static const struct usage usage = {
+	"Usage: profctl target add|remove TARGET... [--name NAME]\n\n"
+	"Changes the targets of a running capture. If one of them fails, nothing changes.\n",
 
-static int help(void)
-{
-	printf("Usage: profctl target add|remove TARGET... [--name NAME]\n\n"
-	       "Changes the targets of a running capture. If one of them fails, nothing changes.\n\n"
-	       "%s\n%s\n"
-	       "Examples:\n"
-	       "  profctl target add --unit postgresql\n"
-	       "  profctl target remove --cgroup /web/api --name always\n",
-	       NAME_HELP, target_help);
-	return EXIT_SUCCESS;
-}
+	"  profctl target add --unit postgresql\n"
+	"  profctl target remove --cgroup /web/api --name always\n",
+};
 
 static void remember_cgroup(void *tree, const struct kprof_target *target)
 {
@@ -60,36 +52,33 @@ out:
 
 static int run(struct capture *capture, int argc, char **argv)
 {
-	int option;
+	const struct option_group groups[] = {
+		{ capture_name_options, .to = capture },
+		{ target_options, &capture->targets, .title = TARGETS_TITLE },
+		{ target_start_options, &capture->targets, .hidden = true },
+		{ 0 },
+	};
+	int first = options_parse(argc, argv, &usage, groups);
 
-	capture_set_name(capture, NULL);
-	while ((option = option_next(argc, argv, options)) != -1) {
-		if (option == 'h')
-			return help();
-		if (option == OPT_NAME)
-			capture_set_name(capture, optarg);
-		else
-			targets_option(&capture->targets, option, optarg);
-	}
-	if (optind == argc ||
-	    (strcmp(argv[optind], "add") != 0 && strcmp(argv[optind], "remove") != 0))
+	if (first == argc ||
+	    (strcmp(argv[first], "add") != 0 && strcmp(argv[first], "remove") != 0))
 		die_usage("say 'target add' or 'target remove'");
-	if (optind + 1 < argc)
+	if (first + 1 < argc)
 		die_usage("unexpected '%s': a target follows its option, as in --cgroup PATH",
-			  argv[optind + 1]);
+			  argv[first + 1]);
 	if (capture->targets.cpus || capture->targets.top_cgroups)
 		die_usage("--cpu and --top-cgroups can be given only when a capture starts");
 	if (targets_empty(&capture->targets))
 		die_usage("no target: give one, such as --cgroup PATH or --pid PID");
 
-	if (capture_connect(capture) || change(capture, !strcmp(argv[optind], "add")))
+	if (capture_connect(capture) || change(capture, !strcmp(argv[first], "add")))
 		return EXIT_FAILURE;
 	return EXIT_SUCCESS;
 }
 
 int cmd_target(int argc, char **argv)
 {
-	struct capture capture = { 0 };
+	struct capture capture = { .name = KPROF_DEFAULT_NAME };
 	int status = run(&capture, argc, argv);
 
 	capture_free(&capture);

@@ -16,51 +16,25 @@
 #include "capture/capture.h"
 #include "recorder/recorder.h"
 #include "util/log.h"
-#include "util/parse.h"
+#include "util/options.h"
 
 #define MIN_INTERVAL (100 * NSEC_PER_MSEC)
 #define MAX_INTERVAL (3600 * NSEC_PER_SEC)
 
-enum {
-	OPT_BY = 256,
-	OPT_LIMIT
-};
-
-static const struct option options[] = {
-	TARGET_OPTIONS,
-	CAPTURE_OPTIONS,
-	{ "batch", no_argument, NULL, 'b' },
-	{ "interval", required_argument, NULL, 'd' },
-	{ "iterations", required_argument, NULL, 'n' },
-	{ "by", required_argument, NULL, OPT_BY },
-	{ "sort", required_argument, NULL, 's' },
-	{ "kernel", no_argument, NULL, 'k' },
-	{ "limit", required_argument, NULL, OPT_LIMIT },
-	{ "help", no_argument, NULL, 'h' },
-	{ 0 },
-};
-
-static const char help[] =
+static const struct usage usage = {
 	"Usage: profctl top [TARGET...] [CAPTURE] [OPTION...]\n\n"
-	"Lists cgroups or threads by running, runnable and blocked time, with the hot stacks\n"
-	"of the selected one. 100% is one thread all the time. IO is the part of the blocked\n"
-	"time that is I/O or uninterruptible. Without a target it shows the whole machine.\n\n"
-	"  -b, --batch              print each interval, as it also does in a pipe\n"
-	"  -d, --interval TIME      time between updates (1s; at least 100ms)\n"
-	"  -n, --iterations N       end after N updates\n"
-	"      --by cgroup|thread   what to list (cgroup; in batch, both)\n"
-	"  -s, --sort COLUMN        running (default), runnable, blocked or io\n"
-	"  -k, --kernel             show all kernel frames, and not only the innermost\n"
-	"      --limit N            lines in each list of --batch (20; 0 for all)\n"
-	"  -h, --help               show this help\n\n"
-	"Keys: up and down select; left and right pan the stacks; Tab switches between cgroups\n"
-	"and threads; Enter opens a cgroup and Esc leaves it; s sorts; k shows kernel frames;\n"
-	"Space pauses; q quits.\n";
+	"Lists cgroups or threads by running, runnable and blocked time, with the hot\n"
+	"stacks of the selected one. 100% is one thread all the time. IO is the part of\n"
+	"the blocked time that is I/O or uninterruptible. Without a target it shows the\n"
+	"whole machine.\n\n"
+	"Keys: up and down select; left and right pan the stacks; Tab switches between\n"
+	"cgroups and threads; Enter opens a cgroup and Esc leaves it; s sorts; k shows\n"
+	"kernel frames; Space pauses; q quits.\n",
 
-static const char examples[] = "Examples:\n"
-			       "  profctl top\n"
-			       "  profctl top --unit nginx --by thread --sort runnable\n"
-			       "  profctl top --cgroup /web --batch -d 5 -n 12 >web.log\n";
+	"  profctl top\n"
+	"  profctl top --unit nginx --by thread --sort runnable\n"
+	"  profctl top --cgroup /web --batch -d 5 -n 12 >web.log\n",
+};
 
 struct top {
 	struct capture capture;
@@ -75,68 +49,62 @@ struct top {
 	uint64_t shown;
 };
 
-/* A plural will do. */
-static size_t option_word(const char *option, const char *text, const char *const *words,
-			  size_t count, const char *choices)
+/* Also takes a plural, as in "--by threads". */
+static size_t find_word(const struct option_row *row, const char *text)
 {
-	for (size_t i = 0; i < count; i++) {
-		size_t length = strlen(words[i]);
+	for (size_t i = 0; row->words[i]; i++) {
+		size_t length = strlen(row->words[i]);
 
-		if (!strncasecmp(text, words[i], length) &&
-		    (!text[length] || !strcasecmp(text + length, "s")))
+		if (!strncasecmp(text, row->words[i], length) && !strcasecmp(text + length, "s"))
 			return i;
 	}
-	die_usage("%s takes %s, not '%s'", option, choices, text);
+	return option_word(row, text);
 }
 
-/* Returns false after printing the help. */
-static bool parse_options(struct top *top, int argc, char **argv)
+static void set_by(void *top, const struct option_row *row, const char *text)
 {
-	static const char *const lists[] = { "cgroup", "thread" };
-	int option;
+	((struct top *)top)->by = find_word(row, text);
+}
 
-	while ((option = option_next(argc, argv, options)) != -1) {
-		if (capture_option(&top->capture, option, optarg))
-			continue;
-		switch (option) {
-		case 'b':
-			top->batch = true;
-			break;
-		case 'd':
-			top->interval = option_time("--interval", optarg, NSEC_PER_SEC,
-						    MIN_INTERVAL, MAX_INTERVAL);
-			break;
-		case 'n':
-			top->iterations = option_number("--iterations", optarg, 1, UINT32_MAX);
-			break;
-		case OPT_BY:
-			top->by = option_word("--by", optarg, lists, BOARD_NR_BY,
-					      "cgroup or thread");
-			break;
-		case 's':
-			top->sort = option_word("--sort", optarg, board_sort_names, BOARD_NR_SORTS,
-						"running, runnable, blocked or io");
-			break;
-		case 'k':
-			top->kernel = true;
-			break;
-		case OPT_LIMIT:
-			top->limit = option_number("--limit", optarg, 0, UINT32_MAX) ?: UINT64_MAX;
-			break;
-		default:
-			printf("%s\n%s%s\n%s\n%s", help, target_help, target_start_help,
-			       capture_help, examples);
-			return false;
-		}
-	}
-	if (optind < argc)
+static void set_sort(void *top, const struct option_row *row, const char *text)
+{
+	((struct top *)top)->sort = find_word(row, text);
+}
+
+static const struct option_row top_options[] = {
+	{ "--batch", 'b', NULL, "print each interval; the default in a pipe",
+	  OPTION_TRUE(struct top, batch) },
+	{ "--interval", 'd', "TIME", "time between updates (1s; at least 100ms)",
+	  OPTION_TIME(struct top, interval, NSEC_PER_SEC, MIN_INTERVAL, MAX_INTERVAL) },
+	{ "--iterations", 'n', "N", "end after N updates",
+	  OPTION_NUMBER(struct top, iterations, 1, UINT32_MAX) },
+	{ "--by", 0, "WHAT", "list by %s (cgroup; in batch, both)", .set = set_by,
+	  OPTION_WORDS("cgroup", "thread") },
+	{ "--sort", 's', "COLUMN", "%s (running)", .set = set_sort, .words = board_sort_names },
+	{ "--kernel", 'k', NULL, "show all kernel frames, and not only the innermost",
+	  OPTION_TRUE(struct top, kernel) },
+	{ "--limit", 0, "N", "lines in each list of --batch (20; 0 for all)",
+	  OPTION_NUMBER(struct top, limit, 0, UINT32_MAX) },
+	{ 0 },
+};
+
+static void parse_options(struct top *top, int argc, char **argv)
+{
+	const struct option_group groups[] = {
+		{ top_options, .to = top },
+		CAPTURE_GROUPS(&top->capture),
+		{ 0 },
+	};
+	int first = options_parse(argc, argv, &usage, groups);
+
+	if (first < argc)
 		die_usage("'%s' is not an option: name a target with --cgroup, --unit or --pid",
-			  argv[optind]);
+			  argv[first]);
 	if (targets_empty(&top->capture.targets))
-		capture_option(&top->capture, 'a', NULL);
+		targets_add(&top->capture.targets, KPROF_TARGET_ALL, 0);
 	capture_check(&top->capture);
+	top->limit = top->limit ?: UINT64_MAX;
 	top->batch |= !isatty(STDOUT_FILENO) || !isatty(STDIN_FILENO);
-	return true;
 }
 
 static void print_rest(size_t count, uint64_t limit)
@@ -299,10 +267,7 @@ int cmd_top(int argc, char **argv)
 	sigset_t ending;
 	int signals;
 
-	if (!parse_options(&top, argc, argv)) {
-		capture_free(&top.capture);
-		return EXIT_SUCCESS;
-	}
+	parse_options(&top, argc, argv);
 	sigemptyset(&ending);
 	sigaddset(&ending, SIGINT);
 	sigaddset(&ending, SIGTERM);

@@ -5,6 +5,7 @@
 
 #include "output/output.h"
 #include "util/array.h"
+#include "util/options.h"
 
 struct request {
 	ARRAY(const char *) files;
@@ -13,11 +14,12 @@ struct request {
 	struct output_options options;
 	const struct output_format *format;
 	const char *output; /* NULL for standard output */
+	bool by_given;
 };
 
-/* Ends the program after --help, which prints usage, the options and examples, or wrong usage. */
-void request_parse(struct request *req, int argc, char **argv, const char *usage,
-		   const char *examples);
+/* Ends the program after --help or on wrong usage. A diff has fewer formats to choose from. */
+void request_parse(struct request *req, int argc, char **argv, const struct usage *usage,
+		   bool diff);
 void request_free(struct request *req);
 
 /* Merges some of the request's files. Gives NULL after a message. */

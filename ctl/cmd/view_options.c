@@ -3,229 +3,247 @@
 #include <sys/stat.h>
 
 #include "cmd/view.h"
+#include "profile/dimension.h"
+#include "util/event.h"
 #include "util/log.h"
-#include "util/parse.h"
 
 #define DEFAULT_LIMIT 10
-#define FORMATS	      "text, threads, json, folded, html, svg, pprof, firefox or perf-script"
 
-static const char help[] =
-	"\nOutput:\n"
-	"  -f, --format F       text, threads, json, folded, html, svg, pprof, firefox or\n"
-	"                       perf-script; by default what -o's extension implies, or text\n"
-	"  -o, --output FILE    instead of standard output\n"
-	"  -n, --limit N        entries in each list of the text format (10); 0 for all\n"
-	"\nView:\n"
-	"      --mode MODE      cpu, offcpu or wall; by default cpu where a format holds one\n"
-	"      --by LIST        root frames: cgroup, process, thread, pid, tid, cpu, sched, or\n"
-	"                       none (process)\n"
-	"      --lines          name source files and lines\n"
-	"      --no-wakers      leave out who ended each wait, where that was recorded\n"
-	"      --debug-dir DIR  look there too for binaries and debug files\n"
-	"\nFilters (all must hold; repeat one, or give it a list, for any of several):\n"
-	"  -G, --cgroup PATH    that subtree\n"
-	"  -p, --pid PID\n"
-	"  -t, --tid TID\n"
-	"      --comm NAME      of the thread or its process\n"
-	"  -C, --cpu LIST       as in 0-3,8\n"
-	"      --state STATE    running, runnable, sleep, io, uninterruptible, stopped or blocked\n"
-	"  -e, --event NAME     which event counts on CPU; by default the first that is time\n"
-	"      --time A,B       seconds from the capture's start; A or B may be left out\n"
-	"      --include RE     stacks with a frame that matches this extended regular expression\n"
-	"      --exclude RE     stacks without one\n"
-	"\nExamples:\n";
-
-enum {
-	OPT_MODE = 256,
-	OPT_BY,
-	OPT_LINES,
-	OPT_WAKERS,
-	OPT_NO_WAKERS,
-	OPT_DEBUG_DIR,
-	OPT_COMM,
-	OPT_STATE,
-	OPT_TIME,
-	OPT_INCLUDE,
-	OPT_EXCLUDE,
-};
-
-static const struct option options[] = {
-	{ "format", required_argument, NULL, 'f' },
-	{ "output", required_argument, NULL, 'o' },
-	{ "input", required_argument, NULL, 'i' },
-	{ "limit", required_argument, NULL, 'n' },
-	{ "mode", required_argument, NULL, OPT_MODE },
-	{ "by", required_argument, NULL, OPT_BY },
-	{ "lines", no_argument, NULL, OPT_LINES },
-	{ "wakers", no_argument, NULL, OPT_WAKERS },
-	{ "no-wakers", no_argument, NULL, OPT_NO_WAKERS },
-	{ "debug-dir", required_argument, NULL, OPT_DEBUG_DIR },
-	{ "cgroup", required_argument, NULL, 'G' },
-	{ "pid", required_argument, NULL, 'p' },
-	{ "tid", required_argument, NULL, 't' },
-	{ "comm", required_argument, NULL, OPT_COMM },
-	{ "cpu", required_argument, NULL, 'C' },
-	{ "state", required_argument, NULL, OPT_STATE },
-	{ "event", required_argument, NULL, 'e' },
-	{ "time", required_argument, NULL, OPT_TIME },
-	{ "include", required_argument, NULL, OPT_INCLUDE },
-	{ "exclude", required_argument, NULL, OPT_EXCLUDE },
-	{ "help", no_argument, NULL, 'h' },
-	{ 0 },
-};
-
-/* Makes room for one more in a view's list, and gives its address. */
-#define APPEND(elements, count)                                                         \
-	({                                                                              \
-		(elements) = xreallocarray(elements, (count) + 1, sizeof(*(elements))); \
-		&(elements)[(count)++];                                                 \
-	})
-
-static enum profile_mode parse_mode(const char *text)
+static const char *format_at(size_t index)
 {
-	if (!strcasecmp(text, "off-cpu") || !strcasecmp(text, "off_cpu"))
-		return PROFILE_MODE_OFFCPU;
-	for (int mode = PROFILE_MODE_CPU; mode <= PROFILE_MODE_WALL; mode++)
-		if (!strcasecmp(text, profile_mode_name(mode)))
-			return mode;
-	die_usage("--mode takes cpu, offcpu or wall, not '%s'", text);
+	const struct output_format *format = output_format_at(index);
+
+	return format ? format->name : NULL;
 }
 
-/* An unset shell variable must not widen the view. */
-static __noreturn void die_empty(int option)
+static const char *diff_format_at(size_t index)
 {
-	const struct option *entry = options;
+	const struct output_format *format;
 
-	while (entry->val != option)
-		entry++;
-	die_usage("--%s needs a value", entry->name);
+	for (size_t i = 0; (format = output_format_at(i)); i++)
+		if (format->diff && !index--)
+			return format->name;
+	return NULL;
 }
 
-static void add_filter(struct profile_view *view, int option, const char *text)
+static const char *mode_at(size_t index)
 {
-	const struct option *entry = options;
+	index += PROFILE_MODE_CPU;
+	return index <= PROFILE_MODE_WALL ? profile_mode_name(index) : NULL;
+}
 
-	while (entry->val != option)
-		entry++;
+static const char *by_at(size_t index)
+{
 	for_each_dimension(d)
-		if (d->filter.option && !strcmp(d->filter.option, entry->name))
-			profile_view_filter(view, d, text);
+		if (d->uses & PROFILE_USE_BY && !index--)
+			return d->name;
+	return index ? NULL : "none";
 }
 
-static void add_pattern(struct profile_patterns *patterns, const char *option, const char *text)
+static void set_format(void *to, const struct option_row *row, const char *text)
 {
-	regex_t *pattern = APPEND(patterns->patterns, patterns->nr);
-	int err = regcomp(pattern, text, REG_EXTENDED | REG_NOSUB);
-	char cause[128];
+	struct request *req = to;
 
-	if (!err)
-		return;
-	regerror(err, pattern, cause, sizeof(cause));
-	die_usage("%s takes an extended regular expression, not '%s': %s", option, text, cause);
+	req->format = output_format_named(text);
+	if (!req->format)
+		option_die_word(row, text);
 }
 
-static void parse_range(struct profile_view *view, const char *text)
+static void set_output(void *to, const struct option_row *row, const char *text)
 {
-	char *copy = xstrdup(text), *list = copy;
-	const char *from = list_next(&list), *to = list_next(&list);
+	struct request *req = to;
 
-	if (!to || list || (!*from && !*to))
-		die_usage("--time takes a start and an end, as in 1.5,3 or 500ms, or ,2m, not '%s'",
-			  text);
-	view->from = *from ? option_time("--time", from, NSEC_PER_SEC, 0, INT64_MAX) : 0;
-	view->to = *to ? option_time("--time", to, NSEC_PER_SEC, 0, INT64_MAX) : 0;
-	if (*to && view->to <= view->from)
-		die_usage("--time must end after it starts, and '%s' does not", text);
-	free(copy);
+	req->output = strcmp(text, "-") ? text : NULL;
 }
 
-static void add_debug_dir(struct request *req, const char *dir)
+static void add_input(void *to, const struct option_row *row, const char *text)
 {
+	struct request *req = to;
+
+	array_add(&req->files, text);
+}
+
+static void set_mode(void *to, const struct option_row *row, const char *text)
+{
+	struct request *req = to;
+
+	if (!strcasecmp(text, "off-cpu") || !strcasecmp(text, "off_cpu"))
+		text = "offcpu";
+	req->view.mode = PROFILE_MODE_CPU + option_word(row, text);
+}
+
+static void add_by(void *to, const struct option_row *row, const char *text)
+{
+	struct request *req = to;
+
+	req->by_given = true;
+	profile_view_group(&req->view, text);
+}
+
+static void add_debug_dir(void *to, const struct option_row *row, const char *dir)
+{
+	struct request *req = to;
 	struct stat st;
 
 	if (stat(dir, &st))
-		die("--debug-dir %s: %m", dir);
+		die("%s %s: %m", row->name, dir);
 	if (!S_ISDIR(st.st_mode))
-		die("--debug-dir %s is not a directory: give the one that holds it", dir);
+		die("%s %s is not a directory: give the one that holds it", row->name, dir);
 	array_add(&req->debug_dirs, dir);
 }
 
-static void take_option(struct request *req, int option, const char *arg)
+/* An empty filter is usually an unset shell variable, and would let everything pass. */
+static void refuse_empty(const struct option_row *row, const char *text)
 {
-	struct profile_view *view = &req->view;
-
-	if ((option == OPT_INCLUDE || option == OPT_EXCLUDE || option == 'e') && !*arg)
-		die_empty(option);
-
-	switch (option) {
-	case 'f':
-		req->format = output_format_named(arg);
-		if (!req->format)
-			die_usage("--format takes " FORMATS ", not '%s'", arg);
-		break;
-	case 'o':
-		req->output = strcmp(arg, "-") ? arg : NULL;
-		break;
-	case 'i':
-		array_add(&req->files, arg);
-		break;
-	case 'n':
-		req->options.limit = option_number("--limit", arg, 0, INT32_MAX) ?: SIZE_MAX;
-		break;
-	case 'e':
-		if (view->event && strcmp(view->event, arg))
-			die_usage("--event takes one event: make a report for each");
-		view->event = arg;
-		break;
-	case OPT_MODE:
-		view->mode = parse_mode(arg);
-		break;
-	case OPT_LINES:
-		view->lines = true;
-		break;
-	case OPT_WAKERS:
-	case OPT_NO_WAKERS:
-		view->no_wakers = option == OPT_NO_WAKERS;
-		break;
-	case OPT_DEBUG_DIR:
-		add_debug_dir(req, arg);
-		break;
-	case OPT_TIME:
-		parse_range(view, arg);
-		break;
-	case OPT_INCLUDE:
-		add_pattern(&view->include, "--include", arg);
-		break;
-	case OPT_EXCLUDE:
-		add_pattern(&view->exclude, "--exclude", arg);
-		break;
-	case OPT_BY:
-		profile_view_group(view, arg);
-		break;
-	default:
-		add_filter(view, option, arg);
-	}
+	if (!*text)
+		die_usage("%s needs a value", row->name);
 }
 
-void request_parse(struct request *req, int argc, char **argv, const char *usage,
-		   const char *examples)
+static void set_event(void *to, const struct option_row *row, const char *text)
 {
-	bool grouped = false;
-	int option;
+	struct profile_view *view = to;
+
+	refuse_empty(row, text);
+	if (view->event && strcmp(view->event, text))
+		die_usage("%s takes one event: make a report for each", row->name);
+	view->event = text;
+}
+
+static void set_time(void *to, const struct option_row *row, const char *text)
+{
+	char *copy = xstrdup(text), *list = copy;
+	const char *start = list_next(&list), *end = list_next(&list);
+	struct profile_view *view = to;
+
+	if (!end || list || (!*start && !*end))
+		die_usage("%s takes a start and an end, as in 1.5,3 or 500ms, or ,2m, not '%s'",
+			  row->name, text);
+	view->from = *start ? option_time(row->name, start, NSEC_PER_SEC, 0, INT64_MAX) : 0;
+	view->to = *end ? option_time(row->name, end, NSEC_PER_SEC, 0, INT64_MAX) : 0;
+	if (*end && view->to <= view->from)
+		die_usage("%s must end after it starts, and '%s' does not", row->name, text);
+	free(copy);
+}
+
+static void add_pattern(void *to, const struct option_row *row, const char *text)
+{
+	struct profile_patterns *list = to;
+	char cause[128];
+	regex_t *pattern;
+	int err;
+
+	refuse_empty(row, text);
+	list->patterns = xreallocarray(list->patterns, list->nr + 1, sizeof(*pattern));
+	pattern = &list->patterns[list->nr++];
+	err = regcomp(pattern, text, REG_EXTENDED | REG_NOSUB);
+	if (!err)
+		return;
+	regerror(err, pattern, cause, sizeof(cause));
+	die_usage("%s takes an extended regular expression, not '%s': %s", row->name, text, cause);
+}
+
+#define FORMAT_ROW(formats)                                                                       \
+	{                                                                                         \
+		"--format", 'f', "FORMAT", "%s; by default what -o's extension implies, or text", \
+			.set = set_format, .word_at = (formats)                                   \
+	}
+
+static const struct option_row report_format[] = { FORMAT_ROW(format_at), { 0 } };
+static const struct option_row diff_format[] = { FORMAT_ROW(diff_format_at), { 0 } };
+
+static const struct option_row file_options[] = {
+	{ "--output", 'o', "FILE", "write there, and not to standard output", .set = set_output,
+	  .complete = "file" },
+	{ "--input", 'i', "FILE", "another way to name a recording, as in perf", .set = add_input,
+	  .complete = "file" },
+	{ "--limit", 'n', "N", "entries in each list of the text format (10); 0 for all",
+	  OPTION_NUMBER(struct request, options.limit, 0, INT32_MAX) },
+	{ 0 },
+};
+
+static const struct option_row view_options[] = {
+	{ "--mode", 0, "MODE", "%s; a format that can show only one shows cpu by default",
+	  .set = set_mode, .word_at = mode_at },
+	{ "--by", 0, "LIST", "group stacks under root frames for %s (process)", .set = add_by,
+	  .word_at = by_at, .list = true },
+	{ "--lines", 0, NULL, "name source files and lines",
+	  OPTION_TRUE(struct request, view.lines) },
+	{ "--wakers", 0, NULL, "show who ended each wait, where that was recorded (the default)",
+	  OPTION_FALSE(struct request, view.no_wakers) },
+	{ "--no-wakers", 0, NULL, "leave that out", OPTION_TRUE(struct request, view.no_wakers) },
+	{ "--debug-dir", 0, "DIR", "also look there for binaries and debug files",
+	  .set = add_debug_dir, .complete = "dir" },
+	{ 0 },
+};
+
+/* The filters that are not those of a dimension. */
+static const struct option_row sample_filters[] = {
+	{ "--event", 'e', "NAME",
+	  "the event to show on CPU; by default the first that measures time", .set = set_event,
+	  .word_at = event_name_at },
+	{ "--time", 0, "A,B", "seconds from the capture's start; A or B may be left out",
+	  .set = set_time },
+	{ "--include", 0, "RE", "stacks with a frame that matches this extended regular expression",
+	  OPTION_FIELD(struct profile_view, include, add_pattern) },
+	{ "--exclude", 0, "RE", "stacks without one",
+	  OPTION_FIELD(struct profile_view, exclude, add_pattern) },
+	{ 0 },
+};
+
+static void add_filter(void *view, const struct option_row *row, const char *text)
+{
+	for_each_dimension(d)
+		if (d->filter.option && !strcmp(d->filter.option, row->name + strlen("--")))
+			profile_view_filter(view, d, text);
+}
+
+/* A row for each dimension that has a filter. */
+static const struct option_row *dimension_filters(void)
+{
+	static struct option_row rows[PROFILE_MAX_DIMENSIONS + 1];
+	static char names[PROFILE_MAX_DIMENSIONS][32];
+	size_t count = 0;
+
+	for_each_dimension(d) {
+		if (!d->filter.option)
+			continue;
+		snprintf(names[count], sizeof(names[count]), "--%s", d->filter.option);
+		rows[count] = (struct option_row){
+			.name = names[count],
+			.letter = d->filter.letter,
+			.value = d->filter.argument,
+			.help = d->filter.help,
+			.set = add_filter,
+			.words = d->filter.choices,
+			.complete = d->name,
+			.list = true,
+		};
+		count++;
+	}
+	return rows;
+}
+
+void request_parse(struct request *req, int argc, char **argv, const struct usage *usage, bool diff)
+{
+	const struct option_group groups[] = {
+		{ diff ? diff_format : report_format, req, .title = "Output" },
+		{ file_options, .to = req },
+		{ view_options, req, .title = "View" },
+		{ dimension_filters(), &req->view,
+		  .title =
+			  "Filters (all must hold; for any of several values, repeat one or give a list)" },
+		{ sample_filters, .to = &req->view },
+		{ 0 },
+	};
+	int first;
 
 	*req = (struct request){ .options.limit = DEFAULT_LIMIT };
-	while ((option = option_next(argc, argv, options)) != -1) {
-		if (option == 'h') {
-			printf("%s%s%s", usage, help, examples);
-			exit(EXIT_SUCCESS);
-		}
-		grouped |= option == OPT_BY;
-		take_option(req, option, optarg);
-	}
-	array_append(&req->files, argv + optind, argc - optind);
+	first = options_parse(argc, argv, usage, groups);
+	array_append(&req->files, argv + first, argc - first);
 	array_add(&req->debug_dirs, NULL);
 
-	if (!grouped)
+	req->options.limit = req->options.limit ?: SIZE_MAX;
+	if (!req->by_given)
 		profile_view_group(&req->view, "process");
 	if (req->debug_dirs.n > 1)
 		req->view.debug_dirs = req->debug_dirs.v;
@@ -233,6 +251,8 @@ void request_parse(struct request *req, int argc, char **argv, const char *usage
 		req->format = output_format_of_file(req->output);
 	if (!req->format)
 		req->format = output_format_named("text");
+	if (diff && !req->format->diff)
+		die_usage("a diff is %s, not %s", OPTION_WORD_LIST(diff_format), req->format->name);
 	req->view.roots_only = req->format->roots_only;
 }
 

@@ -1,10 +1,10 @@
 # SPDX-License-Identifier: GPL-2.0-only
 # shellcheck shell=bash
 #
-# Completes profctl's commands, options and values. Needs bash-completion.
+# Completes profctl's commands, options and values. Needs bash-completion. The commands and options
+# come from profctl itself: see options_parse() in util/options.h.
 
-# _profctl_offer WORD...: names come from other people's programs, so compgen -W, which would
-# expand them, never sees one.
+# _profctl_offer WORD...: not compgen -W, which would expand names that other people's programs chose.
 _profctl_offer()
 {
 	local word
@@ -14,7 +14,7 @@ _profctl_offer()
 	done
 }
 
-# _profctl_offer_lines < LINES: quoted where the shell would take them apart.
+# _profctl_offer_lines < LINES: quotes what the shell would otherwise split or expand.
 _profctl_offer_lines()
 {
 	local line
@@ -25,16 +25,19 @@ _profctl_offer_lines()
 	done
 }
 
-# _profctl_in_list COMMAND...: has COMMAND complete what follows the last comma.
-_profctl_in_list()
-{
-	local before=${cur%"${cur##*,}"} cur=${cur##*,}
+# Each _profctl_value_NAME completes the options whose row has .complete = "NAME".
 
-	"$@"
-	COMPREPLY=("${COMPREPLY[@]/#/"$before"}")
+_profctl_value_file()
+{
+	_filedir
 }
 
-_profctl_cgroups()
+_profctl_value_dir()
+{
+	_filedir -d
+}
+
+_profctl_value_cgroup()
 {
 	local mount path
 
@@ -48,85 +51,58 @@ _profctl_cgroups()
 	done)
 }
 
-_profctl_ids()
+_profctl_value_pid()
 {
-	_profctl_offer_lines < <(printf '%s\n' "${@##*/}")
+	local paths=(/proc/[0-9]*)
+
+	_profctl_offer "${paths[@]##*/}"
 }
 
-# The common ones. "profctl list" starts captures to try each event, which is too much for a Tab.
-_profctl_events()
+_profctl_value_tid()
 {
-	_profctl_offer cpu-clock task-clock page-faults minor-faults major-faults context-switches \
-		cpu-migrations cycles instructions cache-references cache-misses branch-misses
-	[[ $command == @(report|diff) ]] || _profctl_offer auto none
+	local paths=(/proc/[0-9]*/task/*)
+
+	_profctl_offer "${paths[@]##*/}"
 }
 
-# _profctl_value PROFCTL: fails if $prev takes no value.
+_profctl_value_unit()
+{
+	_profctl_offer_lines < <(systemctl list-units --type=service,scope,slice --state=active \
+		--plain --no-legend 2>/dev/null | cut -d ' ' -f 1)
+}
+
+_profctl_value_capture()
+{
+	_profctl_offer_lines < <("$profctl" status 2>/dev/null | sed -n 's/^\([^ :]*\): .*/\1/p')
+}
+
+# Completes the value of the option $prev. Fails if the word at the cursor is not a value.
 _profctl_value()
 {
-	case $command:$prev in
-	*:-G | *:--cgroup) _profctl_in_list _profctl_cgroups ;;
-	*:-p | *:--pid) _profctl_in_list _profctl_ids /proc/[0-9]* ;;
-	*:-t | *:--tid) _profctl_in_list _profctl_ids /proc/[0-9]*/task/* ;;
-	*:--unit)
-		_profctl_offer_lines < <(systemctl list-units --type=service,scope,slice --state=active \
-			--plain --no-legend 2>/dev/null | cut -d ' ' -f 1)
-		;;
-	*:--name) _profctl_offer_lines < <("$1" status 2>/dev/null | sed -n 's/^\([^ :]*\): .*/\1/p') ;;
-	*:-e | *:--event) _profctl_events ;;
-	*:--call-graph) _profctl_offer auto fp dwarf ;;
-	*:--mode) _profctl_offer cpu offcpu wall ;;
-	top:--by) _profctl_offer cgroup thread ;;
-	*:--by) _profctl_in_list _profctl_offer cgroup process thread pid tid cpu sched none ;;
-	*:--state)
-		_profctl_in_list _profctl_offer running runnable sleep io uninterruptible stopped blocked
-		;;
-	*:-s | *:--sort) _profctl_offer running runnable blocked io ;;
-	diff:-f | diff:--format) _profctl_offer text json folded html svg ;;
-	*:-f | *:--format) _profctl_offer text threads json folded html svg pprof firefox perf-script ;;
-	*:-o | *:--output | *:--push-token-file | *:--push-ca-file) _filedir ;;
-	*:--debug-dir) _filedir -d ;;
-	# These two take a value only after "=".
-	*:--threads) $split && _profctl_offer cpu core package numa ;;
-	*:--switch-output) $split && _profctl_offer signal ;;
-	*:-[CDFcdn] | *:--@(container|top-cgroups|cpu|freq|count|off-cpu-thresh|max-depth|max-threads)) ;;
-	*:--@(buffer-size|delay|duration|switch-max-files|push|label|push-interval|push-user)) ;;
-	*:--@(push-tenant|push-spool|limit|comm|time|include|exclude|interval|iterations)) ;;
-	*) $split ;;
-	esac
-}
+	local name letter kind count source choices before=
 
-_profctl_options()
-{
-	local target=(--all --cgroup --pid --tid --unit --container)
-	local capture=("${target[@]}" --top-cgroups --cpu --freq --count --event --off-cpu --no-off-cpu
-		--off-cpu-thresh --wakers --call-graph --max-depth --max-threads --buffer-size --delay
-		--sample-mem-info --code-page-size)
-	local reader=(--output --post-unwind --threads --switch-output --switch-max-files --overwrite
-		--push --label --push-interval --push-token-file --push-user --push-tenant
-		--push-ca-file --push-spool)
-	local view=(--format --output --limit --mode --by --lines --no-wakers --debug-dir --cgroup --pid
-		--tid --comm --cpu --state --event --time --include --exclude)
+	while IFS=: read -r name letter kind count source choices; do
+		[[ $prev != "$name" && $prev != "${letter:-$name}" ]] || break
+	done <<<"$options"
+	# An optional value is completed only after "=".
+	$split || [[ $kind == required ]] || return
 
-	case $command in
-	record) _profctl_offer "${capture[@]}" "${reader[@]}" --duration ;;
-	start) _profctl_offer "${capture[@]}" "${reader[@]}" --name ;;
-	target) _profctl_offer "${target[@]}" --name ;;
-	drain) _profctl_offer "${reader[@]}" --duration --name ;;
-	stop) _profctl_offer --output --discard --name ;;
-	status) _profctl_offer --json --name ;;
-	report | diff) _profctl_offer "${view[@]}" ;;
-	top) _profctl_offer "${capture[@]}" --batch --interval --iterations --by --sort --kernel --limit ;;
-	esac
-	_profctl_offer --help
+	if [[ $count == list ]]; then
+		before=${cur%"${cur##*,}"}
+		local cur=${cur##*,}
+	fi
+	read -ra choices <<<"$choices"
+	_profctl_offer "${choices[@]}"
+	! declare -F "_profctl_value_$source" >/dev/null || "_profctl_value_$source"
+	COMPREPLY=("${COMPREPLY[@]/#/"$before"}")
 }
 
 _profctl()
 {
-	local commands=(record start target drain stop status report diff top list doctor)
-	local cur prev words cword split command i
+	local cur prev words cword split profctl=$1 command options i
 
 	_init_completion -s || return
+	__expand_tilde_by_ref profctl
 	command=${words[1]}
 	for ((i = 2; i < COMP_CWORD; i++)); do
 		if [[ $command == record && ${COMP_WORDS[i]} == -- ]]; then
@@ -137,16 +113,21 @@ _profctl()
 
 	if ((cword == 1)) && [[ $cur == -* ]]; then
 		_profctl_offer --help --version
+		return
 	elif ((cword == 1)) || [[ $command == help ]]; then
-		_profctl_offer "${commands[@]}"
-	elif _profctl_value "$1"; then
+		_profctl_offer_lines < <("$profctl" --list-cmds 2>/dev/null)
+		return
+	fi
+
+	options=$("$profctl" "$command" --list-opts 2>/dev/null) || return
+	if _profctl_value; then
 		return
 	elif [[ $command == target && $cur != -* ]] && ((cword == 2)); then
 		_profctl_offer add remove
 	elif [[ $command == @(report|diff) && $cur != -* ]]; then
 		_filedir
 	else
-		_profctl_options
+		_profctl_offer_lines < <(cut -d : -f 1 <<<"$options")
 	fi
 }
 

@@ -39,6 +39,11 @@ static const struct output_format formats[] = {
 	  .on_cpu_only = true },
 };
 
+const struct output_format *output_format_at(size_t index)
+{
+	return index < ARRAY_SIZE(formats) ? &formats[index] : NULL;
+}
+
 const struct output_format *output_format_named(const char *name)
 {
 	for (size_t i = 0; i < ARRAY_SIZE(formats); i++)

@@ -37,6 +37,7 @@ struct output_format {
 };
 
 /* These give NULL if there is none. */
+const struct output_format *output_format_at(size_t index);
 const struct output_format *output_format_named(const char *name);
 const struct output_format *output_format_of_file(const char *path);
 

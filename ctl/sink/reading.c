@@ -2,30 +2,10 @@
 #include "sink/outfile.h"
 #include "sink/reading.h"
 #include "util/log.h"
-#include "util/parse.h"
 
 #define MAX_TIME_NS	 (3650 * 86400 * NSEC_PER_SEC)
 #define MIN_WINDOW_NS	 (100 * NSEC_PER_MSEC)
 #define MIN_WINDOW_BYTES 1024
-
-const char reading_help[] =
-	"Reader:\n"
-	"  -o, --output FILE          the recording (kprof.data); - is standard output\n"
-	"      --post-unwind          keep the stack copies, for report to unwind; the file\n"
-	"                             then holds process memory\n"
-	"      --threads[=SPEC]       copy from the rings in parallel: a thread for each cpu,\n"
-	"                             core, package or numa node, or a number of them (cpu)\n"
-	"      --switch-output[=WHEN] go on in a new file, FILE.TIMESTAMP: on SIGUSR2 (signal),\n"
-	"                             or also at a SIZE (100M) or after a TIME (10m)\n"
-	"      --switch-max-files N   keep only the last N of those files\n"
-	"      --overwrite[=KEEP]     keep the last TIME (30s) or SIZE in memory, and write it\n"
-	"                             on SIGUSR2 and at the end\n"
-	"      --push URL             send each window to Pyroscope; no file unless -o is given\n"
-	"      --label K=V            a label for what is sent; repeatable\n"
-	"      --push-interval TIME   the length of a window (15s)\n"
-	"      --push-token-file FILE, --push-user NAME, --push-tenant ID, --push-ca-file FILE\n"
-	"                             a bearer token; or with a user, the password\n"
-	"      --push-spool SIZE      the most to keep while the server is away (16M)\n";
 
 int extent_parse(const char *text, struct extent *extent)
 {
@@ -47,100 +27,103 @@ static void option_extent(const char *option, const char *text, struct extent *e
 			option, text);
 }
 
-/* No subcommand with these options takes operands, so a word after one can only be its value. */
-static const char *optional_value(int argc, char **argv)
+void reading_set_path(void *path, const struct option_row *row, const char *text)
 {
-	if (!optarg && optind < argc && argv[optind][0] != '-')
-		return argv[optind++];
-	return optarg;
+	if (!*text)
+		die_usage("-o was given an empty name");
+	*(const char **)path = text;
 }
 
-static bool push_option(struct reading *reading, int option)
+static void set_threads(void *to, const struct option_row *row, const char *text)
 {
-	struct push_options *push = &reading->push;
+	struct copier_plan *plan = to;
 
-	switch (option) {
-	case OPT_PUSH:
-		push->url = optarg;
-		break;
-	case OPT_LABEL:
-		push->labels = xreallocarray(push->labels, push->nr_labels + 1, sizeof(char *));
-		push->labels[push->nr_labels++] = optarg;
-		break;
-	case OPT_PUSH_TOKEN_FILE:
-		push->token_file = optarg;
-		break;
-	case OPT_PUSH_USER:
-		push->user = optarg;
-		break;
-	case OPT_PUSH_TENANT:
-		push->tenant = optarg;
-		break;
-	case OPT_PUSH_CA_FILE:
-		push->ca_file = optarg;
-		break;
-	case OPT_PUSH_SPOOL:
-		push->spool_bytes = option_size("--push-spool", optarg, 1024, 4ULL << 30);
-		break;
-	case OPT_PUSH_INTERVAL:
-		reading->push_interval_ns = option_time("--push-interval", optarg, NSEC_PER_SEC,
-							MIN_WINDOW_NS, 1800 * NSEC_PER_SEC);
-		break;
-	default:
-		return false;
-	}
-	reading->any_for_push = true;
-	return true;
+	array_free(&plan->thread_of_cpu);
+	if (copier_plan_init(plan, text && *text ? text : "cpu", COPIERS_SYSFS))
+		die_usage("%s takes cpu, core, package, numa or a number from 1 to %d, not '%s'",
+			  row->name, PARSE_MAX_CPUS, text ?: "");
 }
 
-bool reading_option(struct reading *reading, int option, int argc, char **argv)
+static void set_rotation(void *to, const struct option_row *row, const char *text)
 {
-	const char *value;
+	struct reading *reading = to;
 
-	switch (option) {
-	case 'o':
-		if (!*optarg)
-			die_usage("-o was given an empty name");
-		reading->path = optarg;
-		return true;
-	case 'd':
-		reading->duration_ns = option_time("--duration", optarg, NSEC_PER_SEC,
-						   NSEC_PER_MSEC, MAX_TIME_NS);
-		return true;
-	case OPT_POST_UNWIND:
-		reading->post_unwind = true;
-		break;
-	case OPT_THREADS:
-		value = optional_value(argc, argv) ?: "";
-		array_free(&reading->copiers.thread_of_cpu);
-		if (copier_plan_init(&reading->copiers, *value ? value : "cpu", COPIERS_SYSFS))
-			die_usage(
-				"--threads takes cpu, core, package, numa or a number from 1 to %d, not '%s'",
-				PARSE_MAX_CPUS, value);
-		break;
-	case OPT_SWITCH_OUTPUT:
-		value = optional_value(argc, argv);
-		reading->rotate = true;
-		reading->rotate_after = (struct extent){ 0 };
-		if (value && strcmp(value, "signal") != 0)
-			option_extent("--switch-output", value, &reading->rotate_after);
-		break;
-	case OPT_SWITCH_MAX_FILES:
-		reading->max_files = option_number("--switch-max-files", optarg, 1, 1000000);
-		break;
-	case OPT_OVERWRITE:
-		value = optional_value(argc, argv);
-		reading->overwrite = true;
-		if (value)
-			option_extent("--overwrite", value, &reading->keep);
-		break;
-	default:
-		if (!push_option(reading, option))
-			return false;
-	}
-	reading->any = true;
-	return true;
+	reading->rotate = true;
+	reading->rotate_after = (struct extent){ 0 };
+	if (text && strcmp(text, "signal") != 0)
+		option_extent(row->name, text, &reading->rotate_after);
 }
+
+static void set_overwrite(void *to, const struct option_row *row, const char *text)
+{
+	struct reading *reading = to;
+
+	reading->overwrite = true;
+	if (text)
+		option_extent(row->name, text, &reading->keep);
+}
+
+static void add_label(void *to, const struct option_row *row, const char *text)
+{
+	struct push_options *push = to;
+
+	push->labels = xreallocarray(push->labels, push->nr_labels + 1, sizeof(char *));
+	push->labels[push->nr_labels++] = text;
+}
+
+const struct option_row duration_options[] = {
+	{ "--duration", 'd', "TIME", "seconds, or with a unit: 250ms, 2m",
+	  OPTION_TIME(struct reading, duration_ns, NSEC_PER_SEC, NSEC_PER_MSEC, MAX_TIME_NS) },
+	{ 0 },
+};
+
+const struct option_row reader_file_options[] = {
+	{ "--output", 'o', "FILE", "the recording (" KPROF_DEFAULT_FILE "); - is standard output",
+	  OPTION_FIELD(struct reading, path, reading_set_path), .complete = "file" },
+	{ 0 },
+};
+
+const struct option_row reader_options[] = {
+	{ "--post-unwind", 0, NULL,
+	  "leave unwinding to report; the file then holds copies of the stacks' memory",
+	  OPTION_TRUE(struct reading, post_unwind) },
+	{ "--threads", 0, "[=SPEC]",
+	  "drain the rings in parallel: with a thread for each %s node, or with that number of "
+	  "threads (cpu)",
+	  OPTION_FIELD(struct reading, copiers, set_threads),
+	  OPTION_WORDS("cpu", "core", "package", "numa") },
+	{ "--switch-output", 0, "[=WHEN]",
+	  "rename the file to FILE.TIMESTAMP and start a new one: on SIGUSR2 (signal), or also "
+	  "at a SIZE (100M) or after a TIME (10m)",
+	  .set = set_rotation, OPTION_WORDS("signal") },
+	{ "--switch-max-files", 0, "N", "keep only the last N of those files",
+	  OPTION_NUMBER(struct reading, max_files, 1, 1000000) },
+	{ "--overwrite", 0, "[=KEEP]",
+	  "keep the last TIME (30s) or SIZE in memory, and write it on SIGUSR2 and at the end",
+	  .set = set_overwrite },
+	{ 0 },
+};
+
+const struct option_row reader_push_options[] = {
+	{ "--push", 0, "URL", "send profiles to Pyroscope; no file is written unless -o is given",
+	  OPTION_STRING(struct reading, push.url) },
+	{ "--label", 0, "K=V", "a label for what is sent; repeatable",
+	  OPTION_FIELD(struct reading, push, add_label) },
+	{ "--push-interval", 0, "TIME", "the time that each profile covers (15s)",
+	  OPTION_TIME(struct reading, push_interval_ns, NSEC_PER_SEC, MIN_WINDOW_NS,
+		      1800 * NSEC_PER_SEC) },
+	{ "--push-token-file", 0, "FILE", "holds a bearer token or, with a user, the password",
+	  OPTION_STRING(struct reading, push.token_file), .complete = "file" },
+	{ "--push-user", 0, "NAME", "the user, for basic authentication",
+	  OPTION_STRING(struct reading, push.user) },
+	{ "--push-tenant", 0, "ID", "the tenant, sent as X-Scope-OrgID",
+	  OPTION_STRING(struct reading, push.tenant) },
+	{ "--push-ca-file", 0, "FILE", "the certificate authorities to trust",
+	  OPTION_STRING(struct reading, push.ca_file), .complete = "file" },
+	{ "--push-spool", 0, "SIZE", "memory for profiles that wait to be sent (16M)",
+	  OPTION_SIZE(struct reading, push.spool_bytes, 1024, 4ULL << 30) },
+	{ 0 },
+};
 
 void reading_check(struct reading *reading)
 {

@@ -93,6 +93,14 @@ char *event_name(char out[EVENT_NAME_SIZE], const struct kprof_event *event)
 	return out;
 }
 
+const char *event_name_at(size_t index)
+{
+	static char name[EVENT_NAME_SIZE];
+	struct kprof_event event;
+
+	return event_at(index, &event) ? event_name(name, &event) : NULL;
+}
+
 static int parse_base(const char *name, struct kprof_event *event)
 {
 	const char *code;

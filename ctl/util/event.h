@@ -18,5 +18,7 @@ char *event_name(char out[EVENT_NAME_SIZE], const struct kprof_event *event);
 
 /* The events that have a name, for index 0, 1, 2, ...; false past the last. */
 bool event_at(size_t index, struct kprof_event *event);
+/* The name of that event, until the next call; NULL past the last. */
+const char *event_name_at(size_t index);
 
 #endif /* UTIL_EVENT_H */

@@ -202,38 +202,3 @@ void option_cpus(const char *option, const char *text, bool cpus[PARSE_MAX_CPUS]
 		die_usage("%s takes CPU numbers below %d, as in 0-3,8, not '%s'", option,
 			  PARSE_MAX_CPUS, text);
 }
-
-int option_next(int argc, char **argv, const struct option *options)
-{
-	char letters[3 * 52 + 2] = ":", *end = letters + 1;
-	int option;
-
-	for (const struct option *o = options; o->name; o++)
-		if (o->val > 0 && o->val < 128 && isalpha(o->val) && !strchr(letters, o->val))
-			end += sprintf(end, "%c%.*s", o->val, o->has_arg, "::");
-
-	option = getopt_long(argc, argv, letters, options, NULL);
-	if (option == ':')
-		die_usage("%s needs a value", argv[optind - 1]);
-	if (option != '?')
-		return option;
-	if (optopt > 0 && optopt < 128 && !strchr(letters + 1, optopt))
-		die_usage("unknown option -%c", optopt);
-	if (optopt)
-		die_usage("%.*s takes no value", (int)strcspn(argv[optind - 1], "="),
-			  argv[optind - 1]);
-	die_usage("unknown or ambiguous option %s", argv[optind - 1]);
-}
-
-bool option_only_help(int argc, char **argv, const char *help)
-{
-	static const struct option options[] = { HELP_OPTION, { 0 } };
-
-	if (option_next(argc, argv, options) == 'h') {
-		fputs(help, stdout);
-		return true;
-	}
-	if (optind < argc)
-		die_usage("unexpected '%s'", argv[optind]);
-	return false;
-}

@@ -3,8 +3,6 @@
 #ifndef UTIL_PARSE_H
 #define UTIL_PARSE_H
 
-#include <getopt.h>
-
 #include "util/util.h"
 
 /* These return 0, -EINVAL, or -ERANGE for a value that a u64 cannot hold. */
@@ -27,22 +25,6 @@ uint64_t option_time(const char *option, const char *text, uint64_t unit_ns, uin
 		     uint64_t max);
 uint64_t option_size(const char *option, const char *text, uint64_t min, uint64_t max);
 void option_cpus(const char *option, const char *text, bool cpus[PARSE_MAX_CPUS]);
-
-/*
- * getopt_long(), with the short options taken from the table: those whose val is a letter.
- * An unknown option or a missing argument is a usage error.
- */
-int option_next(int argc, char **argv, const struct option *options);
-
-/* Several rows of an option table, as the value of one macro. */
-#define OPTIONS(...) __VA_ARGS__
-
-/* clang-format off */
-#define HELP_OPTION { "help", no_argument, NULL, 'h' }
-/* clang-format on */
-
-/* For a subcommand that takes nothing else. Returns whether it printed the help. */
-bool option_only_help(int argc, char **argv, const char *help);
 
 /* Cuts the next item, trimmed, off a list with commas between. NULL after the last. */
 char *list_next(char **list);

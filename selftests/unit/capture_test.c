@@ -75,14 +75,16 @@ static int leave_tree(void **state)
 }
 
 /* The cgroups that an option stands for, each followed by a blank; or "error". */
-static const char *resolve(int option, const char *arg)
+static const char *resolve(const char *option, const char *arg)
 {
 	struct cgroup_tree tree = { .mount = root };
 	struct targets targets = { 0 };
+	const struct option_group groups[] = { { target_options, .to = &targets }, { 0 } };
+	char *argv[] = { "record", (char *)option, (char *)arg, NULL };
 	static char found[1024];
 	char *end = found;
 
-	assert_true(targets_option(&targets, option, arg));
+	assert_int_equal(options_parse(3, argv, NULL, groups), 3);
 	if (targets_resolve(&targets, &tree))
 		strcpy(found, "error");
 	else
@@ -90,7 +92,7 @@ static const char *resolve(int option, const char *arg)
 			const struct kprof_target *target = &targets.list.v[i];
 
 			/* The others take it from readdir(), which overlayfs numbers otherwise. */
-			if (option == 'G')
+			if (!strcmp(option, "--cgroup"))
 				assert_int_equal(target->id,
 						 id_of(target->path[1] ? target->path + 1 : "."));
 			end += sprintf(end, "%s ", target->path);
@@ -109,11 +111,11 @@ static void a_path_in_any_spelling(void **state)
 	make("web/api", NULL);
 	make("a,b", NULL);
 	for (size_t i = 0; i < ARRAY_SIZE(spellings); i++)
-		assert_string_equal(resolve('G', spellings[i]), "/web/api ");
-	assert_string_equal(resolve('G', "web, /web/api"), "/web /web/api ");
-	assert_string_equal(resolve('G', "a,b"), "/a,b ");
-	assert_string_equal(resolve('G', "/"), "/ ");
-	assert_string_equal(resolve('G', root), "/ ");
+		assert_string_equal(resolve("--cgroup", spellings[i]), "/web/api ");
+	assert_string_equal(resolve("--cgroup", "web, /web/api"), "/web /web/api ");
+	assert_string_equal(resolve("--cgroup", "a,b"), "/a,b ");
+	assert_string_equal(resolve("--cgroup", "/"), "/ ");
+	assert_string_equal(resolve("--cgroup", root), "/ ");
 	free(absolute);
 }
 
@@ -124,7 +126,7 @@ static void a_mistake_never_widens(void **state)
 
 	make("web/cpu.stat", "");
 	for (size_t i = 0; i < ARRAY_SIZE(mistakes); i++)
-		assert_string_equal(resolve('G', mistakes[i]), "error");
+		assert_string_equal(resolve("--cgroup", mistakes[i]), "error");
 }
 
 static void units(void **state)
@@ -136,13 +138,13 @@ static void units(void **state)
 	make("user.slice/one/dbus.service", NULL);
 	make("user.slice/two/dbus.service", NULL);
 
-	assert_string_equal(resolve(OPT_UNIT, "nginx"), "/system.slice/nginx.service ");
-	assert_string_equal(resolve(OPT_UNIT, "nginx.service"), "/system.slice/nginx.service ");
-	assert_string_equal(resolve(OPT_UNIT, "cpu"), "/system.slice/_cpu.service ");
-	assert_string_equal(resolve(OPT_UNIT, "box.scope"), "/machine.slice/box.scope ");
-	assert_string_equal(resolve(OPT_UNIT, "ngin"), "error");
-	assert_string_equal(resolve(OPT_UNIT, "one"), "error");
-	assert_string_equal(resolve(OPT_UNIT, "dbus"), "error");
+	assert_string_equal(resolve("--unit", "nginx"), "/system.slice/nginx.service ");
+	assert_string_equal(resolve("--unit", "nginx.service"), "/system.slice/nginx.service ");
+	assert_string_equal(resolve("--unit", "cpu"), "/system.slice/_cpu.service ");
+	assert_string_equal(resolve("--unit", "box.scope"), "/machine.slice/box.scope ");
+	assert_string_equal(resolve("--unit", "ngin"), "error");
+	assert_string_equal(resolve("--unit", "one"), "error");
+	assert_string_equal(resolve("--unit", "dbus"), "error");
 }
 
 static void containers(void **state)
@@ -153,14 +155,14 @@ static void containers(void **state)
 	make("machine.slice/libpod-b" MIDDLE "1.scope/container", NULL);
 	make("kubepods/pod/cri-containerd-c" MIDDLE "1.scope", NULL);
 
-	assert_string_equal(resolve(OPT_CONTAINER, "a" MIDDLE "2"), "/docker/a" MIDDLE "2 ");
-	assert_string_equal(resolve(OPT_CONTAINER, "B00112233445"),
+	assert_string_equal(resolve("--container", "a" MIDDLE "2"), "/docker/a" MIDDLE "2 ");
+	assert_string_equal(resolve("--container", "B00112233445"),
 			    "/machine.slice/libpod-b" MIDDLE "1.scope ");
-	assert_string_equal(resolve(OPT_CONTAINER, "containerd://c0011"),
+	assert_string_equal(resolve("--container", "containerd://c0011"),
 			    "/kubepods/pod/cri-containerd-c" MIDDLE "1.scope ");
-	assert_string_equal(resolve(OPT_CONTAINER, "a0011"), "error");
-	assert_string_equal(resolve(OPT_CONTAINER, "0011"), "error");
-	assert_string_equal(resolve(OPT_CONTAINER, "docker://"), "error");
+	assert_string_equal(resolve("--container", "a0011"), "error");
+	assert_string_equal(resolve("--container", "0011"), "error");
+	assert_string_equal(resolve("--container", "docker://"), "error");
 }
 
 static void set_throttled(const char *cgroup, unsigned int ms)

@@ -1,7 +1,7 @@
 #!/bin/bash
 # SPDX-License-Identifier: GPL-2.0-only
 #
-# --help, the man pages and the bash completion tell of the same commands and options.
+# The man pages, --help and the bash completion agree with the table of options.
 
 # shellcheck source=selftests/lib/ktap.sh
 . "$(dirname "$0")/../lib/ktap.sh"
@@ -11,35 +11,60 @@ bash_completion=/usr/share/bash-completion/bash_completion
 
 commands()
 {
-	"$PROFCTL" --help | sed -n '/^Examples/q; s/^  \([a-z]\+\)  .*/\1/p'
+	"$PROFCTL" --list-cmds
 }
 
-# The options in standard input, but for --help, which profctl(1) tells of once.
-options()
+# A command's rows, without --help, which only profctl(1) describes.
+rows()
 {
-	grep -oP '(?<![\w-])--?[a-zA-Z][\w-]*' | grep -vxE -- '-h|--help' | sort -u
+	"$PROFCTL" "$1" --list-opts | sed '/^--help:/d'
 }
 
-# Without the prose to the right of each option.
+# These three print "--name -l required" for each option: its name, any letter, and its value.
+table_options()
+{
+	rows "$1" | awk -F : '{ print $1, $2, $3 }' | sort
+}
+
 help_options()
 {
-	"$PROFCTL" "$1" --help | grep -E '^ {2,6}-' |
-		grep -oP '^ +(, |--?[\w-]+(\[\S+| [A-Z][A-Z=]*(?=,))?)+' | options
+	"$PROFCTL" "$1" --help | sed -nE 's/^  (    |(-.), )(--[a-z-]+)(\[=| [A-Z])?.*/\3 \2 <\4>/p' |
+		sed 's/<>/none/; s/<\[=>/optional/; s/< .>/required/' | sort
 }
 
-# The options that a page lists, and those in the sections of another that it says it takes.
 man_options()
 {
-	local page=$ctl/man/profctl-$1.1 takes other sections
+	man_text "$1" | sed -n '/^\.TP/{n; s/^\.[BIR]* "\?-/-/p}' | awk '{
+		letter = /^-.,/ ? substr($0, 1, 2) : ""
+		kind = /--[a-z-]+ \[=/ ? "optional" : /--[a-z-]+ [^-]/ ? "required" : "none"
+		for (rest = $0; match(rest, /--[a-z-]+/); rest = substr(rest, RSTART + RLENGTH))
+			print substr(rest, RSTART, RLENGTH), letter, kind
+	}' | grep -vwFf <(man_exceptions "$1") | sort
+}
 
-	takes=$(sed -n '/^It takes/,+1p' "$page")
-	other=$(sed -n 's/^.BR \(profctl-[a-z]*\).*/\1/p' <<<"$takes")
-	sections=$(grep -oE '[A-Z]+ OPTIONS' <<<"$takes" | paste -sd '|')
+# A page may say "It takes the A OPTIONS and B OPTIONS of OTHER(1) except --x and --y, and:".
+man_takes()
+{
+	sed -n 's/\\-/-/g; /^It takes/,/^and[: ]/p' "$ctl/man/profctl-$1.1"
+}
+
+man_exceptions()
+{
+	man_takes "$1" | grep -oE -- '--[a-z-]+' || true
+}
+
+# A command's page, and the sections of another page that it takes.
+man_text()
+{
+	local other sections
+
+	other=$(man_takes "$1" | sed -n 's/^.BR \(profctl-[a-z]*\).*/\1/p')
+	sections=$(man_takes "$1" | grep -oE '[A-Z]+ OPTIONS' | paste -sd '|')
 	{
-		cat "$page"
+		sed '/^\.SH EXAMPLES/q' "$ctl/man/profctl-$1.1"
 		[ -z "$other" ] || awk -v wanted="^.SH ($sections)$" '/^\.SH/ { on = $0 ~ wanted } on' \
 			"$ctl/man/$other.1"
-	} | sed -n '/^\.TP/{n; s/\\-/-/g; p}' | options
+	} | sed 's/\\-/-/g'
 }
 
 # offers WORD...: what Tab gives after "profctl WORD...", sorted on one line.
@@ -71,20 +96,51 @@ each_command_has_a_page_and_examples()
 	done
 }
 
-the_pages_have_each_option()
+the_help_has_each_option()
 {
 	local command
 
-	help_options record >listed
-	has listed '^--push-ca-file$'
+	table_options record >listed
+	has listed '^--freq -F required$'
 	for command in $(commands); do
-		equal "what profctl-$command(1) lacks" '' \
-			"$(comm -23 <(help_options "$command") <(man_options "$command"))"
+		diff <(table_options "$command") <(help_options "$command") ||
+			fail "the table (<) and $command --help (>) differ"
 	done
-	for command in record report top; do
-		equal "what $command --help lacks" '' \
-			"$(comm -13 <(help_options "$command") <(man_options "$command"))"
+}
+
+the_pages_have_each_option_and_no_other()
+{
+	local command
+
+	for command in $(commands); do
+		diff <(table_options "$command") <(man_options "$command") ||
+			fail "the table (<) and profctl-$command(1) (>) differ"
 	done
+}
+
+# Events are left to "profctl list".
+the_pages_have_each_word_of_a_value()
+{
+	local command word
+
+	for command in $(commands); do
+		man_text "$command" >page
+		for word in $(rows "$command" | sed '/^--event:/d' | cut -d : -f 6); do
+			grep -qE "^\.B.*\b$word\b" page || fail "profctl-$command(1) lacks '$word'"
+		done
+	done
+}
+
+# Scripts depend on these, so none may go or change.
+released_options_stay()
+{
+	local command
+
+	for command in $(commands); do
+		table_options "$command" | sed "s/^/$command /"
+	done | sort >listed
+	equal 'what has gone' '' "$(grep -v '^#' "$selftests/data/released-options.txt" | sort |
+		comm -23 - listed)"
 }
 
 the_pages_are_well_formed()
@@ -100,8 +156,9 @@ completion_has_each_command_and_option()
 	need_completion
 	equal commands "$(commands | sort | paste -sd ' ')" "$(offers '')"
 	for command in $(commands); do
-		equal "the options of $command" "$(help_options "$command" | sed -n '/--/p')" \
-			"$(offers "$command" -- | options)"
+		equal "the options of $command" \
+			"$({ rows "$command" | cut -d : -f 1; echo --help; } | sort | paste -sd ' ')" \
+			"$(offers "$command" --)"
 	done
 }
 
@@ -116,10 +173,15 @@ completion_knows_values()
 	equal 'a number' '' "$(offers record --freq '')"
 	equal 'an optional value' 'core cpu' "$(offers drain --threads = c)"
 	equal 'after --threads' --name "$(offers drain --threads --n)"
+	equal 'a letter' 'runnable running' "$(offers top -s r)"
+	equal 'a filter' 'io,sleep io,stopped' "$(offers diff --state io,s)"
+	equal events 'cycles' "$(offers record -e cy)"
+	equal 'a file as a value' web.kprof "$(offers stop -o w)"
 	equal actions 'add remove' "$(offers target '')"
 	[[ " $(offers top -p "1,$$") " == *" 1,$$ "* ]] || fail "process $$ is not offered"
 	[[ " $(offers record -a -- slee) " == *" sleep "* ]] || fail "sleep is not offered after --"
 }
 
-run_cases each_command_has_a_page_and_examples the_pages_have_each_option \
+run_cases each_command_has_a_page_and_examples the_help_has_each_option \
+	the_pages_have_each_option_and_no_other the_pages_have_each_word_of_a_value released_options_stay \
 	the_pages_are_well_formed completion_has_each_command_and_option completion_knows_values

@@ -60,6 +60,20 @@ values_past_their_limits()
 	refused 2 '--wakers takes no value' record -a --wakers=yes
 }
 
+options_may_be_shortened_and_joined()
+{
+	local recording=$selftests/data/v1.kprof
+
+	"$PROFCTL" report --format folded --mode wall --by pid "$recording" >long
+	has long '^\[PID-'
+	"$PROFCTL" report "$recording" --fo=folded --m wall --b=pid | cmp long
+	"$PROFCTL" report -ffolded --m=wall -i "$recording" --b pid | cmp long
+	refused 2 'ambiguous option --max' record -a --max 5
+	refused 2 "--limit takes .* not 'x'" top --li x
+	refused 2 "--overwrite takes .* not 'x'" record -a --overwrite x
+	refused 2 '--freq and --count' record -gaF9 --overwrite -c9
+}
+
 options_that_contradict()
 {
 	refused 2 '--freq and --count' record -a -F 9 -c 9
@@ -93,5 +107,5 @@ without_the_module_the_cure_is_told()
 }
 
 run_cases each_command_has_help_with_examples a_missing_target_is_never_the_whole_machine \
-	values_past_their_limits options_that_contradict a_false_start_leaves_the_last_recording \
-	without_the_module_the_cure_is_told
+	values_past_their_limits options_may_be_shortened_and_joined options_that_contradict \
+	a_false_start_leaves_the_last_recording without_the_module_the_cure_is_told

@@ -6,7 +6,7 @@
 #include "util/intern.h"
 #include "util/text.h"
 
-const char *const board_sort_names[] = { "running", "runnable", "blocked", "io" };
+const char *const board_sort_names[] = { "running", "runnable", "blocked", "io", NULL };
 
 static bool sort_covers(enum board_sort sort, unsigned int state)
 {

@@ -22,7 +22,8 @@ enum board_sort {
 /* A row opens with a column of this width for each enum board_sort. */
 #define BOARD_COLUMN 9
 
-extern const char *const board_sort_names[BOARD_NR_SORTS];
+/* Ends in NULL. */
+extern const char *const board_sort_names[BOARD_NR_SORTS + 1];
 
 struct board_row {
 	const struct profile_cgroup *cgroup;

@@ -6,21 +6,7 @@
 #include <fcntl.h>
 #include <stdio.h>
 
-#include "sink/push.h"
-#include "util/array.h"
-#include "util/log.h"
-#include "util/parse.h"
-
-static const struct option options[] = {
-	{ "push", required_argument, NULL, 'p' },
-	{ "label", required_argument, NULL, 'l' },
-	{ "push-token-file", required_argument, NULL, 'f' },
-	{ "push-user", required_argument, NULL, 'u' },
-	{ "push-tenant", required_argument, NULL, 't' },
-	{ "push-ca-file", required_argument, NULL, 'c' },
-	{ "push-spool", required_argument, NULL, 's' },
-	{},
-};
+#include "sink/reading.h"
 
 static int push_files(const struct push_options *opts)
 {
@@ -42,29 +28,12 @@ static int push_files(const struct push_options *opts)
 
 int main(int argc, char **argv)
 {
-	ARRAY(const char *) labels = { 0 };
-	struct push_options opts = { 0 };
-	int option, status;
+	struct reading reading = { 0 };
+	const struct option_group groups[] = { { reader_push_options, .to = &reading }, { 0 } };
+	int status;
 
-	while ((option = option_next(argc, argv, options)) != -1) {
-		if (option == 'p')
-			opts.url = optarg;
-		else if (option == 'l')
-			array_add(&labels, optarg);
-		else if (option == 'f')
-			opts.token_file = optarg;
-		else if (option == 'u')
-			opts.user = optarg;
-		else if (option == 't')
-			opts.tenant = optarg;
-		else if (option == 'c')
-			opts.ca_file = optarg;
-		else
-			opts.spool_bytes = option_size("--push-spool", optarg, 1, UINT64_MAX);
-	}
-	opts.labels = labels.v;
-	opts.nr_labels = labels.n;
-	status = push_files(&opts);
-	array_free(&labels);
+	options_parse(argc, argv, &(struct usage){ "Usage: pusher OPTION...\n", "" }, groups);
+	status = push_files(&reading.push);
+	reading_free(&reading);
 	return status;
 }
