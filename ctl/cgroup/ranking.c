@@ -1,15 +1,16 @@
 // SPDX-License-Identifier: GPL-2.0-only
 #include <dirent.h>
 #include <errno.h>
-#include <fcntl.h>
 #include <limits.h>
 #include <math.h>
 #include <stdio.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "cgroup/cpu_stat.h"
 #include "cgroup/ranking.h"
 #include "util/array.h"
+#include "util/file.h"
 
 #define HALF_LIFE_NS	NSEC_PER_SEC
 #define INCUMBENT_BONUS 1.1
@@ -17,7 +18,7 @@
 struct node {
 	ARRAY(struct node) children; /* by ID */
 	uint64_t id;
-	uint64_t usage; /* microseconds, with its descendants', at the last reading */
+	uint64_t usage; /* nanoseconds, with its descendants', at the last reading */
 	uint64_t gain; /* since the one before, without theirs */
 	double rate; /* of its own gains, smoothed */
 	bool no_threads; /* it only holds other cgroups, or is gone */
@@ -51,37 +52,11 @@ static void node_clear(struct node *node)
 	free(node->name);
 }
 
-static ssize_t read_start(const char *dir, const char *file, char *text, size_t size)
-{
-	char *path = xasprintf("%s/%s", dir, file);
-	int fd = open(path, O_RDONLY | O_CLOEXEC);
-	ssize_t got;
-
-	free(path);
-	if (fd < 0)
-		return -1;
-	got = read(fd, text, size - 1);
-	close(fd);
-	text[MAX(got, 0)] = '\0';
-	return got;
-}
-
-static int read_usage(const char *dir, uint64_t *usage)
-{
-	static const char key[] = "usage_usec ";
-	char text[64];
-
-	if (read_start(dir, "cpu.stat", text, sizeof(text)) < 0)
-		return -1;
-	*usage = strncmp(text, key, strlen(key)) ? 0 : strtoull(text + strlen(key), NULL, 10);
-	return 0;
-}
-
 static bool has_threads(const char *dir)
 {
 	char text[2];
 
-	return read_start(dir, "cgroup.threads", text, sizeof(text)) > 0;
+	return !file_read(text, sizeof(text), "%s/cgroup.threads", dir) && *text;
 }
 
 static int by_id(const void *a, const void *b)
@@ -152,16 +127,17 @@ static uint64_t read_children(struct node *node, char *path)
 static uint64_t read_node(struct node *node, char *path)
 {
 	bool was_parent = node->children.n;
-	uint64_t usage, gain, below;
+	uint64_t gain, below;
+	struct cpu_stat stat;
 
-	if (read_usage(path, &usage)) {
+	if (cpu_stat_read(path, "", &stat)) {
 		node->no_threads = true;
 		return 0;
 	}
-	if (usage <= node->usage)
+	if (stat.usage_ns <= node->usage)
 		return 0;
-	gain = usage - node->usage;
-	node->usage = usage;
+	gain = stat.usage_ns - node->usage;
+	node->usage = stat.usage_ns;
 	below = read_children(node, path);
 	/* What a child did before its removal would otherwise pass for the parent's own. */
 	node->no_threads = (was_parent || node->children.n) && !has_threads(path);

@@ -3,9 +3,9 @@
 #include <stdio.h>
 #include <sys/stat.h>
 
+#include "cgroup/cpu_stat.h"
 #include "cgroup/tree.h"
 #include "cgroup/throttle.h"
-#include "util/file.h"
 #include "util/map.h"
 
 /* What one poll reads: of those that were throttled lately, and of all in turn. */
@@ -72,24 +72,16 @@ void throttle_free(struct throttle *throttle)
 	free(throttle);
 }
 
-static bool field(const char *text, const char *name, uint64_t *value)
-{
-	text = strstr(text, name);
-	*value = text ? strtoull(text + strlen(name), NULL, 10) : 0;
-	return text;
-}
-
 /* False unless the cgroup is there, and has the cpu controller. */
 static bool read_stat(const char *mount, const char *path, struct throttle_reading *reading)
 {
-	char text[1024];
+	struct cpu_stat stat;
 
-	if (file_read(text, sizeof(text), "%s%s/cpu.stat", mount, path) ||
-	    !field(text, "\nthrottled_usec ", &reading->ns))
+	if (cpu_stat_read(mount, path, &stat) || !stat.has_controller)
 		return false;
-	reading->ns *= NSEC_PER_USEC;
-	field(text, "\nnr_throttled ", &reading->times);
-	field(text, "\nnr_periods ", &reading->periods);
+	reading->ns = stat.throttled_ns;
+	reading->times = stat.nr_throttled;
+	reading->periods = stat.nr_periods;
 	return true;
 }
 
