@@ -4,7 +4,7 @@
 #include <unistd.h>
 
 #include "capture/event_probe.h"
-#include "util/util.h"
+#include "util/event.h"
 
 /* Some hundred overflows a second on real hardware: too few to be throttled for their rate. */
 #define PERIOD	  4000000
@@ -68,11 +68,6 @@ enum probe_result probe_open(struct kprof_control *control, const struct kprof_e
 
 	kprof_reader_close(probe.reader);
 	return result;
-}
-
-bool event_was_multiplexed(const struct kprof_event_stats *stats)
-{
-	return stats->running_ns < stats->enabled_ns - stats->enabled_ns / 100;
 }
 
 static void keep_stats(void *ctx, const struct kprof_status *status)

@@ -25,6 +25,4 @@ enum probe_result probe_fire(struct kprof_control *control, const struct kprof_e
 /* "never fires", to follow the event's name. */
 const char *probe_text(enum probe_result result);
 
-bool event_was_multiplexed(const struct kprof_event_stats *stats);
-
 #endif /* CAPTURE_EVENT_PROBE_H */

@@ -48,7 +48,7 @@ static int on_window(void *ctx, const struct window *window)
 	session->end = window->checkpoint ? window->checkpoint->time : now_ns();
 	session->final = !window->checkpoint ||
 			 window->checkpoint->rec.flags & KPROF_CHECKPOINT_FINAL;
-	warnings_report(&session->warnings, window, &totals);
+	warnings_print(&session->warnings, window, &totals);
 	return destination_take(&session->dest, window);
 }
 
@@ -361,6 +361,7 @@ int session_close(struct session *session, int status)
 	if (destination_close(&session->dest) && !status)
 		status = EXIT_FAILURE;
 	throttle_free(session->throttle);
+	warnings_free(&session->warnings);
 	capture_free(&session->capture);
 	reading_free(&session->reading);
 	free(session->command_line);

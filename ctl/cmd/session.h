@@ -18,7 +18,7 @@ struct session {
 	struct destination dest;
 	struct recorder *recorder;
 	struct throttle *throttle;
-	struct warnings warnings;
+	struct printed_warnings warnings;
 	char *command_line;
 	int signals;
 	uint64_t interrupted_at; /* by the first signal to end */

@@ -5,7 +5,7 @@
 
 #include "cmd/cmd.h"
 #include "capture/capture.h"
-#include "capture/event_probe.h"
+#include "profile/warnings.h"
 #include "util/event.h"
 #include "util/log.h"
 #include "util/options.h"
@@ -119,13 +119,16 @@ static void print_events(const struct capture_status *status)
 		const struct kprof_event_stats *stats = &status->stats.events[i];
 		char *text = capture_describe_event(&status->header.events[i]);
 
-		printf("  %-9s %s: %llu samples, %.0f/s%s%s%s\n", i ? "" : "events", text,
+		printf("  %-9s %s: %llu samples, %.0f/s%s\n", i ? "" : "events", text,
 		       stats->samples, rate_of(status, stats->samples),
-		       stats->overflows ? "" : ", has not fired",
-		       event_was_multiplexed(stats) ? ", multiplexed" : "",
-		       stats->throttles ? ", throttled" : "");
+		       stats->overflows ? "" : ", has not fired");
 		free(text);
 	}
+}
+
+static void print_warning(void *ctx, const struct warning *warning)
+{
+	printf("  %-9s %s\n", warning->level == WARNING_LOSS ? "warning" : "note", warning->text);
 }
 
 static void print_entry(const struct entry *entry)
@@ -154,6 +157,7 @@ static void print_entry(const struct entry *entry)
 		printf("  reader    process %u\n", status->reader_pid);
 	else
 		puts("  reader    none");
+	warnings_of_capture(header, stats, status->stopped_at, print_warning, NULL);
 }
 
 static void set_number(json_t *object, const char *key, uint64_t value)

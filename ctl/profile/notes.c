@@ -3,97 +3,44 @@
 #include <inttypes.h>
 
 #include "profile/builder.h"
+#include "profile/warnings.h"
 #include "util/event.h"
 #include "util/text.h"
 
 #define warn(b, ...)   builder_note(b, true, __VA_ARGS__)
 #define report(b, ...) builder_note(b, false, __VA_ARGS__)
 
-#define LOW_WHOLE_SHARE	  0.9
-#define MULTIPLEXED_BELOW 0.99
+#define LOW_WHOLE_SHARE 0.9
+
+static void warn_and_free(struct builder *b, char *text)
+{
+	warn(b, "%s", text);
+	free(text);
+}
 
 static void note_losses(struct builder *b)
 {
 	const struct profile *p = &b->profile;
 
 	if (p->lost_records || p->lost_ns)
-		warn(b,
-		     "%" PRIu64
-		     " record%s lost to full buffers, with the stacks of %s, which is shown under [lost]. Raise --buffer-size, or read sooner (start -o, drain).",
-		     p->lost_records, p->lost_records == 1 ? " was" : "s were",
-		     TEXT_TIME(p->lost_ns));
+		warn_and_free(b, warning_of_lost_records(p->lost_records, p->lost_ns));
 	if (b->undescribed)
 		warn(b,
 		     "Some records refer to a thread, stack or event that the recording does not describe: see [unknown].");
 }
 
-static void note_event(struct builder *b, const struct kprof_event *event,
-		       const struct kprof_event_stats *stats)
+static void note_warning(void *b, const struct warning *warning)
 {
-	const char *name = EVENT_NAME(event);
-
-	if (!stats->overflows)
-		warn(b,
-		     "%s never fired: record for longer or at a higher rate, or see 'profctl list' for events that work there.",
-		     name);
-	if (stats->running_ns < MULTIPLEXED_BELOW * stats->enabled_ns)
-		warn(b,
-		     "%s was multiplexed, and counted only %.0f%% of the time, so its totals are low: record fewer events at once.",
-		     name, 100.0 * stats->running_ns / stats->enabled_ns);
-	if (stats->throttles)
-		warn(b,
-		     "%s was throttled %" PRIu64
-		     " time%s, so its totals are low: lower the rate, or raise kernel.perf_event_max_sample_rate.",
-		     name, (uint64_t)stats->throttles, text_plural(stats->throttles));
+	builder_note(b, warning->level == WARNING_LOSS, "%s", warning->text);
 }
 
 /* The counts are since the capture's start, which may be before its first file here. */
 static void note_capture(struct builder *b, const struct recorded_capture *capture)
 {
-	const struct kprof_stats *stats = &capture->checkpoint.stats;
-	const struct kprof_header *header = &capture->header;
+	const struct kprof_checkpoint *last = &capture->checkpoint;
 
-	b->profile.threads_missed += stats->threads_missed;
-	if (stats->threads_missed)
-		warn(b,
-		     "The capture missed %llu thread%s, past its limit of %u or for lack of memory: raise --max-threads.",
-		     stats->threads_missed, text_plural(stats->threads_missed),
-		     header->max_threads);
-	if (stats->totals_missed)
-		warn(b,
-		     "The capture dropped the exact totals of %llu thread%s that ended: read sooner (start -o, drain).",
-		     stats->totals_missed, text_plural(stats->totals_missed));
-	if (stats->names_missed)
-		warn(b,
-		     "The capture dropped %llu description%s of threads or files, so some names are absent: read sooner (start -o, drain).",
-		     stats->names_missed, text_plural(stats->names_missed));
-	if (stats->cpus_failed)
-		warn(b, "A CPU that came online could not be sampled (%llu time%s).",
-		     stats->cpus_failed, text_plural(stats->cpus_failed));
-	if (stats->stacks_missed)
-		report(b, "The capture could not reach %llu user stack%s; the time is kept.",
-		       stats->stacks_missed, text_plural(stats->stacks_missed));
-	if (stats->stacks_contended)
-		report(b,
-		       "In %llu stack%s, frames were left out because the process was changing its mappings.",
-		       stats->stacks_contended, text_plural(stats->stacks_contended));
-	if (stats->copies_skipped)
-		report(b,
-		       "For lack of buffer space, %llu stack%s had only frame pointers to go by: raise --buffer-size.",
-		       stats->copies_skipped, text_plural(stats->copies_skipped));
-	if (stats->thresh_max_ns > header->thresh_ns)
-		report(b,
-		       "The off-CPU threshold rose from %s to %s under load: shorter waits were sampled, and weighted to keep the totals right. --off-cpu-thresh holds it still.",
-		       TEXT_TIME(header->thresh_ns), TEXT_TIME(stats->thresh_max_ns));
-	for (uint32_t i = 0; i < header->nr_events && capture->checkpoint.time; i++)
-		note_event(b, &header->events[i], &stats->events[i]);
-
-	if (header->flags & KPROF_CAPTURE_NO_KERNEL)
-		report(b,
-		       "Kernel frames were withheld: they need CAP_SYSLOG, and kernel.kptr_restrict below 2.");
-	if (header->flags & KPROF_CAPTURE_SOME_CPUS)
-		report(b,
-		       "Only some CPUs were recorded (--cpu), so a thread's time may be less than the duration.");
+	b->profile.threads_missed += last->stats.threads_missed;
+	warnings_of_capture(&capture->header, &last->stats, last->time, note_warning, b);
 }
 
 static bool has_event(const struct kprof_header *header, const char *name)
@@ -199,6 +146,7 @@ static bool has_waits(const struct profile *p)
 static void note_emptiness(struct builder *b)
 {
 	const struct profile *p = &b->profile;
+	uint64_t running = p->ns[KPROF_STATE_RUNNING];
 	bool waits = has_waits(p);
 
 	if (!b->off_cpu && p->mode != PROFILE_MODE_CPU)
@@ -212,7 +160,7 @@ static void note_emptiness(struct builder *b)
 	else if (waits)
 		warn(b,
 		     "There are no samples on CPU: the threads ran for %s in all. --mode offcpu shows where they waited.",
-		     TEXT_TIME(p->ns[KPROF_STATE_RUNNING]));
+		     TEXT_TIME(running));
 	else if (is_filtered(p->view))
 		warn(b,
 		     "There are no samples that match the filters: '--format threads' without them lists what was recorded.");
@@ -220,17 +168,10 @@ static void note_emptiness(struct builder *b)
 		warn(b, "There are no samples: all were lost.");
 	else if (!p->nr_threads && p->cut)
 		warn(b, "There are no samples before the cut.");
-	else if (!p->nr_threads)
-		warn(b,
-		     "There are no samples: the targets had no threads while they were recorded, or --delay outlasted the capture.");
-	else if (p->mode != PROFILE_MODE_OFFCPU)
-		warn(b,
-		     "There are no samples on CPU: the threads ran for %s in all. Record for longer, under load or at a higher rate (-F).",
-		     TEXT_TIME(p->ns[KPROF_STATE_RUNNING]));
+	else if (!p->nr_threads || p->mode != PROFILE_MODE_OFFCPU)
+		warn_and_free(b, warning_of_no_samples(p->nr_threads, true, running));
 	else if (b->off_cpu)
-		warn(b,
-		     "There are no samples off CPU: the threads waited for %s in all. --off-cpu-thresh 0 records every wait.",
-		     TEXT_TIME(profile_wall(p->ns) - p->ns[KPROF_STATE_RUNNING]));
+		warn_and_free(b, warning_of_no_samples(true, false, profile_wall(p->ns) - running));
 }
 
 static void note_estimates(struct builder *b)

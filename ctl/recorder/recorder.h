@@ -29,7 +29,7 @@ struct recorder_totals {
 	uint64_t waits;
 	uint64_t lost_records;
 	uint64_t lost_ns;
-	uint64_t running_ns;
+	uint64_t running_ns, waiting_ns;
 	uint64_t bytes;
 	bool had_threads;
 };

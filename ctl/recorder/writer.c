@@ -214,6 +214,7 @@ static int take_checkpoint(struct writer *writer, struct kprof_checkpoint *check
 static void observe(struct writer *writer, const struct kprof_record *rec)
 {
 	const struct kprof_cgroup *cgroup = (const void *)rec;
+	const struct kprof_thread *thread = (const void *)rec;
 	const struct kprof_lost *lost = (const void *)rec;
 
 	switch (rec->type) {
@@ -224,8 +225,9 @@ static void observe(struct writer *writer, const struct kprof_record *rec)
 		writer->totals.waits++;
 		break;
 	case KPROF_RECORD_THREAD:
-		writer->totals.running_ns +=
-			((const struct kprof_thread *)rec)->ns[KPROF_STATE_RUNNING];
+		writer->totals.running_ns += thread->ns[KPROF_STATE_RUNNING];
+		for (int state = KPROF_STATE_RUNNABLE; state < KPROF_NR_STATES; state++)
+			writer->totals.waiting_ns += thread->ns[state];
 		writer->totals.had_threads = true;
 		break;
 	case KPROF_RECORD_LOST:

@@ -21,4 +21,10 @@ bool event_at(size_t index, struct kprof_event *event);
 /* The name of that event, until the next call; NULL past the last. */
 const char *event_name_at(size_t index);
 
+/* Whether it shared its counter, and so missed over 1% of the time. */
+static inline bool event_was_multiplexed(const struct kprof_event_stats *stats)
+{
+	return stats->running_ns < stats->enabled_ns - stats->enabled_ns / 100;
+}
+
 #endif /* UTIL_EVENT_H */
