@@ -30,7 +30,10 @@ static int open_state(const char *capture, int flags)
 	return fd;
 }
 
-/* Whoever waits for the end of an inherited pipe would wait for ours. Our own are close-on-exec. */
+/*
+ * If the reader kept an inherited pipe open, whoever reads that pipe would never see its end.
+ * Descriptors that profctl opened itself are close-on-exec, which is how they are told apart.
+ */
 static void close_inherited(void)
 {
 	DIR *fds = opendir("/proc/self/fd");
@@ -130,7 +133,7 @@ int background_wait(struct background *reader, const char *capture)
 	lseek(reader->fd, sizeof(reader->head), SEEK_SET);
 	while ((size = read(reader->fd, text, sizeof(text))) > 0)
 		fwrite(text, 1, size, stderr);
-	/* Unless a new capture's reader has taken the name. */
+	/* If the file is already unlinked, its path belongs to a new capture's reader. */
 	if (!fstat(reader->fd, &st) && st.st_nlink)
 		state_remove(capture, STATE_READER);
 	close(reader->fd);

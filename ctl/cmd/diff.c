@@ -18,7 +18,7 @@ static const char *event_of(const struct profile *p)
 	return p->event == PROFILE_NONE ? "no event" : p->events[p->event].name;
 }
 
-/* One kind of time is as good as another, but a count compares only with its like. */
+/* Any two events that measure time can be compared. Counts must be of the same event. */
 static bool same_unit(const struct profile *before, const struct profile *after)
 {
 	if (before->event == PROFILE_NONE || after->event == PROFILE_NONE)

@@ -34,7 +34,10 @@ static bool passed(enum probe_result result, const struct kprof_error *err)
 	return result != PROBE_REFUSED && result != PROBE_SILENT;
 }
 
-/* Ending a capture takes a grace period or two, so they are tried together first. */
+/*
+ * Ending a capture waits for an RCU grace period or two, so try all the events in one capture
+ * first, and one by one only if that fails.
+ */
 static void list_group(struct kprof_control *control, const struct kprof_event *events, size_t nr)
 {
 	struct kprof_error err;
@@ -58,7 +61,7 @@ int cmd_list(int argc, char **argv)
 	if (capture_connect(&capture))
 		return EXIT_FAILURE;
 
-	/* Where cycles fails there is no PMU, or only a hypervisor's pretence of one. */
+	/* If cycles fails, there is no PMU, or the hypervisor offers one that never fires. */
 	event_parse("cycles", &cycles);
 	counters = probe_fire(capture.control, &cycles, &err);
 	hardware = passed(counters, &err);

@@ -71,7 +71,7 @@ static void gather(struct capture *capture, struct entries *entries)
 	for (size_t i = 0; i < entries->all.n; i++) {
 		struct entry *entry = &entries->all.v[i];
 
-		/* It may have ended since. */
+		/* The capture may have ended since it was listed. */
 		if (kprof_get_targets(capture->control, entry->status.header.name, add_target,
 				      &entry->targets, &err) &&
 		    err.code != ENOENT)

@@ -70,7 +70,10 @@ static int leave_unread(struct capture *capture, const struct capture_status *st
 	return EXIT_SUCCESS;
 }
 
-/* Attached first, so that the threads that sleep through the stop get whole stacks. */
+/*
+ * Attach before stopping: the module copies stacks only while a reader is attached, and threads
+ * that are asleep at the stop need those copies for whole stacks.
+ */
 static int stop_and_drain(struct session *session, struct capture_status *status)
 {
 	int ret = session_prepare(session);

@@ -26,7 +26,7 @@ static int change(struct capture *capture, bool adding)
 	struct kprof_error err;
 	int ret = -1;
 
-	/* A cgroup that has been removed is known only to the capture. */
+	/* To remove, look paths up in the capture's targets too: the cgroup may no longer exist. */
 	if (adding ? capture_status(capture, &status, &err) :
 		     kprof_get_targets(capture->control, capture->name, remember_cgroup, &tree,
 				       &err)) {

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* Each interval is a recording of its own, which the resolving thread hands to this one. */
+/* The recorder makes a recording of each interval, and passes it to the main thread to show. */
 #include <errno.h>
 #include <fcntl.h>
 #include <poll.h>
@@ -44,8 +44,8 @@ struct top {
 	enum board_by by; /* BOARD_NR_BY if it was not given */
 	enum board_sort sort;
 
-	int windows[2]; /* a pipe of descriptors */
-	sem_t room; /* for one, so that a stalled terminal does not pile them up */
+	int windows[2]; /* a pipe that carries each window's file descriptor */
+	sem_t room; /* lets one window wait, so that they do not pile up if the terminal stalls */
 	uint64_t shown;
 };
 
@@ -145,7 +145,7 @@ static int print_batch(const struct top *top, const struct profile *p)
 	return fflush(stdout) ? log_error("cannot write to standard output: %m") : 0;
 }
 
-static int hand_over(void *ctx, const struct window *window)
+static int queue_window(void *ctx, const struct window *window)
 {
 	struct top *top = ctx;
 
@@ -202,7 +202,7 @@ static int watch(struct top *top, int signals)
 	};
 
 	while (top->shown < top->iterations) {
-		/* A change of the terminal's size interrupts this, and then reads as a key. */
+		/* Resizing the terminal interrupts this; ncurses then reports it as a key. */
 		int ready = poll(fds, ARRAY_SIZE(fds), -1);
 
 		if (ready < 0 && errno != EINTR)
@@ -224,7 +224,7 @@ static int watch(struct top *top, int signals)
 static int run(struct top *top, int signals)
 {
 	struct recorder_options reading = {
-		.on_window = hand_over,
+		.on_window = queue_window,
 		.ctx = top,
 		.window_ns = top->interval,
 		.no_debug_wait = true,
@@ -250,8 +250,11 @@ static int run(struct top *top, int signals)
 	return capture_stop(&top->capture, true) ?: ret;
 }
 
-/* Even from a write that blocks: there is no terminal to restore, and the capture is private. */
-static void leave_at_once(int signal)
+/*
+ * Ends --batch even while a write blocks. No cleanup is needed: there is no terminal to restore,
+ * and a private capture ends with the process.
+ */
+static void exit_at_once(int signal)
 {
 	_exit(EXIT_SUCCESS);
 }
@@ -272,8 +275,8 @@ int cmd_top(int argc, char **argv)
 	sigaddset(&ending, SIGINT);
 	sigaddset(&ending, SIGTERM);
 	if (top.batch) {
-		signal(SIGINT, leave_at_once);
-		signal(SIGTERM, leave_at_once);
+		signal(SIGINT, exit_at_once);
+		signal(SIGTERM, exit_at_once);
 	} else {
 		sigprocmask(SIG_BLOCK, &ending, NULL);
 	}

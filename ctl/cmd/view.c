@@ -49,7 +49,7 @@ fail:
 	return NULL;
 }
 
-/* In record, -o names the recording, so it is an easy slip to give that to report. */
+/* In record, -o names the recording. Someone who repeats that with report must not lose it. */
 static bool is_recording(const char *path)
 {
 	const struct kprof_record *rec;

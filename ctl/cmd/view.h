@@ -22,7 +22,7 @@ void request_parse(struct request *req, int argc, char **argv, const struct usag
 		   bool diff);
 void request_free(struct request *req);
 
-/* Merges some of the request's files. Gives NULL after a message. */
+/* Merges some of the request's files. Returns NULL after printing an error. */
 struct profile *request_load(const struct request *req, size_t first, size_t count);
 /* before is NULL unless it is a diff. Returns the exit status. */
 int request_write(const struct request *req, const struct profile *before,

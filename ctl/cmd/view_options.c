@@ -252,7 +252,8 @@ void request_parse(struct request *req, int argc, char **argv, const struct usag
 	if (!req->format)
 		req->format = output_format_named("text");
 	if (diff && !req->format->diff)
-		die_usage("a diff is %s, not %s", OPTION_WORD_LIST(diff_format), req->format->name);
+		die_usage("a diff is %s, not %s", option_word_list(diff_format).text,
+			  req->format->name);
 	req->view.roots_only = req->format->roots_only;
 }
 

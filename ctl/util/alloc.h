@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
-/* Allocation that ends the program, with a message, where it would fail. Never gives NULL. */
+/* These never return NULL: if memory runs out, they print a message and exit. */
 #ifndef UTIL_ALLOC_H
 #define UTIL_ALLOC_H
 

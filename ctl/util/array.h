@@ -67,7 +67,7 @@ void *array_grow(void *elements, size_t *cap, size_t wanted, size_t element_size
 		(a)->n += more_;                                                    \
 	} while (0)
 
-/* Leaves it empty, and fit for use. */
+/* Leaves it empty, and ready for reuse. */
 #define array_free(a)                       \
 	do {                                \
 		free((void *)(a)->v);       \

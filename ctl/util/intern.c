@@ -28,7 +28,7 @@ uint32_t intern_bytes(struct interner *in, const void *data, size_t size)
 	if (!size)
 		return 0;
 
-	/* Of two with one hash, the later takes the next key. */
+	/* If two items have the same hash, the later one is stored under the next key. */
 	for (uint64_t key = XXH3_64bits(data, size);; key++) {
 		struct map_entry *entry = map_at(&in->by_hash, key);
 

@@ -47,7 +47,7 @@ static inline uint32_t intern_count(const struct interner *in)
 	return in->items.n + 1;
 }
 
-/* Leaves it empty, and fit for use. */
+/* Leaves it empty, and ready for reuse. */
 void intern_free(struct interner *in);
 
 #endif /* UTIL_INTERN_H */

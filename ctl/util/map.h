@@ -17,7 +17,7 @@ struct map_entry {
 };
 
 struct map {
-	/* Open addressing. Key 0 marks a free entry, so its own is the one after the last. */
+	/* Open addressing. Key 0 marks a free entry, so the real key 0 is kept in entries[size]. */
 	struct map_entry *entries;
 	size_t size; /* a power of two */
 	size_t count;
@@ -25,7 +25,7 @@ struct map {
 	bool has_zero;
 };
 
-/* Where the search for a key starts. The fold lets the high half of a packed pair count. */
+/* Where the search for a key starts. The shift mixes in the high half of a key made of two IDs. */
 static inline size_t map_home(const struct map *map, uint64_t key)
 {
 	key *= 0x9e3779b97f4a7c15ULL;
@@ -82,7 +82,7 @@ bool map_remove(struct map *map, uint64_t key);
  */
 struct map_entry *map_next(const struct map *map, const struct map_entry *previous);
 
-/* Both leave it empty, and fit for use. The second calls free() on each pointer first. */
+/* Both leave it empty, and ready for reuse. The second calls free() on each pointer first. */
 void map_free(struct map *map);
 void map_free_all(struct map *map);
 

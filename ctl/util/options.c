@@ -66,22 +66,23 @@ static const char *word_at(const struct option_row *row, size_t index)
 	return row->words ? row->words[index] : NULL;
 }
 
-char *option_word_list(char out[OPTION_WORDS_SIZE], const struct option_row *row)
+struct option_word_list option_word_list(const struct option_row *row)
 {
-	*out = '\0';
+	struct option_word_list list = { "" };
+
 	for (size_t i = 0; word_at(row, i); i++) {
 		const char *joint = word_at(row, i + 1) ? ", " : " or ";
-		size_t used = strlen(out);
+		size_t used = strlen(list.text);
 
-		snprintf(out + used, OPTION_WORDS_SIZE - used, "%s%s", i ? joint : "",
+		snprintf(list.text + used, sizeof(list.text) - used, "%s%s", i ? joint : "",
 			 word_at(row, i));
 	}
-	return out;
+	return list;
 }
 
 void option_die_word(const struct option_row *row, const char *text)
 {
-	die_usage("%s takes %s, not '%s'", row->name, OPTION_WORD_LIST(row), text);
+	die_usage("%s takes %s, not '%s'", row->name, option_word_list(row).text, text);
 }
 
 size_t option_word(const struct option_row *row, const char *text)
@@ -119,7 +120,7 @@ static void print_row(const struct option_row *row)
 {
 	const char *mark = strstr(row->help, "%s");
 	char *help = mark ? xasprintf("%.*s%s%s", (int)(mark - row->help), row->help,
-				      OPTION_WORD_LIST(row), mark + 2) :
+				      option_word_list(row).text, mark + 2) :
 			    xstrdup(row->help);
 	int column = row->letter ? printf("  -%c, ", row->letter) : printf("      ");
 

@@ -65,11 +65,12 @@ option_setter option_set_string, option_set_number, option_set_time, option_set_
 size_t option_word(const struct option_row *row, const char *text);
 __noreturn void option_die_word(const struct option_row *row, const char *text);
 
-#define OPTION_WORDS_SIZE 512
-/* The row's words as "a, b or c". Returns out. */
-char *option_word_list(char out[OPTION_WORDS_SIZE], const struct option_row *row);
-/* The same, lasting until the end of the enclosing block. */
-#define OPTION_WORD_LIST(row) option_word_list((char[OPTION_WORDS_SIZE]){ "" }, row)
+struct option_word_list {
+	char text[512];
+};
+
+/* The row's words as "a, b or c": printf("%s", option_word_list(row).text). */
+struct option_word_list option_word_list(const struct option_row *row);
 
 /* A table that a command takes, and the structure that the table fills in. */
 struct option_group {

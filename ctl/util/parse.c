@@ -10,7 +10,7 @@
 #include "util/text.h"
 
 struct unit {
-	const char *names; /* each between blanks */
+	const char *names; /* each has a blank on both sides */
 	uint64_t scale;
 };
 
@@ -53,7 +53,7 @@ int parse_number(const char *text, uint64_t *value)
 	return *skip_blanks(end) ? -EINVAL : -errno;
 }
 
-/* Takes a unit off *text. Gives its scale, bare if there is none, or 0 for an unknown one. */
+/* Consumes a unit from *text. Returns its scale: bare if there is none, 0 if it is unknown. */
 static uint64_t take_unit(const char **text, const struct unit *units, uint64_t bare)
 {
 	char word[16] = " ";
@@ -69,7 +69,7 @@ static uint64_t take_unit(const char **text, const struct unit *units, uint64_t 
 	return units->scale;
 }
 
-/* Takes "1.5 unit" off *text. Not strtod(), which follows the locale and takes "inf". */
+/* Consumes "1.5 unit" from *text. Not strtod(), which follows the locale and takes "inf". */
 static int take_quantity(const char **text, const struct unit *units, uint64_t bare,
 			 uint64_t *value)
 {

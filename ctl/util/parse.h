@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
-/* Values as people type them. Blanks around a value or before its unit do no harm. */
+/* Values as people type them. Blanks around a value or before its unit are ignored. */
 #ifndef UTIL_PARSE_H
 #define UTIL_PARSE_H
 

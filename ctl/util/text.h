@@ -8,12 +8,12 @@
 #include "util/util.h"
 
 /*
- * Copies a name that may hold any byte as valid UTF-8 that cannot steer a terminal:
+ * Copies a name that may hold any byte as valid UTF-8 that cannot control a terminal:
  * each byte of a control character, of a bidirectional override or of a broken
  * sequence becomes \xNN. Cuts between characters to fit. Returns out.
  */
 char *text_safe(char *out, size_t size, const char *name);
-/* The same, whole: allocated, and printed. */
+/* The same without a length limit: as an allocated string, and printed to a file. */
 char *text_safe_dup(const char *name);
 void text_safe_print(FILE *file, const char *name);
 
@@ -23,7 +23,7 @@ void text_safe_print(FILE *file, const char *name);
 char *text_time(char out[32], uint64_t ns);
 char *text_size(char out[32], uint64_t bytes);
 
-/* The ending of a plural. */
+/* "s", unless count is 1. */
 static inline const char *text_plural(uint64_t count)
 {
 	return count == 1 ? "" : "s";

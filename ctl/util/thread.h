@@ -5,7 +5,7 @@
 
 #include <pthread.h>
 
-/* The thread blocks all signals. Like xmalloc(), this ends the program where it would fail. */
+/* The thread blocks all signals. Like xmalloc(), this exits on failure. */
 pthread_t thread_spawn(void *(*run)(void *arg), void *arg);
 
 #endif /* UTIL_THREAD_H */

@@ -23,7 +23,7 @@ struct scratch {
 	char text[48];
 };
 
-/* A buffer for a short text, until the end of the enclosing block. */
+/* A buffer for a short text, which lasts until the end of the enclosing block. */
 #define SCRATCH (((struct scratch){ "" }).text)
 
 /* CLOCK_MONOTONIC. */

@@ -40,7 +40,7 @@ static void add_row(struct board *board, const struct profile_cgroup *cgroup,
 	array_add(&board->rows, row);
 }
 
-/* Ties keep one order, or idle rows would dance from one interval to the next. */
+/* Break ties the same way each time, so that idle rows keep their places between intervals. */
 static int compare_rows(const void *left, const void *right, void *ctx)
 {
 	const struct board_row *l = left, *r = right;
@@ -81,7 +81,7 @@ static bool row_holds(const struct profile *p, const struct board_row *row,
 	return &p->cgroups[task->cgroup] == row->cgroup;
 }
 
-/* Every wait ends in these, so they tell nothing. */
+/* Every wait's innermost frames are the scheduler's, so they say nothing about its cause. */
 static bool is_scheduler(const char *name)
 {
 	name += strspn(name, "_");
@@ -90,8 +90,8 @@ static bool is_scheduler(const char *name)
 }
 
 /*
- * A stack on one line, the leaf first. Of the kernel frames below user code only the innermost
- * stays, or a line would end before it came to the program. The caller frees the result.
+ * A stack on one line, the leaf first. If it has user frames, only the innermost kernel frame is
+ * kept: otherwise the user frames would not fit on the screen. The caller frees the result.
  */
 static char *stack_text(const struct board *board, const struct profile_row *row)
 {

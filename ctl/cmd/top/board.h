@@ -35,7 +35,7 @@ struct board_stack {
 	char *text;
 	uint64_t weight;
 	unsigned int state;
-	bool sorted_by;
+	bool sorted_by; /* its state is that of the sort column */
 };
 
 /* The caller sets the fields up to the arrays, which start as zeros. */
@@ -51,9 +51,9 @@ struct board {
 };
 
 void board_find_rows(struct board *board);
-/* Of one row, or for NULL of all threads. Those in the state that is sorted by come first. */
+/* Finds one row's stacks, or all threads' for NULL. Those that match the sort column come first. */
 void board_find_stacks(struct board *board, const struct board_row *row);
-/* Frees the arrays, and leaves the board fit for use. */
+/* Frees the arrays, and leaves the board ready for reuse. */
 void board_clear(struct board *board);
 
 const char *board_heading(const struct board *board);

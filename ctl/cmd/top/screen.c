@@ -23,7 +23,7 @@ static struct {
 	bool paused;
 	int real_stderr;
 
-	/* The selection stays on the first row until it is moved, and then with its owner. */
+	/* The first row is selected until the user moves; then the selection follows that row. */
 	size_t selected;
 	char *cgroup;
 	uint32_t tid;
@@ -33,7 +33,7 @@ static struct {
 	int pan;
 } screen;
 
-/* Writes at the cursor, without the first columns and without wrapping. */
+/* Writes at the cursor, skipping the text's first pan columns, and cuts it at the right edge. */
 static void put_panned(const char *text, int pan)
 {
 	int room = COLS - getcurx(stdscr);
@@ -280,7 +280,7 @@ void screen_show(struct profile *p)
 	update();
 }
 
-/* A message would tear the screen, and vanish with it. */
+/* Buffer messages until the screen closes: they would garble it, and be erased with it. */
 static void hold_stderr(void)
 {
 	int held = memfd_create("stderr", MFD_CLOEXEC);
@@ -318,7 +318,7 @@ int screen_open(const char *title, enum board_by by, enum board_sort sort, bool 
 	screen.title = title;
 	screen.board = (struct board){ .by = by, .sort = sort, .kernel = kernel };
 	hold_stderr();
-	/* For die(), from wherever it is called. */
+	/* Restores the terminal if anything calls die(). */
 	atexit(screen_close);
 
 	cbreak();

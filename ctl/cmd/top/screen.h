@@ -9,7 +9,7 @@
 int screen_open(const char *title, enum board_by by, enum board_sort sort, bool kernel);
 void screen_close(void);
 
-/* Takes the profile over. */
+/* Takes ownership of the profile. */
 void screen_show(struct profile *p);
 /* Acts on the keys that are waiting, and on a change of size. Returns false to quit. */
 bool screen_read_keys(void);
