@@ -80,7 +80,7 @@ static const char *resolve(const char *option, const char *arg)
 	struct cgroup_tree tree = { .mount = root };
 	struct targets targets = { 0 };
 	const struct option_group groups[] = { { target_options, .to = &targets }, { 0 } };
-	char *argv[] = { (char *)__func__, (char *)option, (char *)arg, NULL };
+	char *argv[4] = { "record", (char *)option, (char *)arg };
 	static char found[1024];
 	char *end = found;
 

@@ -33,6 +33,7 @@ run_example()
 	dir=$(mktemp -d -p "$PWD")
 	cp "$top"/ctl/examples/*.c "$dir"
 	cp "$dir/libkprof_consumer.c" "$dir/consumer.c"
+	# shellcheck disable=SC2016
 	env -C "$dir" top="$top" fixtures="$fixtures" real_path="$PATH" PROFCTL="$PROFCTL" HOME="$dir" \
 		PKG_CONFIG_PATH="$fixtures/lib" PATH=/nonexistent "$BASH" -e -o pipefail -O extglob \
 		-c '. "$1"; trap wait EXIT; eval "$2"' - "$here/programs.sh" "$1" >/dev/null </dev/null ||

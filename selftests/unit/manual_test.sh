@@ -1,7 +1,8 @@
 #!/bin/bash
 # SPDX-License-Identifier: GPL-2.0-only
 #
-# The man pages, --help and the bash completion agree with the table of options.
+# The man pages, --help and the bash completion agree with the tables of options, and the docs
+# quote messages as they are.
 
 # shellcheck source=selftests/lib/ktap.sh
 . "$(dirname "$0")/../lib/ktap.sh"
@@ -143,6 +144,21 @@ released_options_stay()
 		comm -23 - listed)"
 }
 
+# In a table of messages, "..." stands for what varies, and the rest must be among profctl's strings.
+troubleshooting_quotes_real_messages()
+{
+	local piece count=0
+
+	while IFS= read -r piece; do
+		grep -aqF -- "$piece" "$PROFCTL" || echo "$piece" >>unknown
+		count=$((count + 1))
+	done < <(awk -F '|' '!/^\|/ { on = 0 } on { print $2 } /^\| Message / { on = 1 }' \
+		"$ctl/../docs/troubleshooting.md" | grep -oP '\x60[^\x60]+\x60' |
+		sed 's/^.//; s/.$//; s/\.\.\./\n/g')
+	((count >= 40)) || fail "only $count quotations were found"
+	[ ! -e unknown ] || fail "profctl does not say: $(<unknown)"
+}
+
 the_pages_are_well_formed()
 {
 	need mandoc
@@ -184,4 +200,5 @@ completion_knows_values()
 
 run_cases each_command_has_a_page_and_examples the_help_has_each_option \
 	the_pages_have_each_option_and_no_other the_pages_have_each_word_of_a_value released_options_stay \
-	the_pages_are_well_formed completion_has_each_command_and_option completion_knows_values
+	troubleshooting_quotes_real_messages the_pages_are_well_formed \
+	completion_has_each_command_and_option completion_knows_values

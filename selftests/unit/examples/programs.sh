@@ -28,7 +28,7 @@ command_not_found_handle()
 	refuse "add $1 to selftests/unit/examples/programs.sh"
 }
 
-for program in cc jq openssl pkg-config uname; do
+for program in cc jq pkg-config uname; do
 	eval "$program() { real $program \"\$@\"; }"
 done
 
@@ -51,6 +51,12 @@ sudo()
 	*/*) if declare -F "$1" >/dev/null; then "$@"; else command_not_found_handle "$1"; fi ;;
 	*) "$@" ;;
 	esac
+}
+
+# It draws its progress on standard error.
+openssl()
+{
+	real openssl "$@" 2>openssl.err || refuse "$(<openssl.err)"
 }
 
 pidof()
