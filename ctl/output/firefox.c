@@ -3,12 +3,12 @@
  * The Firefox Profiler's processed format, in a version that it upgrades when it opens the file.
  * A thread's samples are those of one mode, and its waits are also markers.
  */
-#include <inttypes.h>
 #include <jansson.h>
 
 #include "output/output.h"
+#include "profile/order.h"
 #include "profile/table.h"
-#include "util/intern.h"
+#include "util/map.h"
 
 #define FORMAT_VERSION 55
 #define GECKO_VERSION  31
@@ -32,31 +32,66 @@ struct slice {
 /* One thread, in whose tables a frame, its function and its name have the same index. */
 struct track {
 	TABLE(uint32_t) frames;
-	TABLE(struct profile_path) stacks; /* parent is an index + 1 */
+	ARRAY(struct profile_path) stacks; /* parent is an index + 1 */
 	ARRAY(uint32_t) trail;
+	ARRAY(struct profile_moment) moments;
 	ARRAY(struct slice) slices;
 	ARRAY(const struct profile_moment *) waits;
-	struct map known; /* stacks, by parent and path */
+	struct map known; /* stacks, by the stack of the --by frames and the path */
 	const struct profile *p;
 };
 
-/* A column of a table, as "name": [value for each i below count]. */
-#define COLUMN(out, name, count, ...)                  \
-	do {                                           \
-		fprintf(out, ",\"%s\":[", name);       \
-		for (size_t i = 0; i < (count); i++) { \
-			fputs(i ? "," : "", out);      \
-			fprintf(out, __VA_ARGS__);     \
-		}                                      \
-		fputc(']', out);                       \
+/* A column of a table, as "name": [a value for each i below count, which the statement prints]. */
+#define COLUMN(out, name, count, statement)              \
+	do {                                             \
+		fprintf(out, ",\"%s\":[", name);         \
+		for (size_t i = 0; i < (count); i++) {   \
+			if (i)                           \
+				putc_unlocked(',', out); \
+			statement;                       \
+		}                                        \
+		fputc(']', out);                         \
 	} while (0)
+
+/* Prints number / 10^decimals. printf() would take most of the time of the whole report. */
+static void put_fixed(FILE *out, uint64_t number, int decimals)
+{
+	char text[32], *at = text + sizeof(text);
+
+	for (int digit = 0; number || digit <= decimals; digit++, number /= 10) {
+		if (decimals && digit == decimals)
+			*--at = '.';
+		*--at = '0' + number % 10;
+	}
+	for (; at < text + sizeof(text); at++)
+		putc_unlocked(*at, out);
+}
+
+static void put_integer(FILE *out, uint64_t number)
+{
+	put_fixed(out, number, 0);
+}
+
+/* In milliseconds, to the nearest microsecond. */
+static void put_time(FILE *out, const struct profile *p, uint64_t time)
+{
+	put_fixed(out, (time - MIN(time, p->origin) + NSEC_PER_USEC / 2) / NSEC_PER_USEC, 3);
+}
+
+static void put_prefix(FILE *out, uint32_t parent)
+{
+	if (parent)
+		put_integer(out, parent - 1);
+	else
+		fputs("null", out);
+}
 
 static void put_constants(FILE *out, const char *names, size_t count, const char *value)
 {
 	char *copy = xstrdup(names), *rest = copy, *name;
 
 	while ((name = strsep(&rest, " ")))
-		COLUMN(out, name, count, "%s", value);
+		COLUMN(out, name, count, fputs_unlocked(value, out));
 	free(copy);
 }
 
@@ -74,22 +109,24 @@ static double milliseconds(const struct profile *p, uint64_t time)
 }
 
 /* Hangs a path below a stack. Both the argument and the result are an index + 1. */
-static uint32_t add_path(struct track *t, uint32_t stack, uint32_t path)
+static uint32_t add_path(struct track *t, uint32_t top, uint32_t path)
 {
-	struct map_entry *known = map_at(&t->known, (uint64_t)stack << 32 | path);
 	const struct profile_path *paths = t->p->paths;
+	uint32_t stack = 0;
 
-	if (known->value)
-		return known->value;
-	for (; path; path = paths[path].parent)
-		array_add(&t->trail, paths[path].frame);
+	for (; path && !(stack = map_get(&t->known, (uint64_t)top << 32 | path));
+	     path = paths[path].parent)
+		array_add(&t->trail, path);
+	stack = stack ?: top;
 	while (t->trail.n) {
-		uint32_t frame = t->trail.v[--t->trail.n];
-		struct profile_path entry = { stack, table_add(&t->frames, frame) };
+		struct profile_path entry = { .parent = stack };
 
-		stack = table_add(&t->stacks, entry) + 1;
+		path = t->trail.v[--t->trail.n];
+		entry.frame = table_add(&t->frames, paths[path].frame);
+		array_add(&t->stacks, entry);
+		stack = t->stacks.n;
+		map_insert(&t->known, (uint64_t)top << 32 | path)->value = stack;
 	}
-	known->value = stack;
 	return stack;
 }
 
@@ -112,11 +149,23 @@ static void add_moment(struct track *t, const struct profile_moment *m, uint64_t
 	}
 }
 
-static int compare_slices(const void *left, const void *right)
+/* Of moments and of slices, which both start with their time. */
+static int compare_times(const void *left, const void *right)
 {
-	const struct slice *l = left, *r = right;
+	uint64_t l = *(const uint64_t *)left, r = *(const uint64_t *)right;
 
-	return (l->time > r->time) - (l->time < r->time);
+	return (l > r) - (l < r);
+}
+
+/* One thread's records are often in order already. */
+static void sort_by_time(void *elements, size_t count, size_t size)
+{
+	for (size_t i = 1; i < count; i++) {
+		if (compare_times(elements + (i - 1) * size, elements + i * size) > 0) {
+			qsort(elements, count, size, compare_times);
+			return;
+		}
+	}
 }
 
 static void put_samples(FILE *out, struct track *t)
@@ -125,16 +174,15 @@ static void put_samples(FILE *out, struct track *t)
 	const struct slice *slices = t->slices.v;
 	size_t count = t->slices.n;
 
-	if (count)
-		qsort(t->slices.v, count, sizeof(*slices), compare_slices);
+	sort_by_time(t->slices.v, count, sizeof(*slices));
 	fprintf(out, ",\"samples\":{\"length\":%zu,\"weightType\":\"%s\"", count,
 		time ? "tracing-ms" : "samples");
-	COLUMN(out, "stack", count, "%u", slices[i].stack);
-	COLUMN(out, "time", count, "%.3f", milliseconds(t->p, slices[i].time));
-	COLUMN(out, "weight", count, "%.*f", time ? 6 : 0, slices[i].weight / (time ? 1e6 : 1));
+	COLUMN(out, "stack", count, put_integer(out, slices[i].stack));
+	COLUMN(out, "time", count, put_time(out, t->p, slices[i].time));
+	COLUMN(out, "weight", count, put_fixed(out, slices[i].weight, time ? 6 : 0));
 	if (time)
-		COLUMN(out, "threadCPUDelta", count, "%" PRIu64,
-		       slices[i].running ? slices[i].weight : 0);
+		COLUMN(out, "threadCPUDelta", count,
+		       put_integer(out, slices[i].running ? slices[i].weight : 0));
 	fputc('}', out);
 }
 
@@ -146,11 +194,11 @@ static void put_markers(FILE *out, const struct track *t)
 	size_t count = t->waits.n;
 
 	fprintf(out, ",\"markers\":{\"length\":%zu", count);
-	COLUMN(out, "name", count, "%zu", t->frames.n + p->rows[waits[i]->row].state);
-	COLUMN(out, "startTime", count, "%.3f", milliseconds(p, waits[i]->time));
-	COLUMN(out, "endTime", count, "%.3f", milliseconds(p, waits[i]->time + waits[i]->length));
-	COLUMN(out, "phase", count, "%d", PHASE_INTERVAL);
-	COLUMN(out, "category", count, "%d", PROFILE_FRAME_STATE);
+	COLUMN(out, "name", count, put_integer(out, t->frames.n + p->rows[waits[i]->row].state));
+	COLUMN(out, "startTime", count, put_time(out, p, waits[i]->time));
+	COLUMN(out, "endTime", count, put_time(out, p, waits[i]->time + waits[i]->length));
+	COLUMN(out, "phase", count, put_integer(out, PHASE_INTERVAL));
+	COLUMN(out, "category", count, put_integer(out, PROFILE_FRAME_STATE));
 	put_constants(out, "data", count, "{\"type\":\"wait\"}");
 	fputc('}', out);
 }
@@ -162,19 +210,18 @@ static void put_tables(FILE *out, const struct track *t)
 	size_t count = t->frames.n;
 
 	fprintf(out, ",\"stackTable\":{\"length\":%zu", t->stacks.n);
-	COLUMN(out, "frame", t->stacks.n, "%u", t->stacks.v[i].frame);
-	COLUMN(out, "prefix", t->stacks.n, t->stacks.v[i].parent ? "%u" : "null",
-	       t->stacks.v[i].parent - 1);
+	COLUMN(out, "frame", t->stacks.n, put_integer(out, t->stacks.v[i].frame));
+	COLUMN(out, "prefix", t->stacks.n, put_prefix(out, t->stacks.v[i].parent));
 
 	fprintf(out, "},\"frameTable\":{\"length\":%zu", count);
-	COLUMN(out, "func", count, "%zu", i);
-	COLUMN(out, "category", count, "%" PRIu64, frames[t->frames.v[i]].kind);
+	COLUMN(out, "func", count, put_integer(out, i));
+	COLUMN(out, "category", count, put_integer(out, frames[t->frames.v[i]].kind));
 	put_constants(out, "address", count, "-1");
 	put_constants(out, "inlineDepth subcategory innerWindowID", count, "0");
 	put_constants(out, "nativeSymbol line column", count, "null");
 
 	fprintf(out, "},\"funcTable\":{\"length\":%zu", count);
-	COLUMN(out, "name", count, "%zu", i);
+	COLUMN(out, "name", count, put_integer(out, i));
 	put_constants(out, "isJS relevantForJS", count, "false");
 	put_constants(out, "resource", count, "-1");
 	put_constants(out, "fileName lineNumber columnNumber", count, "null");
@@ -260,18 +307,24 @@ static void put_meta(FILE *out, const struct profile *p)
 	fputs("},\"libs\":[],\"pages\":[],\"threads\":[", out);
 }
 
-/* Threads in their order, then the tasks that have none. */
-static size_t track_of(const struct profile *p, const struct profile_moment *m)
+/* The tracks are the threads in their order, then the tasks that have none. */
+static uint32_t *find_tracks(const struct profile *p)
 {
-	uint32_t task = p->rows[m->row].task;
+	uint32_t *tracks = xcalloc(p->nr_moments, sizeof(*tracks));
 
-	return p->tasks[task].thread == PROFILE_NONE ? p->nr_threads + task : p->tasks[task].thread;
+	for (size_t i = 0; i < p->nr_moments; i++) {
+		uint32_t task = p->rows[p->moments[i].row].task, thread = p->tasks[task].thread;
+
+		tracks[i] = thread == PROFILE_NONE ? p->nr_threads + task : thread;
+	}
+	return tracks;
 }
 
 static void free_track(struct track *t)
 {
 	table_free(&t->frames);
-	table_free(&t->stacks);
+	array_free(&t->stacks);
+	array_free(&t->moments);
 	map_free(&t->known);
 	array_free(&t->trail);
 	array_free(&t->slices);
@@ -280,28 +333,32 @@ static void free_track(struct track *t)
 
 int output_firefox(FILE *out, const struct profile *p, const struct output_options *opts)
 {
-	size_t nr_tracks = p->nr_threads + p->nr_tasks, written = 0;
-	/* Each track's moments are a list, linked by index + 1. */
-	size_t *first = xcalloc(nr_tracks, sizeof(*first));
-	size_t *next = xcalloc(p->nr_moments, sizeof(*next));
+	uint32_t *tracks = find_tracks(p);
+	uint32_t *order = order_by_key(tracks, p->nr_moments, p->nr_threads + p->nr_tasks);
 	uint64_t slice_ns = 0;
+	size_t written = 0;
 
-	for (size_t i = p->nr_moments; i--;) {
-		next[i] = first[track_of(p, &p->moments[i])];
-		first[track_of(p, &p->moments[i])] = i + 1;
+	for (size_t i = 0; i < p->nr_moments; i++)
 		slice_ns += p->moments[i].length / MAX_SLICES;
-	}
 
 	put_meta(out, p);
-	for (size_t track = 0; track < nr_tracks; track++) {
+	for (size_t next = 0; next < p->nr_moments;) {
+		uint32_t track = tracks[order[next]];
 		struct track t = { .p = p };
 
-		for (size_t i = first[track]; i; i = next[i - 1])
-			add_moment(&t, &p->moments[i - 1], MAX(slice_ns, MIN_SLICE));
+		do {
+			array_add(&t.moments, p->moments[order[next]]);
+		} while (++next < p->nr_moments && tracks[order[next]] == track);
+		sort_by_time(t.moments.v, t.moments.n, sizeof(*t.moments.v));
+		for (size_t i = 0; i < t.moments.n; i++) {
+			if (i + ORDER_LOOKAHEAD < t.moments.n)
+				__builtin_prefetch(&p->rows[t.moments.v[i + ORDER_LOOKAHEAD].row]
+							    .root);
+			add_moment(&t, &t.moments.v[i], MAX(slice_ns, MIN_SLICE));
+		}
 		if (t.slices.n || t.waits.n) {
 			fputs(written++ ? ",\n" : "\n", out);
-			put_thread(out, &t,
-				   &p->tasks[p->rows[p->moments[first[track] - 1].row].task]);
+			put_thread(out, &t, &p->tasks[p->rows[t.moments.v[0].row].task]);
 		}
 		free_track(&t);
 	}
@@ -310,7 +367,7 @@ int output_firefox(FILE *out, const struct profile *p, const struct output_optio
 		put_thread(out, &(struct track){ .p = p },
 			   &(struct profile_task){ "no samples", "", .thread = PROFILE_NONE });
 	fputs("]}\n", out);
-	free(first);
-	free(next);
+	free(tracks);
+	free(order);
 	return 0;
 }

@@ -35,7 +35,8 @@ static const struct output_format formats[] = {
 	{ "perf-script",
 	  { ".perf", ".perf-script" },
 	  output_perf_script,
-	  .keep = PROFILE_KEEP_TIMELINE | PROFILE_KEEP_CPU | PROFILE_KEEP_ACCESS,
+	  .keep = PROFILE_KEEP_TIMELINE | PROFILE_KEEP_ORDER | PROFILE_KEEP_CPU |
+		  PROFILE_KEEP_ACCESS,
 	  .on_cpu_only = true },
 };
 

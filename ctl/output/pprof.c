@@ -1,54 +1,32 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/*
- * pprof. Protocol buffers that follow each other merge, so each string, function, location and
- * sample is packed as a profile of its own when it is first needed. A part can thus end after
- * any sample, and holds only what its samples use.
- */
-#include <errno.h>
-#define ZLIB_CONST
-#include <zlib.h>
-
+/* pprof: which sample types a file has, and which rows make one sample. */
 #include "output/output.h"
-#include "output/pprof.h"
-#include "output/pprof.pb-c.h"
+#include "output/pprof_writer.h"
 #include "profile/groups.h"
-#include "util/intern.h"
+#include "profile/order.h"
 
-#define GZIP_WINDOW (16 + MAX_WBITS)
-#define CHUNK	    65536
-/* Files have no load address in a profile, so each is given a range of its own. */
-#define FILE_RANGE (1ULL << 40)
+/*
+ * Samples come in the order in which they were first seen, up to this many rows. Beyond it they
+ * come by stack, which compresses much faster and smaller, and lets them be merged in batches.
+ */
+#define SORT_ABOVE (1 << 20)
+#define BATCH	   1024
 
 struct sample {
 	uint32_t root, path, stack, waker_stack, labels;
+
+	uint32_t row; /* the first */
 };
 
-struct encoder {
-	ARRAY(const struct profile_dimension *) labels;
-	struct profile_groups groups;
-	ARRAY(const struct profile_row *) examples;
-	TABLE(struct sample) samples;
-	ARRAY(int64_t) values; /* nr_types for each sample */
+struct merger {
 	const struct profile *p;
 	const struct pprof_options *opts;
-	unsigned int nr_parts;
+	struct pprof_writer *writer;
+	struct profile_groups labels;
 
-	/* Of the part being written. The maps give IDs. */
-	ARRAY(uint8_t) bytes;
-	ARRAY(uint64_t) stack;
-	struct interner strings;
-	struct map functions, mappings, locations;
+	TABLE(struct sample) samples;
+	ARRAY(uint64_t) values; /* nr_types for each sample */
 };
-
-static uint32_t labels_of(struct encoder *e, const struct profile_row *row)
-{
-	uint32_t group = profile_group_of(&e->groups, e->p, row);
-
-	if (group >= e->examples.n)
-		array_resize(&e->examples, group + 1);
-	e->examples.v[group] = row;
-	return group;
-}
 
 static uint64_t weight_in(const struct profile *p, const struct profile_row *row,
 			  const struct pprof_type *type)
@@ -58,300 +36,81 @@ static uint64_t weight_in(const struct profile *p, const struct profile_row *row
 	return row->state == KPROF_STATE_RUNNING && row->event == type->event ? row->weight : 0;
 }
 
-static void gather(struct encoder *e, const struct profile_row *row)
+static void merge_row(struct merger *m, uint32_t index)
 {
-	struct sample sample = { .root = row->root, .path = row->path, .stack = row->stack };
-	unsigned int nr_types = e->opts->nr_types;
-	size_t index = SIZE_MAX;
+	const struct profile_row *row = &m->p->rows[index];
+	struct sample sample = { row->root, row->path, row->stack, .row = index };
+	unsigned int nr_types = m->opts->nr_types;
+	size_t place = SIZE_MAX;
 
 	if (row->waker != PROFILE_NONE)
-		sample.waker_stack = e->p->wakers[row->waker].stack;
+		sample.waker_stack = m->p->wakers[row->waker].stack;
 	for (unsigned int i = 0; i < nr_types; i++) {
-		uint64_t weight = weight_in(e->p, row, &e->opts->types[i]);
+		uint64_t weight = weight_in(m->p, row, &m->opts->types[i]);
 
 		if (!weight)
 			continue;
-		if (index == SIZE_MAX) {
-			sample.labels = labels_of(e, row);
-			index = table_add(&e->samples, sample);
-			array_resize(&e->values, e->samples.n * nr_types);
+		if (place == SIZE_MAX) {
+			sample.labels = profile_group_of(&m->labels, m->p, row);
+			place = table_add_keyed(&m->samples, sample, offsetof(struct sample, row));
+			array_resize(&m->values, m->samples.n * nr_types);
 		}
-		e->values.v[index * nr_types + i] += weight;
+		m->values.v[place * nr_types + i] += weight;
 	}
 }
 
-static void pack(struct encoder *e, const Pb__Profile *piece)
+static int write_samples(struct merger *m)
 {
-	array_reserve(&e->bytes, e->bytes.n + pb__profile__get_packed_size(piece));
-	e->bytes.n += pb__profile__pack(piece, e->bytes.v + e->bytes.n);
-}
+	int ret = 0;
 
-/* Adds one element to a repeated field of the profile. */
-#define PACK_ONE(e, field, element)                         \
-	do {                                                \
-		Pb__Profile piece_ = PB__PROFILE__INIT;     \
-		__typeof__(*piece_.field) one_ = (element); \
-		piece_.n_##field = 1;                       \
-		piece_.field = &one_;                       \
-		pack(e, &piece_);                           \
-	} while (0)
-
-static uint32_t string_id(struct encoder *e, const char *text)
-{
-	uint32_t count = intern_count(&e->strings), id = intern(&e->strings, text);
-
-	if (id == count)
-		PACK_ONE(e, string_table, (char *)text);
-	return id;
-}
-
-static uint64_t function_id(struct encoder *e, const struct profile_line *line)
-{
-	Pb__Function function = PB__FUNCTION__INIT;
-	struct map_entry *known;
-
-	function.name = string_id(e, line->function);
-	function.filename = string_id(e, line->file);
-	known = map_at(&e->functions, (uint64_t)function.name << 32 | function.filename);
-	if (!known->value) {
-		known->value = e->functions.count;
-		function.id = known->value;
-		PACK_ONE(e, function, &function);
-	}
-	return known->value;
-}
-
-static void place(struct encoder *e, Pb__Location *location, const struct profile_location *from)
-{
-	const struct profile_object *object = &e->p->objects[from->object];
-	bool file = object->kind == KPROF_OBJECT_FILE || object->kind == KPROF_OBJECT_VDSO;
-	struct map_entry *known = map_at(&e->mappings, from->object);
-	Pb__Mapping mapping = PB__MAPPING__INIT;
-
-	mapping.id = known->value ?: e->mappings.count;
-	mapping.memory_start = file ? mapping.id * FILE_RANGE : 0;
-	mapping.memory_limit = file ? mapping.memory_start + FILE_RANGE - 1 : UINT64_MAX;
-	location->mapping_id = mapping.id;
-	location->address = mapping.memory_start + from->offset;
-	if (known->value)
-		return;
-
-	known->value = mapping.id;
-	mapping.filename = string_id(e, object->path);
-	mapping.build_id = string_id(e, object->build_id);
-	mapping.has_functions = true;
-	mapping.has_filenames = true;
-	mapping.has_line_numbers = true;
-	mapping.has_inline_frames = true;
-	PACK_ONE(e, mapping, &mapping);
-}
-
-/* Pushes a location on the sample's stack. The key tells it from all others. */
-static void push(struct encoder *e, uint64_t key, const struct profile_location *from,
-		 const struct profile_line *from_lines)
-{
-	struct map_entry *known = map_at(&e->locations, key);
-	Pb__Location location = PB__LOCATION__INIT;
-	Pb__Line *lines;
-
-	if (!known->value) {
-		known->value = e->locations.count;
-		location.id = known->value;
-		location.n_line = from->nr_lines;
-		location.line = xcalloc(location.n_line, sizeof(*location.line));
-		lines = xcalloc(location.n_line, sizeof(*lines));
-		for (size_t i = 0; i < location.n_line; i++) {
-			pb__line__init(&lines[i]);
-			lines[i].function_id = function_id(e, &from_lines[i]);
-			lines[i].line = from_lines[i].line;
-			location.line[i] = &lines[i];
-		}
-		if (from->object != PROFILE_NONE)
-			place(e, &location, from);
-		PACK_ONE(e, location, &location);
-		free(location.line);
-		free(lines);
-	}
-	array_add(&e->stack, known->value);
-}
-
-static void push_stack(struct encoder *e, uint32_t stack)
-{
-	const struct profile *p = e->p;
-
-	for (; stack; stack = p->stacks[stack].caller) {
-		const struct profile_location *location = &p->locations[p->stacks[stack].location];
-
-		push(e, p->stacks[stack].location, location, &p->lines[location->lines]);
-	}
-}
-
-/* Pushes the frames of one kind that a path has. They are not code, and have no address. */
-static void push_markers(struct encoder *e, uint32_t path, enum profile_frame_kind kind)
-{
-	const struct profile_location nowhere = { .object = PROFILE_NONE, .nr_lines = 1 };
-	const struct profile *p = e->p;
-
-	for (; path; path = p->paths[path].parent) {
-		uint32_t frame = p->paths[path].frame;
-
-		if (p->frames[frame].kind == kind)
-			push(e, 1ULL << 32 | frame, &nowhere,
-			     &(struct profile_line){ p->frames[frame].name, "", 0 });
-	}
-}
-
-static void pack_sample(struct encoder *e, size_t index)
-{
-	const struct sample *from = &e->samples.v[index];
-	Pb__Label storage[PROFILE_MAX_DIMENSIONS], *pointers[PROFILE_MAX_DIMENSIONS];
-	Pb__Sample sample = PB__SAMPLE__INIT;
-
-	e->stack.n = 0;
-	push_markers(e, from->path, PROFILE_FRAME_STATE);
-	push_stack(e, from->waker_stack);
-	push_markers(e, from->path, PROFILE_FRAME_WAKER);
-	push_stack(e, from->stack);
-	push_markers(e, from->root, PROFILE_FRAME_GROUP);
-
-	for (size_t i = 0; i < e->labels.n; i++) {
-		const struct profile_dimension *d = e->labels.v[i];
-		struct profile_value value = profile_value(e->p, d, e->examples.v[from->labels]);
-
-		if (value.absent)
-			continue;
-		pb__label__init(&storage[i]);
-		storage[i].key = string_id(e, d->name);
-		if (d->unit) {
-			storage[i].num = value.number;
-			storage[i].num_unit = string_id(e, d->unit);
-		} else {
-			storage[i].str = string_id(e, value.text);
-		}
-		pointers[sample.n_label++] = &storage[i];
-	}
-	sample.label = pointers;
-	sample.n_location_id = e->stack.n;
-	sample.location_id = e->stack.v;
-	sample.n_value = e->opts->nr_types;
-	sample.value = &e->values.v[index * sample.n_value];
-	PACK_ONE(e, sample, &sample);
-}
-
-static Pb__ValueType value_type(struct encoder *e, const struct pprof_type *type)
-{
-	bool time = type->mode != PROFILE_MODE_CPU || type->event == PROFILE_NONE ||
-		    e->p->events[type->event].time;
-	Pb__ValueType result = PB__VALUE_TYPE__INIT;
-
-	result.type = string_id(e, type->name);
-	result.unit = string_id(e, time ? "nanoseconds" : "count");
-	return result;
-}
-
-static void begin_part(struct encoder *e)
-{
-	Pb__Profile head = PB__PROFILE__INIT;
-	const struct profile *p = e->p;
-	Pb__ValueType type;
-
-	PACK_ONE(e, string_table, "");
-	for (unsigned int i = 0; i < e->opts->nr_types; i++) {
-		type = value_type(e, &e->opts->types[i]);
-		PACK_ONE(e, sample_type, &type);
-	}
-	for (size_t i = 0; i < p->nr_notes; i++)
-		PACK_ONE(e, comment, string_id(e, p->notes[i].text));
-
-	type = value_type(e, &e->opts->types[0]);
-	head.default_sample_type = type.type;
-	head.period_type = &type;
-	head.period = 1; /* each sample has its own, and its values include it */
-	/* A server takes two profiles of the same millisecond for one that was sent twice. */
-	head.time_nanos = p->start + e->nr_parts++ * NSEC_PER_MSEC;
-	head.duration_nanos = p->duration;
-	pack(e, &head);
-}
-
-static int emit_gzip(struct encoder *e)
-{
-	ARRAY(uint8_t) gzip = { 0 };
-	z_stream z = { .next_in = e->bytes.v, .avail_in = e->bytes.n };
-	int ret;
-
-	if (e->bytes.n > INT32_MAX) {
-		errno = EFBIG;
-		return -1;
-	}
-	if (deflateInit2(&z, Z_BEST_SPEED, Z_DEFLATED, GZIP_WINDOW, 8, Z_DEFAULT_STRATEGY)) {
-		errno = ENOMEM;
-		return -1;
-	}
-	do {
-		array_reserve(&gzip, z.total_out + CHUNK);
-		z.next_out = gzip.v + z.total_out;
-		z.avail_out = CHUNK;
-	} while (deflate(&z, Z_FINISH) == Z_OK);
-	ret = e->opts->emit(e->opts->ctx, gzip.v, z.total_out);
-	deflateEnd(&z);
-	array_free(&gzip);
+	for (size_t i = 0; i < m->samples.n && !ret; i++)
+		ret = pprof_writer_add(m->writer, &m->p->rows[m->samples.v[i].row],
+				       m->samples.v[i].labels, &m->values.v[i * m->opts->nr_types]);
+	table_free(&m->samples);
+	m->values.n = 0;
 	return ret;
 }
 
-/* Encodes a part that starts at sample *next, and moves that past it. */
-static int encode_part(struct encoder *e, size_t *next)
+static int merge_by_stack(struct merger *m)
 {
-	size_t first = *next, most = e->opts->max_samples ?: SIZE_MAX;
-	int ret;
+	const struct profile *p = m->p;
+	uint32_t *stacks = xcalloc(p->nr_rows, sizeof(*stacks)), *order;
+	int ret = 0;
 
-	begin_part(e);
-	for (; *next < e->samples.n && *next - first < most; ++*next) {
-		size_t size = e->bytes.n;
+	for (size_t i = 0; i < p->nr_rows; i++)
+		stacks[i] = p->rows[i].stack;
+	order = order_by_key(stacks, p->nr_rows, p->nr_stacks);
+	free(stacks);
 
-		pack_sample(e, *next);
-		if (e->opts->max_bytes && e->bytes.n > e->opts->max_bytes && *next > first) {
-			e->bytes.n = size;
-			break;
-		}
+	for (size_t i = 0; i < p->nr_rows && !ret; i++) {
+		__builtin_prefetch(&p->rows[order[i + ORDER_LOOKAHEAD]]);
+		__builtin_prefetch(&p->rows[order[i + ORDER_LOOKAHEAD]].weight);
+		if (m->samples.n >= BATCH && p->rows[order[i]].stack != p->rows[order[i - 1]].stack)
+			ret = write_samples(m);
+		merge_row(m, order[i]);
 	}
-	ret = emit_gzip(e);
-
-	e->bytes.n = 0;
-	intern_free(&e->strings);
-	map_free(&e->functions);
-	map_free(&e->mappings);
-	map_free(&e->locations);
+	free(order);
 	return ret;
 }
 
 int pprof_encode(const struct profile *p, const struct pprof_options *opts)
 {
-	struct encoder e = { .p = p, .opts = opts };
-	size_t next = 0;
-	int ret;
+	struct merger m = { .p = p, .opts = opts, .writer = pprof_writer_new(p, opts) };
+	int ret = 0;
 
-	/* Text, then numbers. */
-	for (int numbers = 0; numbers < 2; numbers++) {
-		for_each_dimension(d) {
-			if (d->uses & opts->labels && !!d->unit == numbers) {
-				array_add(&e.labels, d);
-				profile_groups_add(&e.groups, d);
-			}
-		}
-	}
-	for (size_t i = 0; i < p->nr_rows; i++)
-		gather(&e, &p->rows[i]);
-	do {
-		ret = encode_part(&e, &next);
-	} while (!ret && next < e.samples.n);
+	for_each_dimension(d)
+		if (d->uses & opts->labels)
+			profile_groups_add(&m.labels, d);
+	if (p->nr_rows > SORT_ABOVE)
+		ret = merge_by_stack(&m);
+	else
+		for (size_t i = 0; i < p->nr_rows; i++)
+			merge_row(&m, i);
+	ret = pprof_writer_close(m.writer, ret ?: write_samples(&m));
 
-	array_free(&e.labels);
-	profile_groups_free(&e.groups);
-	array_free(&e.examples);
-	table_free(&e.samples);
-	array_free(&e.values);
-	array_free(&e.bytes);
-	array_free(&e.stack);
+	profile_groups_free(&m.labels);
+	table_free(&m.samples);
+	array_free(&m.values);
 	return ret;
 }
 

@@ -1,6 +1,6 @@
 # SPDX-License-Identifier: GPL-2.0-only
 
-PACKAGES += libprotobuf-c
+PACKAGES += libisal libprotobuf-c
 SOURCES += $(O)/output/pprof.pb-c.c
 GENERATED += $(O)/output/pprof.pb-c.h
 

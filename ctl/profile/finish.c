@@ -160,7 +160,7 @@ int profile_finish(struct profile *p, struct kprof_error *err)
 	totals_finish(b);
 	filter_rows_by_value(b);
 	count_samples(b);
-	if (b->moments.n)
+	if (b->moments.n && p->keep & PROFILE_KEEP_ORDER)
 		qsort(b->moments.v, b->moments.n, sizeof(*b->moments.v), compare_times);
 
 	publish(b);

@@ -137,7 +137,7 @@ struct profile_row {
 	uint64_t count; /* of records; a wait is counted in only one of its rows */
 };
 
-/* A row's moments add up to its weight. They are in time order. */
+/* One sample, or one part of a wait. A row's moments add up to its weight. */
 struct profile_moment {
 	uint64_t time;
 	uint64_t length; /* 0 for a sample; for lost time, the span that it lies somewhere within */

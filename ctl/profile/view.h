@@ -24,9 +24,10 @@ enum profile_mode {
 #define PROFILE_KEEP_POLICY   0x02
 #define PROFILE_KEEP_ACCESS   0x04 /* data addresses and code page sizes */
 #define PROFILE_KEEP_TIMELINE 0x08 /* there is a moment for each sample and wait */
-#define PROFILE_KEEP_PID      0x10 /* these three are kept unless the view is roots_only */
-#define PROFILE_KEEP_TID      0x20
-#define PROFILE_KEEP_COMM     0x40
+#define PROFILE_KEEP_ORDER    0x10 /* and the moments are sorted by time */
+#define PROFILE_KEEP_PID      0x20 /* these three are kept unless the view is roots_only */
+#define PROFILE_KEEP_TID      0x40
+#define PROFILE_KEEP_COMM     0x80
 
 struct profile_dimension;
 

@@ -1,24 +1,17 @@
 // SPDX-License-Identifier: GPL-2.0-only
 // The buttons, the filters and the keys. They only change the view, and then follow it.
 
-import { RUNNING, STATES, allThreads, compared, isTime, page, places } from "./data.js";
+import { RUNNING, allThreads, compared, isTime, page, places } from "./data.js";
 import { find, findInput, make } from "./dom.js";
 import { amount, growth } from "./format.js";
 import { modeTotal, threadKey } from "./query.js";
-import { GROUPS, INITIAL, WIDTHS, change, differences, view } from "./view.js";
+import { FILTERS, GROUPS, INITIAL, WIDTHS, change, choose, chosen, differences, view } from "./view.js";
 
 /** A longer menu is slow and no help. The table of threads reaches the rest. */
 const MOST_THREADS = 1000;
 const MODE_TITLES = { cpu: page.time ? "CPU" : page.event, offcpu: "Off-CPU", wall: "Wall" };
-const FILTER_TITLES = {
-	cgroup: "All cgroups",
-	process: "All processes",
-	thread: "All threads",
-	cpu: "All CPUs",
-	state: "All states",
-};
 
-/** @typedef {keyof typeof FILTER_TITLES} Filter */
+/** @typedef {import("./data.js").Dimension} Dimension */
 
 /** @type {(() => void)[]} each brings one control in line with the view */
 const followers = [];
@@ -39,43 +32,44 @@ function withAncestors(path) {
 	return path.split("/").map((_, i, parts) => parts.slice(0, i + 1).join("/"));
 }
 
-/** @returns {Record<Filter, string[][]>} each filter's values, with their labels if those differ */
-function filterChoices() {
+/**
+ * @param {Dimension} dimension
+ * @returns {string[][]} its menu's values, with their labels if those differ
+ */
+function filterChoices({ name, ofTask, prefix, choices }) {
 	const { compare } = new Intl.Collator("en", { numeric: true });
-	const tasks = [...allThreads, ...new Set(places.map(({ task }) => task))];
-	const threads = compared ? allThreads : allThreads.slice(0, MOST_THREADS);
-	const sorted = (/** @type {string[]} */ values) => [...new Set(values)].filter(Boolean).sort(compare);
-	const states = new Set(places.map(({ state }) => state));
+	const distinct = (/** @type {string[]} */ values) => [...new Set(values)].filter(Boolean).sort(compare);
 
-	return {
-		cgroup: sorted(sorted(tasks.map((task) => task.cgroup)).flatMap(withAncestors)).map((path) => [path]),
-		process: sorted(tasks.map((task) => task.process)).map((name) => [name]),
-		thread: [...new Map(threads.map((thread) =>
-			[threadKey(thread), compared ? thread.comm : `${thread.comm} ${thread.tid}`]))]
-			.sort((x, y) => compare(x[1], y[1])),
-		cpu: sorted([...new Set(places.map(({ cpu }) => cpu))].filter((cpu) => cpu >= 0).map(String))
-			.map((cpu) => [cpu, `CPU ${cpu}`]),
-		state: STATES.filter((_, state) => states.has(state)).map((name) => [name]),
-	};
+	if (name === "thread") {
+		return [...new Map((compared ? allThreads : allThreads.slice(0, MOST_THREADS)).map(({ values }) =>
+			[threadKey(values), compared ? values.thread : `${values.thread} ${values.tid}`]))]
+			.sort((x, y) => compare(x[1], y[1]));
+	}
+
+	const found = distinct([...(ofTask ? allThreads : []), ...places].map(({ values }) => values[name]));
+
+	if (name === "cgroup")
+		return distinct(found.flatMap(withAncestors)).map((path) => [path]);
+	if (prefix)
+		return found.filter((id) => id !== "?").map((id) => [id, prefix.replace("-", " ") + id]);
+	return [...new Set([...choices.filter((word) => found.includes(word)), ...found])].map((word) => [word]);
 }
 
-/**
- * @param {Filter} filter
- * @param {string[][]} choices
- */
-function filterMenu(filter, choices) {
-	const menu = make("select", { id: filter, hidden: !choices.length });
+/** @param {Dimension} dimension */
+function filterMenu(dimension) {
+	const { name } = dimension, choices = filterChoices(dimension);
+	const menu = make("select", { id: name, hidden: !choices.length });
 
-	menu.add(new Option(FILTER_TITLES[filter], ""));
-	menu.setAttribute("aria-label", `Filter by ${filter}`);
+	menu.add(new Option(dimension.menu ?? "", ""));
+	menu.setAttribute("aria-label", `Filter by ${name}`);
 	for (const [value, label = value] of choices)
 		menu.add(new Option(label, value));
-	menu.onchange = () => change({ [filter]: menu.value });
+	menu.onchange = () => choose(name, menu.value);
 	followers.push(() => {
-		menu.value = view[filter];
+		menu.value = chosen(name);
 		if (menu.selectedIndex < 0)
-			menu.add(new Option(view[filter], view[filter], false, true));
-		menu.classList.toggle("set", view[filter] !== "");
+			menu.add(new Option(chosen(name), chosen(name), false, true));
+		menu.classList.toggle("set", chosen(name) !== "");
 	});
 	return menu;
 }
@@ -84,9 +78,7 @@ function addFilters() {
 	const active = make("input", { id: "active", type: "checkbox" });
 	const hidden = allThreads.every(({ ns }) => ns[RUNNING]);
 
-	for (const [filter, choices] of Object.entries(filterChoices()))
-		find("#filters").append(filterMenu(/** @type {Filter} */ (filter), choices));
-	find("#filters").append(
+	find("#filters").append(...FILTERS.map(filterMenu),
 		make("label", { hidden, title: "Leave out the threads that never ran" }, active, "Hide idle"));
 	active.onchange = () => change({ active: active.checked });
 	followers.push(() => (active.checked = view.active));
@@ -103,11 +95,7 @@ function regrouped(group) {
 }
 
 function addGroups() {
-	// A diff has these two only if --by asked for them.
-	const known = (/** @type {string} */ group) =>
-		!compared || page.by.includes(group) || (group !== "cpu" && group !== "sched");
-
-	for (const group of GROUPS.filter(known)) {
+	for (const group of GROUPS) {
 		find("#groups").append(toggle(make("button", {}, group), () => view.by.includes(group),
 			() => ({ by: regrouped(group), zoom: [] })));
 	}

@@ -6,15 +6,17 @@ import { find } from "./dom.js";
 /**
  * @typedef {"cpu" | "offcpu" | "wall"} Mode
  *
- * @typedef {object} Thread
- * @property {string} comm
- * @property {string} process
- * @property {string} cgroup
- * @property {number} pid
- * @property {number} tid
- * @property {number[]} ns for each of STATES
+ * @typedef {object} Dimension as struct profile_dimension
+ * @property {string} name
+ * @property {boolean} ofTask its value is the same in all of a task's samples
+ * @property {boolean} groups
+ * @property {string | null} prefix
+ * @property {string | null} menu
+ * @property {string[]} choices
  *
- * @typedef {Omit<Thread, "ns"> & {thread: Thread | undefined}} Task a thread under one name
+ * @typedef {Record<string, string>} Values by the name of a dimension
+ * @typedef {{values: Values, ns: number[]}} Thread with its time in each of STATES
+ * @typedef {{values: Values, thread: Thread | undefined}} Task a thread under one name
  *
  * @typedef {object} Packed
  * @property {string} name
@@ -54,6 +56,7 @@ import { find } from "./dom.js";
  * @property {Mode[]} modes
  * @property {Mode} mode
  * @property {string[]} by
+ * @property {Dimension[]} dimensions
  * @property {string} event
  * @property {boolean} time whether the event's weights are nanoseconds
  * @property {Packed[]} profiles
@@ -67,7 +70,7 @@ export const RUNNABLE = 1;
 /** As enum profile_frame_kind. */
 export const Kind = { GROUP: 0, USER: 1, KERNEL: 2, STATE: 3, GAP: 4, WAKER: 5 };
 
-/** As CELL_* in html.c. */
+/** As CELL_* in html_cells.c. */
 const Cell = { COUNT: 1, WEIGHT: 2, STEP: 4 };
 
 /** @type {Page} */
@@ -107,7 +110,7 @@ const DIGITS = new Uint8Array(128);
 [..."ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/"]
 	.forEach((digit, i) => (DIGITS[digit.charCodeAt(0)] = i));
 
-/** Reads the numbers of put_number() in html.c. */
+/** Reads the numbers of packer_number() in html_pack.h. */
 class Numbers {
 	/** @param {string} text */
 	constructor(text) {
@@ -144,9 +147,8 @@ class Numbers {
  * All that filters and groups ask of a sample.
  * @typedef {object} Place
  * @property {Task} task
- * @property {number} cpu -1 if unknown
- * @property {string} policy
  * @property {number} state
+ * @property {Values} values its task's too
  * @property {boolean} before it is in the first of two profiles
  */
 
@@ -230,26 +232,29 @@ function readCells(profile, firstPlace, scale) {
 
 page.profiles.forEach((profile, side) => {
 	const { strings } = profile, before = compared && side === 0;
-	const identity = (/** @type {() => number} */ next) => ({
-		comm: strings[next()],
-		process: strings[next()],
-		cgroup: strings[next()],
-		pid: next(),
-		tid: next(),
-	});
-	const threads = new Numbers(profile.threads).items((next) =>
-		Object.assign(identity(next), { ns: STATES.map((state) => (state === "waiting" ? 0 : next())) }));
+	/** Reads what packer_values() in html.c wrote. */
+	const readValues = (/** @type {() => number} */ next, /** @type {Task | undefined} */ task) => {
+		const values = { ...task?.values };
+
+		for (const { name, ofTask } of page.dimensions) {
+			if (ofTask === !task)
+				values[name] = strings[next() - 1] ?? String(next());
+		}
+		return values;
+	};
+	const threads = new Numbers(profile.threads).items((next) => ({
+		values: readValues(next, undefined),
+		ns: STATES.map((state) => (state === "waiting" ? 0 : next())),
+	}));
 	const tasks = new Numbers(profile.tasks).items((next) =>
-		Object.assign(identity(next), { thread: threads[next() - 1] }));
+		({ values: readValues(next, undefined), thread: threads[next() - 1] }));
 
 	readCells(profile, places.length, before ? page.profiles[1].duration / profile.duration : 1);
-	new Numbers(profile.places).items((next) => places.push({
-		task: tasks[next()],
-		cpu: next() - 1,
-		policy: strings[next()],
-		state: next(),
-		before,
-	}));
+	new Numbers(profile.places).items((next) => {
+		const task = tasks[next()];
+
+		return places.push({ task, state: next(), values: readValues(next, task), before });
+	});
 	threads.forEach((thread) => allThreads.push(thread));
 });
 

@@ -15,7 +15,7 @@ import { Strip } from "./strip.js";
 import { showSummary } from "./summary.js";
 import { Threads } from "./threads.js";
 import { TreeNode } from "./tree.js";
-import { matchingFrames, view, watchView } from "./view.js";
+import { FILTERS, matchingFrames, view, watchView } from "./view.js";
 
 const flame = new Flame();
 const strip = timeline && places.length ? new Strip(timeline) : null;
@@ -46,7 +46,7 @@ function describeMatches() {
 /** @param {string[]} changed */
 function refresh(changed) {
 	const touched = (/** @type {string[]} */ ...keys) => keys.some((key) => changed.includes(key));
-	const refilter = touched("cgroup", "process", "thread", "cpu", "state", "active");
+	const refilter = touched(...FILTERS.map(({ name }) => name), "active");
 	const reweigh = refilter || touched("from", "to");
 	const refold = reweigh || touched("mode", "by");
 	const regrow = refold || touched("callers", "width");

@@ -3,11 +3,11 @@
 
 import { Kind, RUNNING, STATES, allFrames, allThreads, cells, compared } from "./data.js";
 import { frameId, inMode, lookUp, page, places, stacks } from "./data.js";
-import { hasRange, view } from "./view.js";
+import { FILTERS, chosen, hasRange, view } from "./view.js";
 
 /**
  * @typedef {import("./data.js").Place} Place
- * @typedef {import("./data.js").Task} Task
+ * @typedef {import("./data.js").Values} Values
  * @typedef {import("./data.js").Thread} Thread
  *
  * A weight in two parts: on and off a CPU or, when comparing, before and after.
@@ -36,28 +36,38 @@ export function widthOf({ a, b }) {
 
 /**
  * Thread IDs mean nothing from one recording to another.
- * @param {Task | Thread} task
+ * @param {Values} values
  */
-export function threadKey(task) {
-	return compared ? task.comm : String(task.tid);
+export function threadKey({ thread, tid }) {
+	return compared ? thread : tid;
 }
 
 /**
- * @param {Task | Thread} task
- * @param {Thread | undefined} totals
+ * The filters that do not simply compare a value with what was chosen.
+ * @type {Record<string, (values: Values, choice: string) => boolean>}
  */
-function taskPasses(task, totals) {
-	return (!view.cgroup || `${task.cgroup}/`.startsWith(view.cgroup.replace(/\/?$/, "/"))) &&
-		(!view.process || task.process === view.process) &&
-		(!view.thread || threadKey(task) === view.thread) &&
+const MATCHES = {
+	cgroup: ({ cgroup }, top) => `${cgroup}/`.startsWith(top.replace(/\/?$/, "/")),
+	thread: (values, key) => threadKey(values) === key,
+};
+
+/**
+ * Returns a test of those filters that are set, and of "Hide idle".
+ * @param {typeof FILTERS} filters
+ */
+function testOf(filters) {
+	const names = filters.map(({ name }) => name).filter(chosen);
+
+	return (/** @type {Values} */ values, /** @type {Thread | undefined} */ totals) =>
+		names.every((name) => MATCHES[name]?.(values, chosen(name)) ?? values[name] === chosen(name)) &&
 		(!view.active || totals?.ns[RUNNING] !== 0);
 }
 
 /** Says of each place whether it passes the filters. */
 export function filterPlaces() {
-	return places.map(({ task, cpu, state }) => taskPasses(task, task.thread) &&
-		(!view.cpu || cpu === Number(view.cpu)) &&
-		(!view.state || STATES[state] === view.state));
+	const test = testOf(FILTERS);
+
+	return places.map(({ values, task }) => test(values, task.thread));
 }
 
 /**
@@ -100,18 +110,15 @@ export function modeTotal(weights, mode) {
 }
 
 /**
- * The frames of --by.
- * @type {Record<string, (place: Place) => string>}
+ * Returns the maker of a dimension's --by frames.
+ * @param {string} name
  */
-const GROUP_NAMES = {
-	cgroup: ({ task }) => task.cgroup,
-	process: ({ task }) => task.process,
-	thread: ({ task }) => task.comm,
-	pid: ({ task }) => `[PID-${task.pid}]`,
-	tid: ({ task }) => `[TID-${task.tid}]`,
-	cpu: ({ cpu }) => `[CPU-${cpu < 0 ? "?" : cpu}]`,
-	sched: ({ policy }) => `[${policy}]`,
-};
+function groupFrames(name) {
+	const prefix = page.dimensions.find((dimension) => dimension.name === name)?.prefix ?? null;
+
+	return (/** @type {Place} */ { values }) =>
+		frameId(prefix === null ? values[name] : `[${prefix}${values[name]}]`, Kind.GROUP);
+}
 
 /**
  * The entries of the mode: one for each group and stack.
@@ -123,9 +130,10 @@ export function fold(weights) {
 	const known = new Map();
 	const groupOf = (/** @type {number[]} */ frames) =>
 		lookUp(known, frames.join(), () => ({ frames, stack: -1, entry: 0 }));
+	const levels = view.by.map(groupFrames);
 	const groups = places.map((place) => (!inMode(place.state, view.mode) ? null :
-		groupOf(view.by.map((by) => frameId(GROUP_NAMES[by](place), Kind.GROUP)))));
-	const ownerless = places.map(({ task }) => !task.tid);
+		groupOf(levels.map((frameOf) => frameOf(place)))));
+	const ownerless = places.map(({ values }) => values.tid === "0");
 	const lost = frameId("[lost]", Kind.GAP), nobody = groupOf([]);
 	const entries = new Entries(cells.count);
 	const sums = places.map((place) => (isFirstOfPair(place) ? entries.a : entries.b));
@@ -136,7 +144,7 @@ export function fold(weights) {
 
 		if (!group || !weights[i])
 			continue;
-		// Lost time that is nobody's stands by itself.
+		// Lost time that no thread accounts for is in no group.
 		if (ownerless[place] && stacks.pool[stacks.starts[stack]] === lost)
 			group = nobody;
 		if (group.stack !== stack) {
@@ -206,19 +214,20 @@ export function functionTotals({ count, stack, a, b }) {
 }
 
 /**
- * Exact totals know nothing of ranges, CPUs and states, so those take the samples' word, provided
- * that there are samples of both kinds of time.
+ * Exact totals cannot be split by time, CPU or state. Under such a filter they are estimated from
+ * the samples, provided that there are samples both on and off CPU.
  * @param {Float64Array} weights of the places
  */
 export function threadTotals(weights) {
 	const [{ estimated, waits }] = page.profiles;
-	const narrowed = hasRange() || view.cpu !== "" || view.state !== "";
+	const narrowed = hasRange() || FILTERS.some(({ name, ofTask }) => !ofTask && chosen(name));
 
 	if (!narrowed || !waits || !page.modes.includes("wall")) {
 		const basis = estimated ? "estimated from samples" : "exact";
+		const test = testOf(FILTERS.filter(({ ofTask }) => ofTask));
 
 		return {
-			threads: allThreads.filter((thread) => taskPasses(thread, thread)),
+			threads: allThreads.filter((thread) => test(thread.values, thread)),
 			basis: narrowed ? `${basis}, for the whole recording` : basis,
 		};
 	}

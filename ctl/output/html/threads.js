@@ -6,7 +6,7 @@ import { find, findInput, make, swatch } from "./dom.js";
 import { amount, counted } from "./format.js";
 import { threadKey, threadTotals } from "./query.js";
 import { Table } from "./table.js";
-import { change, view } from "./view.js";
+import { choose, chosen } from "./view.js";
 
 /** @typedef {import("./data.js").Thread} Thread */
 
@@ -32,20 +32,20 @@ export class Threads {
 	#table = new Table("#threads", [
 		{
 			title: "Thread",
-			text: ({ comm, tid }) => `${comm} ${tid}`,
-			cell: ({ comm, tid }) => [comm, make("span", { className: "caption" }, ` ${tid}`)],
+			text: ({ values }) => `${values.thread} ${values.tid}`,
+			cell: ({ values }) => [values.thread, make("span", { className: "caption" }, ` ${values.tid}`)],
 		},
 		{
 			title: "Process",
-			text: ({ process, pid }) => `${process} ${pid}`,
-			cell: ({ process }) => [process],
+			text: ({ values }) => `${values.process} ${values.pid}`,
+			cell: ({ values }) => [values.process],
 		},
-		{ title: "Cgroup", text: ({ cgroup }) => cgroup, cell: ({ cgroup }) => [cgroup] },
+		{ title: "Cgroup", text: ({ values }) => values.cgroup, cell: ({ values }) => [values.cgroup] },
 		{ title: "Wall time", cell: (thread) => [this.#bar(thread)] },
 		timeColumn("Running", ({ ns }) => ns[RUNNING]),
 		timeColumn("Runnable", ({ ns }) => ns[RUNNABLE]),
 		timeColumn("Blocked", (thread) => wallOf(thread) - thread.ns[RUNNING] - thread.ns[RUNNABLE]),
-	], "Running", (thread) => change({ thread: view.thread ? "" : threadKey(thread) }));
+	], "Running", ({ values }) => choose("thread", chosen("thread") ? "" : threadKey(values)));
 
 	constructor() {
 		this.#input.oninput = () => this.#draw();
@@ -76,8 +76,8 @@ export class Threads {
 
 	#draw() {
 		const text = this.#input.value.trim().toLowerCase();
-		const threads = this.#totals.threads.filter(({ comm, tid, process, pid, cgroup }) =>
-			!text || `${comm} ${tid} ${process} ${pid} ${cgroup}`.toLowerCase().includes(text));
+		const threads = this.#totals.threads.filter(({ values: { thread, tid, process, pid, cgroup } }) =>
+			!text || `${thread} ${tid} ${process} ${pid} ${cgroup}`.toLowerCase().includes(text));
 
 		find("#threads .caption").textContent = `${counted(threads.length, "thread")}, ${this.#totals.basis}`;
 		this.#table.show(threads);

@@ -3,17 +3,19 @@
 
 import { allFrames, page, timeline } from "./data.js";
 
-export const GROUPS = ["cgroup", "process", "pid", "thread", "tid", "cpu", "sched"];
+export const GROUPS = page.dimensions.filter(({ groups }) => groups).map(({ name }) => name);
+export const FILTERS = page.dimensions.filter(({ menu }) => menu);
 export const WIDTHS = ["both", "before", "after"];
+
+/** @param {(name: string) => string} valueOf */
+function filterValues(valueOf) {
+	return Object.fromEntries(FILTERS.map(({ name }) => [name, valueOf(name)]));
+}
 
 export const INITIAL = {
 	mode: page.mode,
 	by: page.by,
-	cgroup: "",
-	process: "",
-	thread: "",
-	cpu: "",
-	state: "",
+	...filterValues(() => ""),
 	/** Leaves out the threads that never ran. */
 	active: false,
 	/** The range, in buckets. */
@@ -67,11 +69,7 @@ function readAddress() {
 		...(from >= 0 && from < to && to <= INITIAL.to && { from, to }),
 		...(params.has("by") && { by: groups }),
 		mode: page.modes.find((mode) => mode === text("mode")) ?? INITIAL.mode,
-		cgroup: text("cgroup"),
-		process: text("process"),
-		thread: text("thread"),
-		cpu: text("cpu"),
-		state: text("state"),
+		...filterValues(text),
 		active: text("active") === "true",
 		callers: text("callers") === "true",
 		width: WIDTHS.find((width) => width === text("width")) ?? INITIAL.width,
@@ -99,6 +97,23 @@ export function watchView(onChange) {
 	Object.assign(view, readAddress());
 	listener(Object.keys(view));
 	addEventListener("hashchange", () => change(readAddress()));
+}
+
+/**
+ * What one of FILTERS is set to. It is empty while everything passes.
+ * @param {string} name
+ * @returns {string}
+ */
+export function chosen(name) {
+	return Reflect.get(view, name);
+}
+
+/**
+ * @param {string} name
+ * @param {string} value
+ */
+export function choose(name, value) {
+	change({ [name]: value });
 }
 
 export function hasRange() {
