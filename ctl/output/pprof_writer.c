@@ -60,6 +60,7 @@ struct pprof_writer {
 	struct part part;
 	struct packed ids; /* of the sample's locations */
 	struct isal_zstream z;
+
 	_Alignas(16) uint8_t z_memory[ISAL_DEF_LVL1_DEFAULT];
 };
 

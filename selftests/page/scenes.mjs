@@ -5,6 +5,7 @@ import { spawnSync } from "node:child_process";
 import { mkdtempSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
+import { fileURLToPath } from "node:url";
 import { TIMEOUT } from "./browser.mjs";
 
 /** From kprof.h and kprof_recording.h. */
@@ -64,6 +65,18 @@ export function html(command, ...args) {
 
 	run(process.env.PROFCTL, [command, ...args, "-o", file]);
 	return file;
+}
+
+/** Calls a function with the profctl of unit/extended.mk, which has the dimension "reason". */
+export function extended(body) {
+	const usual = process.env.PROFCTL;
+
+	process.env.PROFCTL = fileURLToPath(new URL("../../build/profctl-extended", import.meta.url));
+	try {
+		return body();
+	} finally {
+		process.env.PROFCTL = usual;
+	}
 }
 
 /** Each line's frames, and its last count in nanoseconds. */

@@ -4,7 +4,7 @@
 import assert from "node:assert/strict";
 import { after, test } from "node:test";
 import { TIMEOUT, launch, newTab, open } from "./browser.mjs";
-import { Type, folded, html, record, rewrite, total, withString } from "./scenes.mjs";
+import { Type, extended, folded, html, record, rewrite, total, withString } from "./scenes.mjs";
 
 const MODES = ["cpu", "offcpu", "wall"];
 const UNITS = { "ns": 1, "µs": 1e3, "ms": 1e6, "s": 1e9 };
@@ -157,6 +157,18 @@ scene("groups and filters agree with report's", () => plainPage, async (page) =>
 		await sameTotals(page, plain.file, option, value);
 		await page.selectOption(`#${filter}`, "");
 	}
+});
+
+scene("a new dimension needs no script", () => extended(() => html("report", plain.file)), async (page) => {
+	const wall = (...args) => extended(() => folded(plain.file, "--mode", "wall", ...args));
+
+	await page.click("#mode-wall");
+	await press(page, "reason");
+	await sameGraph(page, wall("--by", "process,reason"));
+	await page.selectOption("#reason", "lock");
+	assert.ok(total(wall("--reason", "lock")) > 0);
+	near(await modeTotal(page, "wall"), total(wall("--reason", "lock")), 1000);
+	await page.waitForURL(/reason=lock/);
 });
 
 scene("a range clips waits as --time does", () => plainPage, async (page) => {

@@ -8,6 +8,7 @@ import traceback
 
 import cases_compat  # noqa: F401
 import cases_diff  # noqa: F401
+import cases_extended  # noqa: F401
 import cases_files  # noqa: F401
 import cases_formats  # noqa: F401
 import cases_totals  # noqa: F401
