@@ -170,7 +170,7 @@ static int show_window(struct top *top)
 		return log_error("cannot take an interval: %m");
 	sem_post(&top->room);
 	p = profile_new(&view);
-	ret = profile_load(p, fd, "the interval", &err) ?: profile_finish(p, &err);
+	ret = profile_load_window(p, fd, "the interval", &err) ?: profile_finish(p, &err);
 	close(fd);
 	progress_clear();
 	if (ret) {

@@ -61,7 +61,8 @@ static int pump(const char *name, int fd, struct resolver *resolver, struct kpro
 	return -1;
 }
 
-int profile_load(struct profile *p, int fd, const char *name, struct kprof_error *err)
+static int load(struct profile *p, int fd, const char *name, bool is_window,
+		struct kprof_error *err)
 {
 	struct resolver_options options = {
 		.device = -1,
@@ -69,6 +70,8 @@ int profile_load(struct profile *p, int fd, const char *name, struct kprof_error
 		.lines = p->view->lines,
 		.sink = profile_feed,
 		.ctx = p,
+		.live = is_window,
+		.no_server = is_window,
 	};
 	struct resolver *resolver = resolver_new(&options);
 	struct kprof_error cause;
@@ -78,4 +81,14 @@ int profile_load(struct profile *p, int fd, const char *name, struct kprof_error
 	ret = pump(name, fd, resolver, &cause);
 	resolver_free(resolver);
 	return profile_end_file(p, ret ? &cause : NULL, err);
+}
+
+int profile_load(struct profile *p, int fd, const char *name, struct kprof_error *err)
+{
+	return load(p, fd, name, false, err);
+}
+
+int profile_load_window(struct profile *p, int fd, const char *name, struct kprof_error *err)
+{
+	return load(p, fd, name, true, err);
 }

@@ -11,4 +11,10 @@
  */
 int profile_load(struct profile *p, int fd, const char *name, struct kprof_error *err);
 
+/*
+ * The same for a window that a recorder has just written. Its names stay as they are. A raw one
+ * is resolved with short waits, and without debuginfod.
+ */
+int profile_load_window(struct profile *p, int fd, const char *name, struct kprof_error *err);
+
 #endif /* RECORDER_LOAD_H */

@@ -61,6 +61,7 @@ int recorder_start(struct recorder *recorder)
 		.device = kprof_reader_fd(recorder->reader),
 		.sink = writer_take_resolved,
 		.ctx = recorder->writer,
+		.live = true,
 		.no_debug_wait = recorder->opts.no_debug_wait,
 	};
 

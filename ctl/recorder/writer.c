@@ -172,7 +172,8 @@ static int end_window(struct writer *writer, struct kprof_checkpoint *checkpoint
 	int ret = throttle_collect(recorder->throttle, put_throttle, writer);
 
 	if (!ret && recorder->resolver)
-		ret = resolver_flush(recorder->resolver, true);
+		ret = window.last ? resolver_finish(recorder->resolver) :
+				    resolver_flush(recorder->resolver, true);
 	if (!ret && checkpoint) {
 		checkpoint->rec.flags &= ~(MARK_REQUESTED | MARK_LAST);
 		ret = put(writer, &checkpoint->rec);

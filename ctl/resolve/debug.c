@@ -1,153 +1,78 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* Decides which sites go to the namer and when, and gives out what comes back. */
-#include <fcntl.h>
-#include <unistd.h>
+/*
+ * Decides which sites go to the namer and when, and emits what comes back. Each site is looked
+ * up locally, and then on the server if there is no local debug file.
+ */
+#include "resolve/object.h"
+#include "resolve/rename.h"
 
-#include "resolve/internal.h"
-
-/* Each job reads its file anew, so they are ever further apart while the file is in use. */
+/* Jobs are ever further apart while each has to parse the file anew, or fails. */
 #define FIRST_INTERVAL_NS NSEC_PER_SEC
 #define LAST_INTERVAL_NS  (64 * NSEC_PER_SEC)
-#define MAX_OPEN_FILES	  128
-/* A live reader's queue fills while it waits. It waits less after having waited in vain. */
-#define LIVE_WAIT_NS  (8 * NSEC_PER_SEC)
-#define SHORT_WAIT_NS (NSEC_PER_SEC / 2)
+#define LAST_RETRY_NS	  (3600 * NSEC_PER_SEC)
+#define MAX_WAITING	  200000
 
-static void choose_source(struct resolver *resolver, struct object *object, uint32_t pid)
+static void add_queries(struct debug_lookup *lookup, const struct name_query *queries, size_t count)
 {
-	const struct binary *binary = &object->binary;
-	int fd;
-
-	object->debug = DEBUG_OWN;
-	if (binary->has_dwarf)
-		return;
-	fd = locate_debug(&resolver->locator, binary, object->path, pid, &object->debug_path);
-	if (object->debug_path) {
-		object->debug = DEBUG_HOST;
-		close(fd);
-	} else if (fd >= 0) {
-		object->debug = DEBUG_ROOT;
-		object->debug_fd = fd;
-	} else if (binary->build_id.size && namer_has_server(resolver->namer)) {
-		object->debug = DEBUG_SERVER;
-	} else if (!binary->has_more_symbols) {
-		object->debug = DEBUG_NONE;
-	}
+	if (!lookup->is_off && lookup->waiting.n < MAX_WAITING)
+		array_append(&lookup->waiting, queries, count);
 }
 
-struct name_job *debug_job(const struct resolver *resolver, const struct build_id *build_id, int fd,
-			   const char *path)
+static bool has_server(const struct objects *all, const struct object *object)
 {
-	struct name_job *job = xcalloc(1, sizeof(*job));
-
-	job->fd = fd;
-	job->build_id = *build_id;
-	/* Every process has frames in libc, and few recordings are made for its source lines. */
-	job->cheap_only = !resolver->opts.lines && path &&
-			  !strncmp(path, LOCATE_SYSTEM_DIR "/", strlen(LOCATE_SYSTEM_DIR "/"));
-	return job;
+	return object->binary.build_id.size && !all->env->opts.no_server && namer_has_server();
 }
 
-static void add_query(struct name_job *job, const struct object *object, uint64_t offset)
+static void submit(struct objects *all, struct object *object, struct debug_lookup *lookup)
 {
-	const struct site *site = map_get_ptr(&object->sites, offset);
-	const struct binary *binary = &object->binary;
-	struct name_query query = { .offset = offset };
+	const struct helper_result *copy = object->copy && !object->is_late ?
+						   helper_poll(object->copy) :
+						   NULL;
+	struct wanted_file wanted;
+	struct name_job job = {
+		.wanted = &wanted,
+		.binary = &object->binary,
+		.copy = binary_copy_reply(copy).has_debug ? copy->fd : -1,
+		.session = lookup->session ?: namer_new_session(),
+		.from_server = lookup == &object->server,
+		.lines = all->env->opts.lines,
+		.live = all->env->opts.device >= 0,
+	};
 
-	if (!site || !elf_code_address(binary->segments, binary->nr_segments, offset, &query.addr))
-		return;
-	query.function_start = query.addr - (site->name ? offset - site->name->start : 0);
-	array_add(&job->queries, query);
+	object_wanted(all, object, &wanted);
+	lookup->session = job.session;
+	lookup->asked = lookup->waiting;
+	lookup->waiting = (struct name_queries){ 0 };
+	lookup->job = namer_submit(all->env->helpers, &job, &lookup->asked);
+	lookup->was_late = false;
 }
 
-static void submit(struct resolver *resolver, struct object *object)
-{
-	struct name_job *job;
-	int fd = -1;
-
-	if (object->debug == DEBUG_HOST)
-		fd = locate_open(object->debug_path);
-	else if (object->debug != DEBUG_SERVER && object->debug_fd >= 0)
-		fd = fcntl(object->debug_fd, F_DUPFD_CLOEXEC, 0);
-	else if (object->debug == DEBUG_OWN)
-		fd = object_open(resolver, object, NULL);
-	if (fd >= 0 && object->debug == DEBUG_OWN && !object_is(resolver, object, fd)) {
-		close(fd);
-		goto out;
-	}
-	if (fd < 0 && object->debug != DEBUG_SERVER)
-		goto out;
-
-	job = debug_job(resolver, &object->binary.build_id, fd, object->debug_path);
-	job->has_crc = !job->build_id.size && object->debug != DEBUG_OWN;
-	job->crc = object->binary.debug_link_crc;
-	job->owner = object;
-	for (size_t i = 0; i < object->unasked.n; i++)
-		add_query(job, object, object->unasked.v[i]);
-	object->jobs++;
-	object->interval = MIN(2 * object->interval ?: FIRST_INTERVAL_NS, LAST_INTERVAL_NS);
-	object->due = resolver->now + object->interval;
-	namer_submit(resolver->namer, job);
-out:
-	array_free(&object->unasked);
-}
-
-static void let_go(struct resolver *resolver, struct object *object)
-{
-	if (object->unasked.n)
-		submit(resolver, object);
-	close(object->debug_fd);
-	object->debug_fd = -1;
-}
-
-void debug_ask(struct resolver *resolver, struct site *site, const struct mapping *mapping)
+void debug_ask(struct objects *all, struct site *site)
 {
 	struct object *object = site->object;
-	uint32_t pid = resolver->same_boot ? resolver->trace->pid : 0;
-	bool was_open = object->debug_fd >= 0;
-	char *found = NULL;
+	const struct binary *binary = &object->binary;
+	struct name_query query = { .offset = site->offset };
 
-	if (object->debug == DEBUG_UNKNOWN)
-		choose_source(resolver, object, pid);
-	if (object->debug == DEBUG_NONE)
+	if (!elf_code_address(binary->segments, binary->nr_segments, site->offset, &query.addr))
 		return;
-	array_add(&object->unasked, site->offset);
-
-	/* By the time of the job, there may be no way left to the file. */
-	if (object->debug_fd < 0 && object->debug == DEBUG_OWN)
-		object->debug_fd = object_open(resolver, object, mapping);
-	else if (object->debug_fd < 0 && object->debug == DEBUG_ROOT)
-		object->debug_fd = locate_debug(&resolver->locator, &object->binary, object->path,
-						pid, &found);
-	free(found);
-	if (!was_open && object->debug_fd >= 0 && ++resolver->open_debug_files > MAX_OPEN_FILES)
-		resolver->countdown = 0;
+	query.function_start = query.addr - (site->name ? site->offset - site->name->start : 0);
+	add_queries(&object->local, &query, 1);
+	if (object->local.is_off && object->needs_server)
+		add_queries(&object->server, &query, 1);
+	/* By the next flush, there may be no way left to the file. */
+	if (!object->local.session && all->env->opts.device >= 0)
+		submit(all, object, &object->local);
 }
 
-void debug_report_late(struct resolver *resolver, const char *path)
+static void take_names(struct objects *all, struct object *object, struct debug_lookup *lookup,
+		       const struct helper_result *result)
 {
-	resolver_emit_note(
-		resolver,
-		"the debug information of %s did not come in time: check DEBUGINFOD_URLS, or add it with report --debug-dir",
-		path);
-}
-
-static void report_late_once(struct resolver *resolver, struct object *object)
-{
-	if (number_get(resolver, object->reported_late))
-		return;
-	number_set(resolver, &object->reported_late, 1);
-	debug_report_late(resolver, object->path);
-}
-
-static void finish(struct resolver *resolver, struct name_job *job)
-{
-	struct object *object = job->owner;
+	struct emitter *out = all->env->out;
 	struct kprof_name *name;
 
-	object->jobs--;
-	for (size_t at = 0; (name = name_job_next(job, &at));) {
-		struct site *site = map_get_ptr(&object->sites, job->queries.v[name->frame].offset);
+	for (size_t at = 0; (name = namer_next(result, lookup->asked.n, &at));) {
+		struct site *site = map_get_ptr(&object->sites,
+						lookup->asked.v[name->frame].offset);
 
 		if (!site)
 			continue;
@@ -156,55 +81,141 @@ static void finish(struct resolver *resolver, struct name_job *job)
 		    !memcmp(site->name, name, name->rec.size))
 			continue;
 		site_rename(site, xmemdup(name, name->rec.size));
-		resolver_emit_name(resolver, number_get(resolver, site->frame), site->name);
+		emit_name(out, number_get(out, site->frame), site->name);
 	}
-	if (job->outcome != NAME_JOB_DONE && job->queries.n) {
-		bool fall_back = object->debug != DEBUG_OWN && object->binary.has_more_symbols;
-
-		if (job->outcome == NAME_JOB_TIMED_OUT)
-			report_late_once(resolver, object);
-		if (object->debug_fd >= 0)
-			close(object->debug_fd);
-		object->debug_fd = -1;
-		object->debug = fall_back ? DEBUG_OWN : DEBUG_NONE;
-		for (size_t i = 0; fall_back && i < job->queries.n; i++)
-			array_add(&object->unasked, job->queries.v[i].offset);
-		if (object->unasked.n)
-			submit(resolver, object);
-	}
-	name_job_free(job);
 }
 
-static uint64_t longest_wait(const struct resolver *resolver)
+static void report(struct objects *all, struct object *object, struct debug_lookup *lookup,
+		   enum name_outcome outcome)
 {
-	if (resolver->opts.device < 0)
-		return 2 * RESOLVER_PATIENCE_NS;
-	return resolver->now < resolver->impatient_until ? SHORT_WAIT_NS : LIVE_WAIT_NS;
+	if (emit_once(all->env->out, &lookup->noted))
+		report_debug_failure(all->env, file_path(object->file), outcome,
+				     lookup == &object->server);
 }
 
-void debug_flush(struct resolver *resolver, bool wait)
+static void end_job(struct debug_lookup *lookup)
 {
-	uint64_t deadline = wait ? resolver->now + longest_wait(resolver) : 0;
-	bool crowded = resolver->open_debug_files > MAX_OPEN_FILES;
-	struct name_job *job;
+	helper_job_free(lookup->job);
+	lookup->job = NULL;
+	array_free(&lookup->asked);
+}
 
-	resolver->open_debug_files = 0;
-	for (struct map_entry *e = NULL; (e = map_next(&resolver->objects, e));) {
-		struct object *object = e->ptr;
+static void schedule(struct objects *all, struct debug_lookup *lookup, uint64_t longest)
+{
+	lookup->interval = MIN(2 * lookup->interval ?: FIRST_INTERVAL_NS, longest);
+	lookup->due = all->env->now + lookup->interval;
+}
 
-		if (object->unasked.n && (wait || (!object->jobs && object->due <= resolver->now)))
-			submit(resolver, object);
-		if (object->debug_fd >= 0 &&
-		    (crowded || object->used + RESOLVER_IDLE_NS < resolver->now))
-			let_go(resolver, object);
-		resolver->open_debug_files += object->debug_fd >= 0;
+static void finish(struct objects *all, struct object *object, struct debug_lookup *lookup,
+		   const struct helper_result *result)
+{
+	enum name_outcome outcome = namer_outcome(result);
+	bool is_local = lookup == &object->local;
+
+	take_names(all, object, lookup, result);
+	lookup->failed = outcome == NAMES_TIMED_OUT || outcome == NAMES_CRASHED;
+	if (lookup->failed || outcome == NAMES_TOO_LARGE)
+		report(all, object, lookup, outcome);
+	if (outcome == NAMES_TIMED_OUT && !is_local)
+		namer_rest_server();
+	else if (outcome == NAMES_TIMED_OUT)
+		lookup->interval = MAX(lookup->interval, LAST_INTERVAL_NS);
+
+	if (lookup->failed) {
+		add_queries(lookup, lookup->asked.v, lookup->asked.n);
+		schedule(all, lookup, LAST_RETRY_NS);
+	} else {
+		if (!namer_parsed_anew(result))
+			lookup->interval = 0;
+		schedule(all, lookup, LAST_INTERVAL_NS);
 	}
-	while ((job = namer_collect(resolver->namer, deadline)))
-		finish(resolver, job);
-	for (struct map_entry *e = NULL; wait && (e = map_next(&resolver->objects, e));) {
-		if (((struct object *)e->ptr)->jobs) {
-			report_late_once(resolver, e->ptr);
-			resolver->impatient_until = resolver->now + RESOLVER_PATIENCE_NS;
+	if (is_local && (outcome == NAMES_NONE || outcome == NAMES_SYMBOLS_ONLY) &&
+	    has_server(all, object)) {
+		object->needs_server = true;
+		add_queries(&object->server, lookup->asked.v, lookup->asked.n);
+		if (outcome == NAMES_NONE)
+			add_queries(&object->server, lookup->waiting.v, lookup->waiting.n);
+	}
+	if (outcome == NAMES_NONE) {
+		lookup->is_off = true;
+		array_free(&lookup->waiting);
+		helper_end_session(all->env->helpers, lookup->session);
+	}
+	end_job(lookup);
+}
+
+static void submit_if_due(struct objects *all, struct object *object, struct debug_lookup *lookup,
+			  const struct flush *flush)
+{
+	if (lookup->job || !lookup->waiting.n ||
+	    (lookup == &object->server && namer_server_is_resting()))
+		return;
+	if (lookup->due <= all->env->now || (flush->deadline && !lookup->failed))
+		submit(all, object, lookup);
+}
+
+/* Takes what has come by the deadline, and asks for the rest. */
+static void advance(struct objects *all, struct object *object, struct debug_lookup *lookup,
+		    const struct flush *flush, uint64_t deadline)
+{
+	const struct helper_result *result;
+
+	submit_if_due(all, object, lookup, flush);
+	while (lookup->job) {
+		/* One time-out stands for all that the server has yet to answer. */
+		bool resting = lookup == &object->server && namer_server_is_resting();
+		bool waits = !resting && (flush->is_last || !lookup->was_late);
+
+		result = helper_wait(lookup->job, waits ? deadline : 0);
+		if (!result && resting) {
+			add_queries(lookup, lookup->asked.v, lookup->asked.n);
+			end_job(lookup);
+		}
+		if (!result)
+			break;
+		finish(all, object, lookup, result);
+		submit_if_due(all, object, lookup, flush);
+	}
+	if (!deadline || (!lookup->job && !lookup->waiting.n))
+		return;
+	lookup->was_late = true;
+	if (number_get(all->env->out, object->number))
+		report(all, object, lookup,
+		       lookup->job || !lookup->failed ? NAMES_TIMED_OUT : NAMES_CRASHED);
+}
+
+void debug_flush(struct objects *all, const struct flush *flush)
+{
+	bool waits = flush->deadline && !all->env->opts.no_debug_wait;
+
+	/* First all are begun. Then the local ones are waited for, so that no server holds them up. */
+	for (int round = 0; round < (waits ? 3 : 1); round++) {
+		for (struct map_entry *e = NULL; (e = map_next(&all->by_key, e));) {
+			struct object *object = e->ptr;
+
+			advance(all, object, &object->local, flush,
+				round == 1 ? flush->deadline : 0);
+			advance(all, object, &object->server, flush,
+				round == 2 ? flush->deadline : 0);
 		}
 	}
+}
+
+bool debug_is_pending(const struct object *object)
+{
+	return object->local.job || object->local.waiting.n || object->server.job ||
+	       object->server.waiting.n;
+}
+
+static void free_lookup(struct objects *all, struct debug_lookup *lookup)
+{
+	end_job(lookup);
+	array_free(&lookup->waiting);
+	helper_end_session(all->env->helpers, lookup->session);
+}
+
+void debug_free(struct objects *all, struct object *object)
+{
+	free_lookup(all, &object->local);
+	free_lookup(all, &object->server);
 }

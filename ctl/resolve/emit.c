@@ -1,88 +1,172 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* Lays out the records that the resolver makes. */
 #include <stdarg.h>
 #include <stdio.h>
 
-#include "resolve/internal.h"
+#include "resolve/emit.h"
+#include "symbols/name.h"
 
 #define MAX_TEXT 4096
+/* Past this many, the table starts again. The output then repeats some stacks. */
+#define MAX_STACKS 200000
 
-/* Emits a record whose text starts at this offset, in a buffer that is otherwise zero. */
-static void emit_with_text(struct resolver *resolver, struct kprof_record *rec, size_t offset)
+void emitter_restart(struct emitter *out)
 {
-	rec->size = ALIGN8(offset + strlen((char *)rec + offset) + 1);
-	resolver_emit(resolver, rec);
+	out->output++;
+	out->nr_objects = 0;
+	out->nr_frames = 0;
+	out->nr_stacks = 0;
+	map_free(&out->stacks);
 }
 
-uint32_t resolver_emit_object(struct resolver *resolver, uint16_t kind, const char *path,
-			      const struct build_id *build_id, const int64_t *bias)
+/* Emits a record whose text starts at this offset, in a buffer that is otherwise zero. */
+static void emit_with_text(struct emitter *out, struct kprof_record *rec, size_t offset)
+{
+	rec->size = ALIGN8(offset + strlen((char *)rec + offset) + 1);
+	emit(out, rec);
+}
+
+uint32_t emit_object(struct emitter *out, uint16_t kind, const char *path,
+		     const struct build_id *build_id, const int64_t *bias)
 {
 	struct {
 		struct kprof_object object;
 		int64_t bias;
 		char path[MAX_TEXT];
-	} out = { .object = {
-			  .rec.type = KPROF_RECORD_OBJECT,
-			  .id = ++resolver->nr_objects,
-			  .kind = kind,
-			  .path_offset = offsetof(__typeof__(out), path),
-		  } };
+	} made = { .object = {
+			   .rec.type = KPROF_RECORD_OBJECT,
+			   .id = ++out->nr_objects,
+			   .kind = kind,
+			   .path_offset = offsetof(__typeof__(made), path),
+		   } };
 
 	if (build_id) {
-		out.object.build_id_size = build_id->size;
-		memcpy(out.object.build_id, build_id->bytes, build_id->size);
+		made.object.build_id_size = build_id->size;
+		memcpy(made.object.build_id, build_id->bytes, build_id->size);
 	}
 	if (bias) {
-		out.object.bias_offset = offsetof(__typeof__(out), bias);
-		out.bias = *bias;
+		made.object.bias_offset = offsetof(__typeof__(made), bias);
+		made.bias = *bias;
 	}
-	snprintf(out.path, sizeof(out.path), "%s", path);
-	emit_with_text(resolver, &out.object.rec, out.object.path_offset);
-	return out.object.id;
+	snprintf(made.path, sizeof(made.path), "%s", path);
+	emit_with_text(out, &made.object.rec, made.object.path_offset);
+	return made.object.id;
 }
 
-uint32_t resolver_emit_frame(struct resolver *resolver, uint32_t kind, uint32_t object,
-			     uint64_t offset)
+uint32_t emit_frame(struct emitter *out, uint32_t kind, uint32_t object, uint64_t offset)
 {
 	struct kprof_frame frame = {
 		.rec = { .type = KPROF_RECORD_FRAME, .size = sizeof(frame) },
-		.id = ++resolver->nr_frames,
+		.id = ++out->nr_frames,
 		.object = object,
 		.offset = offset,
 		.kind = kind,
 	};
 
-	resolver_emit(resolver, &frame.rec);
+	emit(out, &frame.rec);
 	return frame.id;
 }
 
-void resolver_emit_name(struct resolver *resolver, uint32_t frame, struct kprof_name *name)
+uint32_t emit_mark(struct emitter *out, enum kprof_frame_kind kind)
+{
+	return number_get(out, out->marks[kind]) ?:
+		       number_set(out, &out->marks[kind], emit_frame(out, kind, 0, 0));
+}
+
+uint32_t emit_stack(struct emitter *out, uint32_t caller, uint32_t frame)
+{
+	struct map_entry *entry = map_at(&out->stacks, (uint64_t)caller << 32 | frame);
+
+	if (!entry->value) {
+		struct kprof_stack stack = {
+			.rec = { .type = KPROF_RECORD_STACK, .size = sizeof(stack) },
+			.id = ++out->nr_stacks,
+			.caller = caller,
+			.frame = frame,
+		};
+
+		entry->value = stack.id;
+		emit(out, &stack.rec);
+	}
+	return entry->value;
+}
+
+void emit_name(struct emitter *out, uint32_t frame, struct kprof_name *name)
 {
 	if (!frame || !name)
 		return;
 	name->frame = frame;
-	resolver_emit(resolver, &name->rec);
+	emit(out, &name->rec);
 }
 
-void resolver_emit_function(struct resolver *resolver, uint32_t frame, uint64_t start,
-			    const char *text)
+void emit_function(struct emitter *out, uint32_t frame, uint64_t start, const char *text)
 {
 	struct kprof_name *name = name_new(start, &(struct function){ .name = text }, 1);
 
-	resolver_emit_name(resolver, frame, name);
+	emit_name(out, frame, name);
 	free(name);
 }
 
-void resolver_emit_note(struct resolver *resolver, const char *format, ...)
+void emit_note(struct emitter *out, const char *format, ...)
 {
 	struct {
 		struct kprof_note note;
 		char text[MAX_TEXT];
-	} out = { .note = { .rec.type = KPROF_RECORD_NOTE, .text_offset = sizeof(out.note) } };
+	} made = { .note = { .rec.type = KPROF_RECORD_NOTE, .text_offset = sizeof(made.note) } };
 	va_list args;
 
 	va_start(args, format);
-	vsnprintf(out.text, sizeof(out.text), format, args);
+	vsnprintf(made.text, sizeof(made.text), format, args);
 	va_end(args);
-	emit_with_text(resolver, &out.note.rec, out.note.text_offset);
+	emit_with_text(out, &made.note.rec, made.note.text_offset);
+}
+
+void emit_trace(struct emitter *out, const struct kprof_trace *trace, uint32_t stack, uint8_t flags,
+		bool long_sample)
+{
+	const struct kprof_sample *sample = (const void *)trace;
+	const struct kprof_wait *wait = (const void *)trace;
+	union {
+		struct kprof_site site;
+		struct kprof_resolved_sample sample;
+		struct kprof_resolved_wait wait;
+		struct kprof_resolved_waker waker;
+	} made = { .site = {
+			   .rec.flags = trace->rec.flags,
+			   .time = trace->time,
+			   .task = trace->task,
+			   .stack = stack,
+			   .cpu = trace->cpu,
+			   .policy = trace->policy,
+			   .event = trace->event,
+			   .state = trace->state,
+			   .flags = flags,
+			   .tid = trace->tid,
+		   } };
+
+	if (trace->stack_flags & KPROF_STACK_IN_IRQ)
+		made.site.flags |= KPROF_SITE_IN_IRQ;
+	if (trace->rec.type == KPROF_RECORD_SAMPLE) {
+		made.site.rec.type = KPROF_RECORD_RESOLVED_SAMPLE;
+		made.site.rec.size = long_sample ? sizeof(made.sample) :
+						   offsetof(struct kprof_resolved_sample, addr);
+		made.sample.period = sample->period;
+		made.sample.addr = sample->addr;
+		made.sample.data_src = sample->data_src;
+		made.sample.code_page_size = sample->code_page_size;
+	} else if (trace->rec.type == KPROF_RECORD_WAIT) {
+		made.site.rec.type = KPROF_RECORD_RESOLVED_WAIT;
+		made.site.rec.size = sizeof(made.wait);
+		made.wait.length = trace->time - wait->start;
+		made.wait.delay = trace->time - wait->woken;
+		made.wait.blocked_ns = wait->blocked_ns;
+		made.wait.runnable_ns = wait->runnable_ns;
+		made.wait.waker = wait->waker;
+	} else {
+		made.site.rec.type = KPROF_RECORD_RESOLVED_WAKER;
+		made.site.rec.size = sizeof(made.waker);
+		made.waker.id = ((const struct kprof_waker *)trace)->id;
+	}
+	emit(out, &made.site.rec);
+	if (out->stacks.count > MAX_STACKS)
+		map_free(&out->stacks);
 }

@@ -1,21 +1,18 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* Frames in anonymous memory, named from the process's perf map. */
+/* The frame source for code in anonymous memory, which is named from the process's perf map. */
 #include <fcntl.h>
 #include <stdio.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
-#include "resolve/internal.h"
-#include "symbols/perf_map.h"
+#include "resolve/source.h"
+#include "symbols/perf_map_copy.h"
+#include "util/intern.h"
 #include "util/text.h"
 
-#define FORGET_AFTER_NS	 (60 * NSEC_PER_SEC)
-#define CROWDED_BYTES	 (16 << 20)
-#define CROWDED_COUNT	 256
-#define MAX_SITES	 100000
-#define STAT_START_FIELD 22
-/* Process and file times both come from coarse clocks. */
-#define SLACK_NS (20 * NSEC_PER_MSEC)
+#define FORGET_AFTER_NS (60 * NSEC_PER_SEC)
+#define CROWDED_BYTES	(16 << 20)
+#define CROWDED_COUNT	256
+#define MAX_SITES	100000
 
 struct jit_site {
 	struct number frame;
@@ -28,120 +25,122 @@ struct jit_site {
 struct jit {
 	struct kprof_task task;
 	uint64_t born; /* of the process; 0 if unknown */
-	int dir, fd; /* its /tmp and its map, which outlive a container while they are open */
+	int dir; /* its /tmp, if that is a container's; else -1 */
+	struct helper_job *job;
+	bool is_late; /* the job was waited for in vain, so the map may be out of date */
+	uint64_t asked; /* when the last job was begun */
 	uint64_t read; /* the map holds what was written before this */
 	uint64_t used;
 	uint64_t named_version;
 	bool warned;
 	struct perf_map map;
-	struct number object;
+	struct number object, noted;
 	struct map sites; /* by address */
 	struct interner names;
 };
 
-/* When the process that has this ID now was born, or 0. */
-static uint64_t process_born(uint32_t pid)
+struct jits {
+	struct resolve_env *env;
+	struct map by_process; /* and image */
+};
+
+static void ask_for_map(struct resolve_env *env, struct jit *jit)
 {
-	char text[1024], *field = NULL;
-	uint64_t born;
-	FILE *file;
+	struct perf_map_request request = { jit->task, jit->born, env->realtime_offset,
+					    jit->map.cursor };
 
-	snprintf(text, sizeof(text), "/proc/%u/stat", pid);
-	file = fopen(text, "re");
-	if (!file)
-		return 0;
-	text[fread(text, 1, sizeof(text) - 1, file)] = 0;
-	fclose(file);
-	field = strrchr(text, ')');
-	for (int i = 2; field && i < STAT_START_FIELD; i++)
-		field = strchr(field + 1, ' ');
-	if (!field)
-		return 0;
-	born = strtoull(field, NULL, 10) * (NSEC_PER_SEC / sysconf(_SC_CLK_TCK));
-	return born - MIN(kernel_suspended_ns(), born - 1);
-}
-
-static void open_dir(struct jit *jit)
-{
-	uint64_t born = process_born(jit->task.pid);
-
-	if (born > jit->task.born + SLACK_NS)
-		return; /* another process has the ID, and the name of the map with it */
-	if (born) {
-		jit->born = jit->born ?: born;
-		jit->dir = locate_in_root(jit->task.pid, "/tmp");
-	}
-	if (jit->dir < 0 && jit->task.ns_pid == jit->task.pid)
-		jit->dir = open("/tmp", O_PATH | O_CLOEXEC | O_DIRECTORY);
-}
-
-/* Not one that another user planted, nor one that an earlier process left. */
-static bool is_its_map(const struct resolver *resolver, const struct jit *jit,
-		       const struct stat *st)
-{
-	/* Some file systems keep whole seconds. */
-	uint64_t written = st->st_mtim.tv_sec * NSEC_PER_SEC + (st->st_mtim.tv_nsec ?: 999999999);
-
-	return (!st->st_uid || st->st_uid == jit->task.uid) &&
-	       written + SLACK_NS >= jit->born + resolver->realtime_offset;
-}
-
-static void read_map(struct resolver *resolver, struct jit *jit)
-{
-	bool first_try = jit->dir < 0;
-	char name[32];
-	struct stat st;
-
-	jit->read = now_ns();
-	if (!resolver->same_boot)
+	if (jit->job)
 		return;
-	if (first_try)
-		open_dir(jit);
-	snprintf(name, sizeof(name), "perf-%u.map", jit->task.ns_pid);
-	if (!fstatat(jit->dir, name, &st, AT_SYMLINK_NOFOLLOW) &&
-	    (jit->fd < 0 || st.st_ino != jit->map.ino)) {
-		if (jit->fd >= 0)
-			close(jit->fd);
-		jit->fd = locate_reopen(openat(jit->dir, name, O_PATH | O_CLOEXEC | O_NOFOLLOW));
-	}
-	if (jit->fd >= 0 && !fstat(jit->fd, &st) && is_its_map(resolver, jit, &st))
-		perf_map_update(&jit->map, jit->fd);
+	jit->asked = now_ns();
+	if (env->same_boot && !jit->map.too_large)
+		jit->job = perf_map_submit(env->helpers, &request, jit->dir);
+	else
+		jit->read = jit->asked;
+}
+
+/* Returns whether there was a result. It may have begun another job. */
+static bool take_map(struct resolve_env *env, struct jit *jit, const struct helper_result *result)
+{
+	struct perf_map_reply reply = { 0 };
+
+	if (!result)
+		return false;
+	if (result->size == sizeof(reply))
+		memcpy(&reply, result->data, sizeof(reply));
+	jit->born = jit->born ?: reply.born;
+	if (reply.is_dir && jit->dir < 0)
+		jit->dir = fcntl(result->fd, F_DUPFD_CLOEXEC, 0);
+	else if (!reply.is_dir && result->fd >= 0)
+		perf_map_read(&jit->map, result->fd, &reply.stamp);
+	helper_job_free(jit->job);
+	jit->job = NULL;
+	/* After a hang, what came may be old. */
+	if ((reply.is_dir && jit->dir >= 0) || jit->is_late)
+		ask_for_map(env, jit);
+	else
+		jit->read = jit->asked;
+	jit->is_late = false;
+
 	if (jit->map.too_large && !jit->warned) {
 		jit->warned = true;
-		resolver_emit_note(
-			resolver,
-			"/tmp/%s of process %u is too large, so its JIT code has no names; have the runtime list only functions",
-			name, jit->task.pid);
+		emit_note(
+			env->out,
+			"/tmp/perf-%u.map of process %u is too large, so its JIT code has no names; have the runtime list only functions",
+			jit->task.ns_pid, jit->task.pid);
 	}
+	return true;
 }
 
-static void close_files(struct jit *jit)
+static void give_up(struct resolve_env *env, struct jit *jit)
+{
+	char path[64];
+
+	jit->is_late = true;
+	if (!number_get(env->out, jit->object) || !emit_once(env->out, &jit->noted))
+		return;
+	snprintf(path, sizeof(path), "/tmp/perf-%u.map of process %u", jit->task.ns_pid,
+		 jit->task.pid);
+	report_unread(env, "the perf map", path);
+}
+
+/* Brings the map up to the time of a trace, or gives up. */
+static void read_map(struct resolve_env *env, struct jit *jit, uint64_t time)
+{
+	uint64_t wanted = jit->job ? MIN(time, now_ns()) : 0;
+
+	ask_for_map(env, jit);
+	while (jit->job && !jit->is_late && take_map(env, jit, helper_await(jit->job)))
+		if (jit->read < wanted)
+			ask_for_map(env, jit);
+	if (jit->job)
+		give_up(env, jit);
+}
+
+static void close_dir(struct jit *jit)
 {
 	if (jit->dir >= 0)
 		close(jit->dir);
-	if (jit->fd >= 0)
-		close(jit->fd);
 	jit->dir = -1;
-	jit->fd = -1;
 }
 
 static void free_jit(struct jit *jit)
 {
-	close_files(jit);
+	close_dir(jit);
+	helper_job_free(jit->job);
 	perf_map_free(&jit->map);
 	map_free_all(&jit->sites);
 	intern_free(&jit->names);
 	free(jit);
 }
 
-static struct jit *find_jit(struct resolver *resolver)
+static struct jit *find_jit(struct jits *all, const struct kprof_trace *trace)
 {
-	struct description *description = resolver_description(resolver, resolver->trace->task,
-							       KPROF_RECORD_TASK);
-	struct kprof_task nobody = { .pid = resolver->trace->pid, .image = UINT64_MAX };
-	const struct kprof_task *task = description ? (void *)description->record : &nobody;
+	struct kprof_task nobody = { .pid = trace->pid, .image = UINT64_MAX };
+	const struct kprof_task *task =
+		descriptions_find(all->env->descriptions, trace->task, KPROF_RECORD_TASK) ?:
+											    &nobody;
 	/* Process IDs are below 2^22. */
-	struct map_entry *entry = map_at(&resolver->jits, task->image << 22 ^ task->pid);
+	struct map_entry *entry = map_at(&all->by_process, task->image << 22 ^ task->pid);
 	struct jit *jit = entry->ptr;
 
 	if (jit && (jit->task.pid != task->pid || jit->task.image != task->image)) {
@@ -152,10 +151,8 @@ static struct jit *find_jit(struct resolver *resolver)
 		jit = xcalloc(1, sizeof(*jit));
 		jit->task = *task;
 		jit->dir = -1;
-		jit->fd = -1;
 		entry->ptr = jit;
-		if (!(resolver->jits.count % CROWDED_COUNT))
-			resolver->countdown = 0;
+		all->env->wants_flush |= !(all->by_process.count % CROWDED_COUNT);
 	}
 	if (task->tid == task->pid)
 		jit->born = task->born;
@@ -163,116 +160,178 @@ static struct jit *find_jit(struct resolver *resolver)
 	return jit;
 }
 
-/* A frame that had no name gains one. Code that was replaced needs a new frame. */
-static void look_up(struct resolver *resolver, struct jit *jit, struct jit_site *site,
-		    uint64_t addr)
+/* A map that may be out of date names nothing. */
+static uint64_t version_of(const struct jit *jit)
 {
-	const struct perf_entry *entry = perf_map_find(&jit->map, addr);
+	return jit->is_late ? UINT64_MAX : jit->map.version;
+}
+
+/* A frame that had no name gains one. Code that was replaced needs a new frame. */
+static void look_up(struct resolve_env *env, struct jit *jit, struct jit_site *site, uint64_t addr)
+{
+	const struct perf_entry *entry = jit->is_late ? NULL : perf_map_find(&jit->map, addr);
 	uint32_t name = entry ? intern(&jit->names, entry->name) : 0;
 
-	site->version = jit->map.version;
+	site->version = version_of(jit);
 	if (site->name && site->name != name)
 		site->frame = (struct number){ 0 };
 	else if (!site->name && entry)
-		resolver_emit_function(resolver, number_get(resolver, site->frame), entry->start,
-				       entry->name);
+		emit_function(env->out, number_get(env->out, site->frame), entry->start,
+			      entry->name);
 	site->name = name;
 	site->start = entry ? entry->start : addr;
 }
 
-uint32_t jit_frame(struct resolver *resolver, uint64_t addr)
+static bool jit_claim(const void *self, struct walk *walk, const struct kprof_mapping *mapping,
+		      struct unwind_frame *frame)
 {
-	struct jit *jit = find_jit(resolver);
+	const struct jits *all = self;
+	const struct kprof_file *file;
+
+	if (mapping->kind != KPROF_MAPPING_FILE)
+		return mapping->kind == KPROF_MAPPING_ANON;
+	file = descriptions_find(all->env->descriptions, mapping->file, KPROF_RECORD_FILE);
+	return file && file_may_hold_jit_code(file);
+}
+
+static uint32_t jit_number(void *self, const struct walk *walk, const struct walk_frame *frame)
+{
+	struct resolve_env *env = ((struct jits *)self)->env;
+	struct jit *jit = find_jit(self, walk->trace);
+	struct emitter *out = env->out;
 	struct map_entry *entry;
 	struct jit_site *site;
-	uint32_t frame;
+	uint32_t number;
 
-	jit->used = resolver->now;
-	if (!jit->read || (resolver->opts.device >= 0 && resolver->trace->time > jit->read))
-		read_map(resolver, jit);
-	entry = map_at(&jit->sites, addr);
+	jit->used = env->now;
+	if (!number_get(out, jit->object))
+		number_set(out, &jit->object,
+			   emit_object(out, KPROF_OBJECT_JIT, "jit", NULL, NULL));
+	if (!jit->read || (env->opts.device >= 0 && walk->trace->time > jit->read))
+		read_map(env, jit, walk->trace->time);
+	entry = map_at(&jit->sites, frame->addr);
 	if (!entry->ptr)
 		entry->ptr = xcalloc(1, sizeof(*site));
 	site = entry->ptr;
-	if (site->version != jit->map.version)
-		look_up(resolver, jit, site, addr);
-	if (number_get(resolver, site->frame))
-		return number_get(resolver, site->frame);
+	if (site->version != version_of(jit))
+		look_up(env, jit, site, frame->addr);
+	if (number_get(out, site->frame))
+		return number_get(out, site->frame);
 
-	if (!number_get(resolver, jit->object))
-		number_set(resolver, &jit->object,
-			   resolver_emit_object(resolver, KPROF_OBJECT_JIT, "jit", NULL, NULL));
-	frame = resolver_emit_frame(resolver, KPROF_FRAME_CODE, number_get(resolver, jit->object),
-				    addr);
+	number = emit_frame(out, KPROF_FRAME_CODE, number_get(out, jit->object), frame->addr);
 	if (site->name)
-		resolver_emit_function(resolver, frame, site->start,
-				       intern_get(&jit->names, site->name));
-	return number_set(resolver, &site->frame, frame);
+		emit_function(out, number, site->start, intern_get(&jit->names, site->name));
+	return number_set(out, &site->frame, number);
 }
 
 /* A runtime may write its map late, or only as it exits. */
-static void name_the_rest(struct resolver *resolver, struct jit *jit)
+static void name_the_rest(struct resolve_env *env, struct jit *jit, const struct flush *flush)
 {
-	read_map(resolver, jit);
-	if (jit->named_version == jit->map.version)
+	while (jit->job &&
+	       take_map(env, jit,
+			helper_wait(jit->job,
+				    jit->is_late && !flush->is_last ? 0 : flush->deadline)))
+		if (flush->deadline && jit->read < env->now)
+			ask_for_map(env, jit);
+	if (jit->job && flush->deadline)
+		give_up(env, jit);
+	if (jit->named_version == version_of(jit))
 		return;
-	jit->named_version = jit->map.version;
+	jit->named_version = version_of(jit);
 	for (struct map_entry *e = NULL; (e = map_next(&jit->sites, e));)
 		if (!((struct jit_site *)e->ptr)->name)
-			look_up(resolver, jit, e->ptr, e->key);
+			look_up(env, jit, e->ptr, e->key);
 }
 
-static void report_skipped_lines(struct resolver *resolver, struct jit *jit)
+static void report_skipped_lines(struct resolve_env *env, struct jit *jit)
 {
-	size_t skipped = jit->map.bad_lines + (jit->map.offset < jit->map.size);
+	size_t skipped = jit->map.bad_lines + (jit->map.cursor.offset < jit->map.cursor.stamp.size);
 
 	for (struct map_entry *e = NULL; skipped && !jit->warned && (e = map_next(&jit->sites, e));)
 		if (!((struct jit_site *)e->ptr)->name) {
 			jit->warned = true;
-			resolver_emit_note(
-				resolver,
+			emit_note(
+				env->out,
 				"/tmp/perf-%u.map of process %u: %zu line%s skipped, so some JIT code may have no name; each must be START SIZE NAME and a newline",
 				jit->task.ns_pid, jit->task.pid, skipped, text_plural(skipped));
 		}
 }
 
-void jits_flush(struct resolver *resolver, bool wait)
+static bool is_idle(const struct resolve_env *env, const struct jit *jit)
 {
+	return jit->used + RESOLVER_IDLE_NS < env->now;
+}
+
+static void jit_flush(void *self, const struct flush *flush)
+{
+	struct jits *all = self;
+	struct resolve_env *env = all->env;
 	ARRAY(uint64_t) gone = { 0 };
 	size_t bytes = 0, count = 0;
 
-	for (struct map_entry *e = NULL; (e = map_next(&resolver->jits, e));) {
+	for (struct map_entry *e = NULL; (e = map_next(&all->by_process, e));) {
 		struct jit *jit = e->ptr;
-		bool idle = jit->used + RESOLVER_IDLE_NS < resolver->now;
-		bool crowded;
 
-		if (wait || jit->dir >= 0)
-			name_the_rest(resolver, jit);
-		if (wait)
-			report_skipped_lines(resolver, jit);
+		if (jit->job)
+			take_map(env, jit, helper_poll(jit->job));
+		if (flush->deadline || jit->asked < jit->used + RESOLVER_IDLE_NS)
+			ask_for_map(env, jit);
+	}
+	for (struct map_entry *e = NULL; (e = map_next(&all->by_process, e));) {
+		bool crowded = ++count >= CROWDED_COUNT;
+		struct jit *jit = e->ptr;
+
+		name_the_rest(env, jit, flush);
+		if (flush->deadline)
+			report_skipped_lines(env, jit);
 		bytes += jit->map.bytes;
-		crowded = ++count >= CROWDED_COUNT;
-		if (idle || crowded)
-			close_files(jit);
+		if (is_idle(env, jit) || crowded)
+			close_dir(jit);
 		if (jit->sites.count > MAX_SITES || intern_count(&jit->names) > MAX_SITES) {
 			map_free_all(&jit->sites);
 			intern_free(&jit->names);
 		}
-		if ((idle && (crowded || bytes > CROWDED_BYTES)) ||
-		    (jit->map.tree && jit->used + FORGET_AFTER_NS < resolver->now)) {
+		if ((is_idle(env, jit) && (crowded || bytes > CROWDED_BYTES)) ||
+		    (jit->map.tree && jit->used + FORGET_AFTER_NS < env->now)) {
 			bytes -= jit->map.bytes;
 			free_jit(jit);
 			array_add(&gone, e->key);
 		}
 	}
 	for (size_t i = 0; i < gone.n; i++)
-		map_remove(&resolver->jits, gone.v[i]);
+		map_remove(&all->by_process, gone.v[i]);
 	array_free(&gone);
 }
 
-void jits_clear(struct resolver *resolver)
+static void clear(struct jits *all)
 {
-	for (struct map_entry *e = NULL; (e = map_next(&resolver->jits, e));)
+	for (struct map_entry *e = NULL; (e = map_next(&all->by_process, e));)
 		free_jit(e->ptr);
-	map_free(&resolver->jits);
+	map_free(&all->by_process);
 }
+
+static void jit_see(void *self, const struct kprof_record *rec)
+{
+	if (rec->type == KPROF_RECORD_HEADER)
+		clear(self);
+}
+
+static void *jit_create(struct resolve_env *env)
+{
+	return xmemdup(&(struct jits){ .env = env }, sizeof(struct jits));
+}
+
+static void jit_destroy(void *self)
+{
+	clear(self);
+	free(self);
+}
+
+const struct frame_source jit_source = {
+	.create = jit_create,
+	.destroy = jit_destroy,
+	.claim = jit_claim,
+	.number = jit_number,
+	.see = jit_see,
+	.flush = jit_flush,
+};

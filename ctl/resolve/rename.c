@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* Gives the frames of a resolved recording better names, from debug files found afterwards. */
-#include <unistd.h>
+#include <stdio.h>
 
-#include "resolve/internal.h"
+#include "resolve/rename.h"
+#include "symbols/binary_copy.h"
 
 struct old_frame {
 	uint64_t offset, start;
@@ -18,8 +18,10 @@ struct old_object {
 	uint32_t first_frame;
 };
 
-/* Both are indexed by ID - 1. */
+/* The arrays are indexed by ID - 1. */
 struct renamer {
+	struct resolve_env *env;
+
 	ARRAY(struct old_object) objects;
 	ARRAY(struct old_frame) frames;
 };
@@ -67,37 +69,57 @@ static void see_name(struct renamer *renamer, const struct kprof_name *rec)
 	frame->has_lines = name_has_lines(rec);
 }
 
-void renamer_see(struct resolver *resolver, const struct kprof_record *rec)
+void renamer_see(struct renamer *renamer, const struct kprof_record *rec)
 {
-	if (!resolver->renamer)
-		resolver->renamer = xcalloc(1, sizeof(*resolver->renamer));
 	if (rec->type == KPROF_RECORD_OBJECT)
-		see_object(resolver->renamer, (const struct kprof_object *)rec);
+		see_object(renamer, (const struct kprof_object *)rec);
 	else if (rec->type == KPROF_RECORD_FRAME)
-		see_frame(resolver->renamer, (const struct kprof_frame *)rec);
+		see_frame(renamer, (const struct kprof_frame *)rec);
 	else
-		see_name(resolver->renamer, (const struct kprof_name *)rec);
+		see_name(renamer, (const struct kprof_name *)rec);
 }
 
-/* The binary itself tells where offsets load, if the recorder never had it. */
-static int open_binary(struct resolver *resolver, const struct old_object *object,
-		       struct binary *binary)
+static bool has_server(const struct resolve_env *env)
 {
-	struct kprof_file file = { .build_id_size = object->build_id.size };
-	struct wanted_file wanted = { .file = &file, .path = object->path };
-	struct elf_file elf;
-	int fd;
-
-	memcpy(file.build_id, object->build_id.bytes, object->build_id.size);
-	fd = locate_binary(&resolver->locator, &wanted);
-	if (fd >= 0 && elf_file_open(&elf, fd)) {
-		binary_load(binary, &elf, false);
-		elf_file_close(&elf);
-	}
-	return fd;
+	return !env->opts.no_server && namer_has_server();
 }
 
-static void add_queries(struct resolver *resolver, struct name_job *job,
+struct renamer *renamer_new(struct resolve_env *env)
+{
+	const struct resolver_options *opts = &env->opts;
+
+	if (opts->live ||
+	    !(opts->lines || has_server(env) || (opts->debug_dirs && *opts->debug_dirs)))
+		return NULL;
+	return xmemdup(&(struct renamer){ .env = env }, sizeof(struct renamer));
+}
+
+void report_debug_failure(struct resolve_env *env, const char *path, enum name_outcome outcome,
+			  bool from_server)
+{
+	const char *cause = helpers_delay_cause(env->helpers);
+
+	if (outcome == NAMES_TOO_LARGE)
+		emit_note(
+			env->out,
+			"the debug information of %s is too large to copy while recording: add it with report --lines",
+			path);
+	else if (outcome == NAMES_CRASHED)
+		emit_note(
+			env->out,
+			"the process that read the debug information of %s died: the file may be damaged, or memory short",
+			path);
+	else
+		emit_note(
+			env->out,
+			"the debug information of %s did not come in time: %s, or add it with report --debug-dir",
+			path,
+			cause		    ?:
+				from_server ? "check DEBUGINFOD_URLS" :
+					      "check that its file system answers");
+}
+
+static void add_queries(struct renamer *renamer, struct name_queries *queries,
 			const struct old_object *object, const struct binary *binary)
 {
 	struct old_frame *frame;
@@ -107,12 +129,12 @@ static void add_queries(struct resolver *resolver, struct name_job *job,
 		struct kprof_name *name = NULL;
 		struct rule rule = { 0 };
 
-		frame = &resolver->renamer->frames.v[id - 1];
+		frame = &renamer->frames.v[id - 1];
 		if (!frame->named && binary->loaded)
 			name = binary_describe(binary, frame->offset, &rule);
-		resolver_emit_name(resolver, id, name);
+		emit_name(renamer->env->out, id, name);
 		if (name)
-			see_name(resolver->renamer, name);
+			see_name(renamer, name);
 		free(name);
 		free(rule.program);
 
@@ -123,97 +145,105 @@ static void add_queries(struct resolver *resolver, struct name_job *job,
 							    frame->offset, &query.addr)))
 			continue;
 		query.function_start = query.addr - (frame->offset - frame->start);
-		array_add(&job->queries, query);
+		array_add(queries, query);
 	}
 }
 
 /* Whether it is worth a download. */
-static bool lacks_much(const struct resolver *resolver, const struct old_object *object)
+static bool lacks_much(const struct renamer *renamer, const struct old_object *object)
 {
 	const struct old_frame *frame;
 
 	for (uint32_t id = object->first_frame; id; id = frame->next) {
-		frame = &resolver->renamer->frames.v[id - 1];
-		if (resolver->opts.lines ? !frame->has_lines : !frame->named)
+		frame = &renamer->frames.v[id - 1];
+		if (renamer->env->opts.lines ? !frame->has_lines : !frame->named)
 			return true;
 	}
 	return false;
 }
 
-static void submit(struct resolver *resolver, struct old_object *object)
+static enum name_outcome ask(struct renamer *renamer, struct name_job *job,
+			     struct name_queries *queries)
 {
-	struct binary binary = { 0 };
-	struct name_job *job;
-	char *found = NULL;
-	int own = open_binary(resolver, object, &binary), fd = -1;
-
-	binary.build_id = object->build_id;
-	if (!binary.has_dwarf)
-		fd = locate_debug(&resolver->locator, &binary, object->path, 0, &found);
-	if (fd < 0 && (binary.has_dwarf || binary.has_more_symbols))
-		fd = own;
-	else if (own >= 0)
-		close(own);
-
-	job = debug_job(resolver, &object->build_id, fd, found);
-	job->owner = object;
-	add_queries(resolver, job, object, &binary);
-	if (job->queries.n &&
-	    (fd >= 0 || (lacks_much(resolver, object) && namer_has_server(resolver->namer))))
-		namer_submit(resolver->namer, job);
-	else
-		name_job_free(job);
-	object->first_frame = 0;
-	binary_free(&binary);
-	free(found);
-}
-
-static void finish(struct resolver *resolver, struct name_job *job)
-{
+	struct resolve_env *env = renamer->env;
+	enum name_outcome outcome = NAMES_TIMED_OUT;
+	const struct helper_result *result = NULL;
+	struct helper_job *submitted = NULL;
 	struct kprof_name *name;
 
-	for (size_t at = 0; (name = name_job_next(job, &at));)
-		resolver_emit_name(resolver, job->queries.v[name->frame].frame, name);
-	if (job->outcome == NAME_JOB_TIMED_OUT)
-		debug_report_late(resolver, ((struct old_object *)job->owner)->path);
-	name_job_free(job);
+	job->session = namer_new_session();
+	if (!job->from_server || !namer_server_is_resting()) {
+		submitted = namer_submit(env->helpers, job, queries);
+		result = helper_wait(submitted, now_ns() + 2 * HELPER_COMPUTE_NS);
+	}
+	for (size_t at = 0; result && (name = namer_next(result, queries->n, &at));)
+		emit_name(env->out, queries->v[name->frame].frame, name);
+	if (result)
+		outcome = namer_outcome(result);
+	if (outcome == NAMES_TIMED_OUT || outcome == NAMES_CRASHED)
+		report_debug_failure(env, job->wanted->path, outcome, job->from_server);
+	if (outcome == NAMES_TIMED_OUT && job->from_server && submitted)
+		namer_rest_server();
+	helper_job_free(submitted);
+	helper_end_session(env->helpers, job->session);
+	return outcome;
 }
 
-void renamer_flush(struct resolver *resolver)
+/* The binary itself tells where offsets load, if the recorder never had it. */
+static void load_binary(struct resolve_env *env, const struct wanted_file *wanted,
+			struct binary *binary)
 {
-	struct renamer *renamer = resolver->renamer;
-	struct namer *shared = resolver->namer;
-	struct name_job *job;
+	struct helper_job *job = binary_copy_submit(env->helpers, wanted, BINARY_COPY_NEEDED);
+	const struct helper_result *result = helper_await(job);
 
-	if (!renamer)
-		return;
-	/* A namer of its own, so that every job that comes back is one of these. */
-	resolver->namer = namer_new(resolver->opts.debug_dirs, RESOLVER_PATIENCE_NS);
+	if (!result)
+		report_unread(env, "the binary", wanted->path);
+	binary_load_copy(binary, result, false);
+	helper_job_free(job);
+}
+
+static void rename_frames(struct renamer *renamer, const struct old_object *object)
+{
+	/* A recording does not say which file system a binary was on, so each stands alone. */
+	struct wanted_file wanted = {
+		.file = { .build_id_size = object->build_id.size,
+			  .dev_minor = object->first_frame },
+	};
+	struct name_queries queries = { 0 };
+	struct binary binary = { 0 };
+	struct name_job job = { &wanted, &binary, .copy = -1, .lines = renamer->env->opts.lines };
+
+	memcpy(wanted.file.build_id, object->build_id.bytes, object->build_id.size);
+	snprintf(wanted.path, sizeof(wanted.path), "%s", object->path);
+	load_binary(renamer->env, &wanted, &binary);
+	binary.build_id = object->build_id;
+	add_queries(renamer, &queries, object, &binary);
+	if (queries.n && ask(renamer, &job, &queries) == NAMES_NONE &&
+	    lacks_much(renamer, object) && has_server(renamer->env)) {
+		job.from_server = true;
+		ask(renamer, &job, &queries);
+	}
+	array_free(&queries);
+	binary_free(&binary);
+}
+
+void renamer_flush(struct renamer *renamer)
+{
 	for (size_t i = 0; i < renamer->objects.n; i++) {
 		struct old_object *object = &renamer->objects.v[i];
 
 		if (!object->build_id.size || !object->first_frame ||
-		    (!resolver->opts.debug_dirs && !lacks_much(resolver, object)))
+		    (!renamer->env->opts.debug_dirs && !lacks_much(renamer, object)))
 			continue;
-		submit(resolver, object);
-		job = namer_collect(resolver->namer, now_ns() + 2 * RESOLVER_PATIENCE_NS);
-		if (job)
-			finish(resolver, job);
+		rename_frames(renamer, object);
+		object->first_frame = 0;
 	}
-	namer_free(resolver->namer);
-	resolver->namer = shared;
 }
 
-void renamer_clear(struct resolver *resolver)
+void renamer_clear(struct renamer *renamer)
 {
-	struct renamer *renamer = resolver->renamer;
-
-	if (!renamer)
-		return;
 	for (size_t i = 0; i < renamer->objects.n; i++)
 		free(renamer->objects.v[i].path);
 	array_free(&renamer->objects);
 	array_free(&renamer->frames);
-	free(renamer);
-	resolver->renamer = NULL;
 }

@@ -1,221 +1,207 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* The resolver's calls, and the descriptions that traces refer to. */
-#include "resolve/internal.h"
+/* The resolver's calls: routes each record, and takes a trace from its walk to its stack. */
+#define XXH_INLINE_ALL
+#include <xxhash.h>
 
-/* How long a file is held for a MAPS that resolver_feed() has yet to reach. */
-#define BACKLOG_NS (10 * NSEC_PER_SEC)
+#include "resolve/rename.h"
+#include "resolve/walk.h"
+#include "symbols/helper.h"
+#include "symbols/kernel.h"
 
 /* A caller that reads a file may never flush. */
-#define TIDY_TRACES 16384
-#define TIDY_BYTES  (8 << 20)
+#define FLUSH_TRACES 16384
+/* A live reader's queue fills while it waits. */
+#define WINDOW_WAIT_NS NSEC_PER_SEC
+#define LAST_WAIT_NS   (8 * NSEC_PER_SEC)
 
-struct description *resolver_description(struct resolver *resolver, uint64_t id, uint16_t type)
+struct resolver {
+	struct resolve_env env;
+	struct walk_context context;
+	struct emitter out;
+	struct renamer *renamer; /* NULL if resolved frames keep their names */
+	struct walker *walker;
+	struct walk walk;
+	struct map recent; /* hash of a user half, to its flags and stack; until the next flush */
+	uint32_t nr_traces; /* since then */
+	bool long_samples;
+};
+
+void report_unread(struct resolve_env *env, const char *what, const char *path)
 {
-	struct description *found = map_get_ptr(&resolver->descriptions, id);
-
-	return found && found->record->type == type ? found : NULL;
-}
-
-static void free_description(struct description *description)
-{
-	if (description)
-		object_put(description->object);
-	free(description);
-}
-
-static void free_mapset(struct mapset *mapset)
-{
-	for (size_t i = 0; mapset && i < mapset->count; i++)
-		object_put(mapset->mappings[i].object);
-	free(mapset);
-}
-
-static void describe(struct resolver *resolver, uint64_t id, const struct kprof_record *rec)
-{
-	struct map_entry *entry = map_at(&resolver->descriptions, id);
-	struct description *description = xcalloc(1, sizeof(*description) + rec->size);
-
-	memcpy(description->record, rec, rec->size);
-	free_description(entry->ptr);
-	entry->ptr = description;
-}
-
-static void add_mapset(struct resolver *resolver, const struct kprof_maps *maps)
-{
-	struct mapset *mapset =
-		xcalloc(1, sizeof(*mapset) + maps->nr_mappings * sizeof(struct mapping));
-	struct map_entry *entry = map_at(&resolver->mapsets, maps->id);
-	const char *mapping = (const char *)maps + maps->mappings_offset;
-
-	for (; mapset->count < maps->nr_mappings; mapping += maps->mapping_size)
-		mapset->mappings[mapset->count++].raw = *(const struct kprof_mapping *)mapping;
-	free_mapset(entry->ptr);
-	entry->ptr = mapset;
-	open_files_request(&resolver->files, resolver->opts.device, maps, RESOLVER_IDLE_NS);
-}
-
-static void forget(struct resolver *resolver, uint64_t id)
-{
-	free_description(map_get_ptr(&resolver->descriptions, id));
-	map_remove(&resolver->descriptions, id);
-	free_mapset(map_get_ptr(&resolver->mapsets, id));
-	map_remove(&resolver->mapsets, id);
-	open_files_close(&resolver->files, id);
-}
-
-/* Returns the record if it is new to this output. */
-static const void *unsent(struct resolver *resolver, uint64_t id, uint16_t type)
-{
-	struct description *description = resolver_description(resolver, id, type);
-
-	if (!description || description->sent == resolver->output)
-		return NULL;
-	description->sent = resolver->output;
-	return description->record;
+	emit_note(env->out, "%s %s was not read in time, so some frames lack their names: %s", what,
+		  path, helpers_delay_cause(env->helpers) ?: "check that its file system answers");
 }
 
 static void send_task(struct resolver *resolver, uint64_t id)
 {
-	const struct kprof_task *task = unsent(resolver, id, KPROF_RECORD_TASK);
+	struct descriptions *all = &resolver->context.descriptions;
+	struct emitter *out = &resolver->out;
+	const struct kprof_task *task = descriptions_unsent(all, id, KPROF_RECORD_TASK,
+							    out->output);
 	const struct kprof_cgroup *cgroup;
 
 	if (!task)
 		return;
-	cgroup = unsent(resolver, task->cgroup, KPROF_RECORD_CGROUP);
+	cgroup = descriptions_unsent(all, task->cgroup, KPROF_RECORD_CGROUP, out->output);
 	if (cgroup)
-		resolver_emit(resolver, &cgroup->rec);
-	resolver_emit(resolver, &task->rec);
+		emit(out, &cgroup->rec);
+	emit(out, &task->rec);
 }
 
-static void tidy(struct resolver *resolver, bool wait)
+static int flush_sources(struct resolver *resolver, bool wait, bool is_last)
 {
-	resolver->now = now_ns();
-	resolver->countdown = TIDY_TRACES;
-	resolver->trace = NULL;
+	struct resolve_env *env = &resolver->env;
+	struct flush flush = { .is_last = is_last || (wait && !env->opts.live) };
+
+	env->now = now_ns();
+	env->wants_flush = false;
+	resolver->nr_traces = 0;
 	map_free(&resolver->recent);
-	jits_flush(resolver, wait);
-	debug_flush(resolver, wait && !resolver->opts.no_debug_wait);
-	objects_tidy(resolver);
+	if (wait && env->opts.live)
+		flush.deadline = env->now + (is_last ? LAST_WAIT_NS : WINDOW_WAIT_NS);
+	else if (wait)
+		flush.deadline = env->now + 2 * HELPER_COMPUTE_NS;
+	/* Last to first, since debug files may take all the time there is. */
+	for (size_t i = NR_SOURCES; i--;)
+		if (frame_sources[i]->flush)
+			frame_sources[i]->flush(resolver->context.states[i], &flush);
+	if (wait && resolver->renamer)
+		renamer_flush(resolver->renamer);
+	return resolver->out.error;
+}
+
+static void complete_walk(struct resolver *resolver, struct walk *walk, bool with_user)
+{
+	while (walk->is_incomplete) {
+		size_t source = walk->missing_source;
+
+		frame_sources[source]->load(resolver->context.states[source], walk,
+					    walk->missing_addr);
+		walk->loaded |= 1U << source;
+		walk_trace(&resolver->context, resolver->walker, walk, with_user);
+	}
+}
+
+/* Hangs some of a walk's frames below a stack. */
+static uint32_t push_frames(struct resolver *resolver, const struct walk *walk, uint32_t stack,
+			    size_t from, size_t to)
+{
+	for (size_t i = from; i < to; i++) {
+		const struct walk_frame *frame = &walk->frames.v[i];
+		size_t source = frame->source;
+		uint32_t number;
+
+		if (source == WALK_MARK)
+			number = emit_mark(&resolver->out, frame->addr);
+		else
+			number = frame_sources[source]->number(resolver->context.states[source],
+							       walk, frame);
+		stack = emit_stack(&resolver->out, stack, number);
+	}
+	return stack;
+}
+
+static void finish_trace(struct resolver *resolver, const struct walk *walk, uint32_t user_stack,
+			 uint8_t flags)
+{
+	uint32_t stack = push_frames(resolver, walk, user_stack, walk->nr_user, walk->frames.n);
+
+	send_task(resolver, walk->trace->task);
+	emit_trace(&resolver->out, walk->trace, stack, flags, resolver->long_samples);
+}
+
+static uint64_t hash_user_half(const struct kprof_trace *trace)
+{
+	size_t size = (trace->nr_user + trace->nr_regs) * sizeof(uint64_t) + trace->copy_size;
+	uint64_t shape[] = { trace->maps, trace->stack_flags, trace->nr_user, trace->nr_regs };
+
+	return XXH3_64bits_withSeed(trace_kernel(trace) + trace->nr_kernel, size,
+				    XXH3_64bits(shape, sizeof(shape)));
 }
 
 static void resolve_trace(struct resolver *resolver, const struct kprof_trace *trace)
 {
-	const struct kprof_sample *sample = (const void *)trace;
-	const struct kprof_wait *wait = (const void *)trace;
-	union {
-		struct kprof_site site;
-		struct kprof_resolved_sample sample;
-		struct kprof_resolved_wait wait;
-		struct kprof_resolved_waker waker;
-	} out = { .site = {
-			  .rec.flags = trace->rec.flags,
-			  .time = trace->time,
-			  .task = trace->task,
-			  .cpu = trace->cpu,
-			  .policy = trace->policy,
-			  .event = trace->event,
-			  .state = trace->state,
-			  .tid = trace->tid,
-		  } };
+	/* A scrubbed copy holds no data, so a hot path gives the same bytes again and again. */
+	bool repeats = trace->stack_flags & KPROF_STACK_SCRUBBED;
+	uint64_t key = repeats ? hash_user_half(trace) : 0;
+	uint64_t user = repeats ? map_get(&resolver->recent, key) : 0;
+	struct walk *walk = &resolver->walk;
 
-	resolver->trace = trace;
-	resolver->mapset = map_get_ptr(&resolver->mapsets, trace->maps);
-	resolver->last_mapping = NULL;
-	resolve_stack(resolver, &out.site);
-	if (trace->rec.type == KPROF_RECORD_SAMPLE) {
-		out.site.rec.type = KPROF_RECORD_RESOLVED_SAMPLE;
-		out.site.rec.size = resolver->long_samples ?
-					    sizeof(out.sample) :
-					    offsetof(struct kprof_resolved_sample, addr);
-		out.sample.period = sample->period;
-		out.sample.addr = sample->addr;
-		out.sample.data_src = sample->data_src;
-		out.sample.code_page_size = sample->code_page_size;
-	} else if (trace->rec.type == KPROF_RECORD_WAIT) {
-		out.site.rec.type = KPROF_RECORD_RESOLVED_WAIT;
-		out.site.rec.size = sizeof(out.wait);
-		out.wait.length = trace->time - wait->start;
-		out.wait.delay = trace->time - wait->woken;
-		out.wait.blocked_ns = wait->blocked_ns;
-		out.wait.runnable_ns = wait->runnable_ns;
-		out.wait.waker = wait->waker;
-	} else {
-		out.site.rec.type = KPROF_RECORD_RESOLVED_WAKER;
-		out.site.rec.size = sizeof(out.waker);
-		out.waker.id = ((const struct kprof_waker *)trace)->id;
+	walk->trace = trace;
+	walk->loaded = 0;
+	walk_trace(&resolver->context, resolver->walker, walk, !user);
+	complete_walk(resolver, walk, !user);
+	if (!user) {
+		user = (uint64_t)walk->flags << 32 |
+		       push_frames(resolver, walk, 0, 0, walk->nr_user);
+		if (repeats && walk->is_stable)
+			map_at(&resolver->recent, key)->value = user;
 	}
-	send_task(resolver, trace->task);
-	resolver_emit(resolver, &out.site.rec);
-	if (!resolver->countdown-- || resolver->loaded_bytes > TIDY_BYTES)
-		tidy(resolver, false);
+	finish_trace(resolver, walk, (uint32_t)user, user >> 32);
+	if (++resolver->nr_traces > FLUSH_TRACES || resolver->env.wants_flush)
+		flush_sources(resolver, false, false);
 }
 
-/* The files that are held stay: the draining thread is ahead, and IDs are per capture. */
-static void forget_all(struct resolver *resolver)
+struct walk *resolver_walk(const struct resolver *resolver, struct walker *walker,
+			   const struct kprof_trace *trace)
 {
-	namer_free(resolver->namer);
-	resolver->namer = NULL;
-	for (struct map_entry *e = NULL; (e = map_next(&resolver->descriptions, e));)
-		free_description(e->ptr);
-	for (struct map_entry *e = NULL; (e = map_next(&resolver->mapsets, e));)
-		free_mapset(e->ptr);
-	map_free(&resolver->descriptions);
-	map_free(&resolver->mapsets);
-	objects_clear(resolver);
-	jits_clear(resolver);
-	kernel_names_free(resolver->kernel);
-	resolver->kernel = NULL;
-	resolver_restart(resolver);
+	struct walk *walk = xcalloc(1, sizeof(*walk));
+
+	walk->trace = trace;
+	walk_trace(&resolver->context, walker, walk, true);
+	return walk;
+}
+
+int resolver_feed_walk(struct resolver *resolver, struct walk *walk)
+{
+	resolver->out.error = 0;
+	/* An earlier walk's miss may have been the same. */
+	if (walk->is_incomplete)
+		walk_trace(&resolver->context, resolver->walker, walk, true);
+	complete_walk(resolver, walk, true);
+	finish_trace(resolver, walk, push_frames(resolver, walk, 0, 0, walk->nr_user), walk->flags);
+	array_free(&walk->frames);
+	free(walk);
+	return resolver->out.error;
+}
+
+static void show_sources(struct resolver *resolver, const struct kprof_record *rec)
+{
+	for (size_t i = 0; i < NR_SOURCES; i++)
+		if (frame_sources[i]->see)
+			frame_sources[i]->see(resolver->context.states[i], rec);
 }
 
 static void begin(struct resolver *resolver, const struct kprof_header *header)
 {
-	bool live = resolver->opts.device >= 0;
+	struct walk_context *context = &resolver->context;
+	struct resolve_env *env = &resolver->env;
 
-	forget_all(resolver);
-	resolver->same_boot = live || kernel_is_this_boot(header->boot_id);
-	resolver->realtime_offset = header->realtime_offset;
+	descriptions_free(&context->descriptions);
+	context->machine = header->machine;
+	context->max_depth = MIN(header->max_depth ?: KPROF_DEFAULT_DEPTH, KPROF_MAX_DEPTH);
+	context->pointer_auth_mask = header->pointer_auth_mask;
+	env->same_boot = env->opts.device >= 0 || kernel_is_this_boot(header->boot_id);
+	env->realtime_offset = header->realtime_offset;
 	resolver->long_samples = header->flags &
 				 (KPROF_CAPTURE_MEM_INFO | KPROF_CAPTURE_CODE_PAGE_SIZE);
-	resolver->namer = namer_new(resolver->opts.debug_dirs, RESOLVER_PATIENCE_NS);
-	if (resolver->same_boot)
-		resolver->kernel = kernel_names_new(resolver->opts.device);
-	resolver->renames = !live && (resolver->opts.lines || namer_has_server(resolver->namer) ||
-				      (resolver->opts.debug_dirs && *resolver->opts.debug_dirs));
-	resolver->unwinder.machine = header->machine;
-	resolver->unwinder.max_depth = MIN(header->max_depth ?: KPROF_DEFAULT_DEPTH,
-					   KPROF_MAX_DEPTH);
-	resolver->unwinder.pointer_auth_mask = header->pointer_auth_mask;
+	resolver_restart(resolver);
+	show_sources(resolver, &header->rec);
 }
 
 int resolver_feed(struct resolver *resolver, const struct kprof_record *rec)
 {
-	resolver->error = 0;
+	resolver->out.error = 0;
 	switch (rec->type) {
 	case KPROF_RECORD_HEADER:
-		resolver_flush(resolver, true);
+		flush_sources(resolver, true, false);
 		begin(resolver, (const struct kprof_header *)rec);
 		break;
 	case KPROF_RECORD_SAMPLE:
 	case KPROF_RECORD_WAIT:
 	case KPROF_RECORD_WAKER:
 		resolve_trace(resolver, (const struct kprof_trace *)rec);
-		return resolver->error;
-	case KPROF_RECORD_TASK:
-		describe(resolver, ((const struct kprof_task *)rec)->id, rec);
-		return 0;
-	case KPROF_RECORD_CGROUP:
-		describe(resolver, ((const struct kprof_cgroup *)rec)->id, rec);
-		return 0;
-	case KPROF_RECORD_FILE:
-		describe(resolver, ((const struct kprof_file *)rec)->id, rec);
-		return 0;
-	case KPROF_RECORD_MAPS:
-		add_mapset(resolver, (const struct kprof_maps *)rec);
-		return 0;
-	case KPROF_RECORD_FORGET:
-		forget(resolver, ((const struct kprof_forget *)rec)->id);
-		return 0;
+		return resolver->out.error;
 	case KPROF_RECORD_PAD:
 		return 0;
 	case KPROF_RECORD_THREAD:
@@ -229,57 +215,64 @@ int resolver_feed(struct resolver *resolver, const struct kprof_record *rec)
 	case KPROF_RECORD_OBJECT:
 	case KPROF_RECORD_FRAME:
 	case KPROF_RECORD_NAME:
-		if (resolver->renames)
-			renamer_see(resolver, rec);
+		if (resolver->renamer)
+			renamer_see(resolver->renamer, rec);
 		break;
+	default:
+		if (!descriptions_see(&resolver->context.descriptions, rec))
+			break;
+		show_sources(resolver, rec);
+		return 0;
 	}
-	resolver_emit(resolver, rec);
-	return resolver->error;
+	emit(&resolver->out, rec);
+	return resolver->out.error;
 }
 
 void resolver_prefetch(struct resolver *resolver, const struct kprof_record *rec)
 {
-	if (rec->type == KPROF_RECORD_MAPS)
-		open_files_request(&resolver->files, resolver->opts.device,
-				   (const struct kprof_maps *)rec, BACKLOG_NS);
+	for (size_t i = 0; i < NR_SOURCES; i++)
+		if (frame_sources[i]->prefetch)
+			frame_sources[i]->prefetch(resolver->context.states[i], rec);
 }
 
 int resolver_flush(struct resolver *resolver, bool wait)
 {
-	resolver->error = 0;
-	tidy(resolver, wait);
-	if (wait)
-		renamer_flush(resolver);
-	return resolver->error;
+	resolver->out.error = 0;
+	return flush_sources(resolver, wait, false);
+}
+
+int resolver_finish(struct resolver *resolver)
+{
+	resolver->out.error = 0;
+	return flush_sources(resolver, true, true);
 }
 
 void resolver_restart(struct resolver *resolver)
 {
-	resolver->output++;
-	resolver->nr_objects = 0;
-	resolver->nr_frames = 0;
-	resolver->nr_stacks = 0;
-	map_free(&resolver->stacks);
+	emitter_restart(&resolver->out);
 	map_free(&resolver->recent);
-	map_free(&resolver->module_numbers);
-	map_free(&resolver->unnamed_kernel);
-	intern_free(&resolver->modules);
-	renamer_clear(resolver);
+	if (resolver->renamer)
+		renamer_clear(resolver->renamer);
 }
 
 struct resolver *resolver_new(const struct resolver_options *opts)
 {
 	struct resolver *resolver = xcalloc(1, sizeof(*resolver));
+	struct resolve_env *env = &resolver->env;
 
 	elf_version(EV_CURRENT);
-	resolver->opts = *opts;
-	resolver->now = now_ns();
-	resolver->countdown = TIDY_TRACES;
-	resolver->locator.dirs = opts->debug_dirs;
-	resolver->unwinder.find = resolver_find_code;
-	resolver->unwinder.ctx = resolver;
-	open_files_init(&resolver->files);
-	begin(resolver, &(struct kprof_header){ 0 });
+	resolver->out = (struct emitter){ .sink = opts->sink, .ctx = opts->ctx };
+	env->opts = *opts;
+	env->opts.live |= opts->device >= 0;
+	env->out = &resolver->out;
+	env->helpers = helpers_new(opts->device, opts->debug_dirs, env->opts.live);
+	env->descriptions = &resolver->context.descriptions;
+	env->now = now_ns();
+	for (size_t i = 0; i < NR_SOURCES; i++)
+		resolver->context.states[i] = frame_sources[i]->create(env);
+	resolver->renamer = renamer_new(env);
+	resolver->walker = walker_new();
+	begin(resolver, &(struct kprof_header){ .rec.type = KPROF_RECORD_HEADER });
 	return resolver;
 }
 
@@ -287,8 +280,13 @@ void resolver_free(struct resolver *resolver)
 {
 	if (!resolver)
 		return;
-	forget_all(resolver);
-	open_files_clear(&resolver->files);
-	locator_free(&resolver->locator);
+	resolver_restart(resolver);
+	for (size_t i = 0; i < NR_SOURCES; i++)
+		frame_sources[i]->destroy(resolver->context.states[i]);
+	helpers_free(resolver->env.helpers);
+	descriptions_free(&resolver->context.descriptions);
+	walker_free(resolver->walker);
+	array_free(&resolver->walk.frames);
+	free(resolver->renamer);
 	free(resolver);
 }

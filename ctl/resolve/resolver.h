@@ -1,8 +1,11 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
 /*
- * Turns the module's records into a recording's: unwinds, interns stacks and
- * names frames. It serves the recorder live, and the report for a file that was
- * not resolved, or not named, when it was made. One thread at a time may call it.
+ * Turns the module's records into a recording's: unwinds, interns stacks and names frames. It
+ * serves the recorder live, and the report for a file that was not resolved, or not named, when
+ * it was made. One thread at a time may call it, but for resolver_prefetch() and resolver_walk().
+ *
+ * Helper processes read every file for it, and each wait for one is bounded. What is given up is
+ * named in a NOTE, and tried again later.
  */
 #ifndef RESOLVE_RESOLVER_H
 #define RESOLVE_RESOLVER_H
@@ -22,6 +25,8 @@ struct resolver_options {
 	void *ctx;
 	bool lines; /* source lines are wanted, even where they are slow to find */
 	bool no_debug_wait; /* no flush waits for debug files: their names come in a later output */
+	bool live; /* as a device implies: waits are short, and named frames are not named again */
+	bool no_server; /* debuginfod is not asked */
 };
 
 struct resolver;
@@ -30,9 +35,8 @@ struct resolver *resolver_new(const struct resolver_options *opts);
 void resolver_free(struct resolver *resolver);
 
 /*
- * The exception to the rule of one thread: the draining thread shows each record
- * here as soon as it is read, so that files are held before they vanish, however
- * far behind resolver_feed() is. Never blocks on a file.
+ * The draining thread shows each record here as soon as it is read, so that files are copied
+ * before they vanish, however far behind resolver_feed() is. Never waits for a file.
  */
 void resolver_prefetch(struct resolver *resolver, const struct kprof_record *rec);
 
@@ -44,15 +48,33 @@ void resolver_prefetch(struct resolver *resolver, const struct kprof_record *rec
 int resolver_feed(struct resolver *resolver, const struct kprof_record *rec);
 
 /*
- * Gives out the names that are ready, and lets go of idle files. Call it about once
- * a second. With wait, gives out every name, within a bounded time.
+ * Gives out the names that are ready, and frees what is idle. Call it about once a second.
+ * With wait, it also waits for the other names: when live, for 1 s at most, and not for any that
+ * was late before. Those go into a later output.
  */
 int resolver_flush(struct resolver *resolver, bool wait);
+/* The same at the end of the last output: it waits for all, when live for 8 s at most. */
+int resolver_finish(struct resolver *resolver);
 
 /*
  * Begins a new output that is whole by itself, after a resolver_flush() with wait:
  * numbering starts again. The caller writes that output's HEADER and INFO.
  */
 void resolver_restart(struct resolver *resolver);
+
+/*
+ * resolver_feed() of a trace in two steps. Any number of threads may take the first at once, each
+ * with a walker of its own, while no other call is made. The second takes and frees the walks one
+ * by one; no resolver_feed(), flush or restart may come between the two.
+ */
+struct walker;
+struct walk;
+
+struct walker *walker_new(void);
+void walker_free(struct walker *walker);
+/* The trace must outlast the walk. */
+struct walk *resolver_walk(const struct resolver *resolver, struct walker *walker,
+			   const struct kprof_trace *trace);
+int resolver_feed_walk(struct resolver *resolver, struct walk *walk);
 
 #endif /* RESOLVE_RESOLVER_H */

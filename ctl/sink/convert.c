@@ -104,7 +104,7 @@ int convert_window(int fd, convert_sink sink, void *ctx, struct kprof_error *err
 	int ret = -1;
 
 	lseek(fd, 0, SEEK_SET);
-	if (profile_load(p, fd, "a window", err) || profile_finish(p, err))
+	if (profile_load_window(p, fd, "a window", err) || profile_finish(p, err))
 		goto out;
 
 	/* The server dates a profile by its start, by which a long window is too old at once. */

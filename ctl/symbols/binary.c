@@ -163,6 +163,15 @@ static uint64_t find_rule(const struct binary *binary, uint64_t addr, struct rul
 	return found ? MIN(fde.start + fde.is_signal, addr) : addr;
 }
 
+void binary_rule(const struct binary *binary, uint64_t offset, struct rule *rule)
+{
+	uint64_t addr;
+
+	*rule = (struct rule){ 0 };
+	if (elf_code_address(binary->segments, binary->nr_segments, offset, &addr))
+		find_rule(binary, addr, rule);
+}
+
 struct kprof_name *binary_describe(const struct binary *binary, uint64_t offset, struct rule *rule)
 {
 	const struct symbol *symbol;

@@ -38,6 +38,8 @@ void binary_unload(struct binary *binary);
 void binary_free(struct binary *binary);
 size_t binary_bytes(const struct binary *binary);
 
+/* The rule at an offset in the file. Its program is the caller's to free. */
+void binary_rule(const struct binary *binary, uint64_t offset, struct rule *rule);
 /* Takes an offset in the file. The name is allocated, or NULL if it would tell nothing. */
 struct kprof_name *binary_describe(const struct binary *binary, uint64_t offset, struct rule *rule);
 

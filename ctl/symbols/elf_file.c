@@ -7,12 +7,14 @@
 #include <zlib.h>
 
 #include "symbols/elf_file.h"
+#include "symbols/helper.h"
 #include "util/alloc.h"
 
 #define MAX_SEGMENTS	   256
 #define MAX_SECTIONS	   4096
 #define MAX_SECTION_NAMES  (1 << 20)
 #define MAX_NOTES	   (1 << 16)
+#define CHUNK		   (256 << 10)
 #define ZDEBUG_HEADER_SIZE 12
 
 void blob_free(struct blob *blob)
@@ -27,14 +29,43 @@ static void blob_alloc(struct blob *blob, size_t size)
 	blob->data[size] = 0;
 }
 
+static bool fits_copy(struct elf_copy *copy, uint64_t size)
+{
+	if (copy && size > copy->room - copy->bytes)
+		copy->failed = true;
+	return !copy || !copy->failed;
+}
+
+static bool read_bytes(const struct elf_file *elf, void *data, size_t size, uint64_t offset)
+{
+	struct elf_copy *copy = elf->copy;
+
+	for (size_t done = 0; done < size; done += CHUNK) {
+		ssize_t part = MIN(size - done, CHUNK);
+		char *at = (char *)data + done;
+
+		if (!fits_copy(copy, part) || pread(elf->fd, at, part, offset + done) != part ||
+		    (copy && pwrite(copy->fd, at, part, offset + done) != part)) {
+			if (copy)
+				copy->failed = true;
+			return false;
+		}
+		if (copy)
+			copy->bytes += part;
+		helper_progress();
+	}
+	return true;
+}
+
 static bool read_range(const struct elf_file *elf, uint64_t offset, uint64_t size, size_t limit,
 		       struct blob *blob)
 {
 	*blob = (struct blob){ 0 };
-	if (size > limit || offset > elf->size || size > elf->size - offset)
+	if (size > limit || offset > elf->size || size > elf->size - offset ||
+	    !fits_copy(elf->copy, size))
 		return false;
 	blob_alloc(blob, size);
-	if (pread(elf->fd, blob->data, size, offset) == (ssize_t)size)
+	if (read_bytes(elf, blob->data, size, offset))
 		return true;
 	blob_free(blob);
 	return false;
@@ -124,7 +155,7 @@ static void read_build_id(struct elf_file *elf)
 	}
 }
 
-bool elf_file_open(struct elf_file *elf, int fd)
+static bool read_headers(struct elf_file *elf)
 {
 	union {
 		Elf32_Ehdr narrow;
@@ -132,8 +163,7 @@ bool elf_file_open(struct elf_file *elf, int fd)
 	} h;
 	struct stat st;
 
-	*elf = (struct elf_file){ .fd = fd };
-	if (fstat(fd, &st) || pread(fd, &h, sizeof(h), 0) != sizeof(h) ||
+	if (fstat(elf->fd, &st) || !read_bytes(elf, &h, sizeof(h), 0) ||
 	    memcmp(h.wide.e_ident, ELFMAG, SELFMAG) || h.wide.e_ident[EI_DATA] != ELFDATA2LSB)
 		return false;
 	elf->size = st.st_size;
@@ -149,6 +179,26 @@ bool elf_file_open(struct elf_file *elf, int fd)
 		read_sections(elf, h.wide.e_shoff, h.wide.e_shnum, h.wide.e_shstrndx);
 	}
 	read_build_id(elf);
+	return true;
+}
+
+bool elf_file_open(struct elf_file *elf, int fd)
+{
+	*elf = (struct elf_file){ .fd = fd };
+	return read_headers(elf);
+}
+
+bool elf_file_open_copying(struct elf_file *elf, int fd, struct elf_copy *copy, size_t room)
+{
+	*copy = (struct elf_copy){ .fd = memfd_create("elf", MFD_CLOEXEC), .room = room };
+	*elf = (struct elf_file){ .fd = fd, .copy = copy };
+	if (copy->fd < 0)
+		return false;
+	if (!read_headers(elf)) {
+		close(copy->fd);
+		return false;
+	}
+	copy->failed |= !!ftruncate(copy->fd, elf->size);
 	return true;
 }
 
@@ -187,6 +237,47 @@ const Elf64_Shdr *elf_file_debug_section(const struct elf_file *elf, const char 
 	snprintf(plain, sizeof(plain), ".debug_%s", kind);
 	snprintf(packed, sizeof(packed), ".zdebug_%s", kind);
 	return elf_file_section(elf, plain) ?: elf_file_section(elf, packed);
+}
+
+static bool is_for_namer(const struct elf_file *elf, const Elf64_Shdr *section)
+{
+	/* Large, and of no use for names or lines. libdw skips what it cannot decompress. */
+	static const char *const unused[] = { "debug_loc",     "debug_mac",   "debug_pub",
+					      "debug_gnu_pub", "debug_names", "gdb_index" };
+	const char *name = section_name(elf, section);
+
+	if (section->sh_type == SHT_NOBITS || section->sh_offset > elf->size ||
+	    section->sh_size > elf->size - section->sh_offset)
+		return false;
+	for (size_t i = 0; i < ARRAY_SIZE(unused); i++)
+		if (strstr(name, unused[i]))
+			return false;
+	return section->sh_type == SHT_SYMTAB || section->sh_type == SHT_DYNSYM ||
+	       section->sh_type == SHT_STRTAB || strstr(name, "debug");
+}
+
+uint64_t elf_file_debug_bytes(const struct elf_file *elf)
+{
+	uint64_t bytes = 0;
+
+	for (size_t i = 0; i < elf->nr_sections; i++)
+		if (is_for_namer(elf, &elf->sections[i]))
+			bytes += MIN(elf->sections[i].sh_size, UINT64_MAX / MAX_SECTIONS);
+	return bytes;
+}
+
+void elf_file_copy_debug(const struct elf_file *elf)
+{
+	void *buffer = xmalloc(CHUNK);
+
+	for (size_t i = 0; i < elf->nr_sections; i++) {
+		const Elf64_Shdr *section = &elf->sections[i];
+		uint64_t size = is_for_namer(elf, section) ? section->sh_size : 0;
+
+		for (uint64_t at = 0; at < size && !elf->copy->failed; at += CHUNK)
+			read_bytes(elf, buffer, MIN(size - at, CHUNK), section->sh_offset + at);
+	}
+	free(buffer);
 }
 
 /* Replaces the blob with what the stream after its header holds. */

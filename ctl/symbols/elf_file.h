@@ -26,9 +26,17 @@ struct blob {
 	uint64_t addr;
 };
 
+/* A sparse memfd that gets each part of a file that is read, at the same offset. */
+struct elf_copy {
+	int fd;
+	size_t room, bytes;
+	bool failed; /* a part did not fit, or could not be read */
+};
+
 /* A 32-bit file's headers are widened. */
 struct elf_file {
 	int fd;
+	struct elf_copy *copy;
 	uint64_t size;
 	bool is32;
 	uint16_t machine;
@@ -44,6 +52,12 @@ struct elf_file {
 /* The descriptor stays the caller's. After a failure there is nothing to close. */
 bool elf_file_open(struct elf_file *elf, int fd);
 void elf_file_close(struct elf_file *elf);
+
+/* Also makes copy->fd, which is the caller's to close if this succeeds. */
+bool elf_file_open_copying(struct elf_file *elf, int fd, struct elf_copy *copy, size_t room);
+/* The size of the symbols and DWARF that the namer reads; and a copy of them. */
+uint64_t elf_file_debug_bytes(const struct elf_file *elf);
+void elf_file_copy_debug(const struct elf_file *elf);
 
 /* These give NULL for a section that is absent, or has no bytes in the file. */
 const Elf64_Shdr *elf_file_section(const struct elf_file *elf, const char *name);

@@ -252,19 +252,31 @@ static void refresh(struct kernel_names *names, struct kernel_symbol *symbol, ui
 	*symbol = fresh;
 }
 
-struct kernel_symbol *kernel_names_find(struct kernel_names *names, uint64_t addr, uint64_t time)
+struct kernel_symbol *kernel_names_peek(const struct kernel_names *names, uint64_t addr,
+					uint64_t time, bool *stale)
 {
 	struct kernel_symbol *symbol = map_get_ptr(&names->cache, addr);
 
-	if (!symbol) {
-		if (names->cache.count >= MAX_CACHED) {
-			map_free_all(&names->cache);
-			intern_free(&names->strings);
-		}
-		symbol = xcalloc(1, sizeof(*symbol));
-		map_insert(&names->cache, addr)->ptr = symbol;
-	}
+	if (!symbol || time > symbol->until)
+		*stale = true;
+	return symbol && symbol->name && time >= symbol->from ? symbol : NULL;
+}
+
+struct kernel_symbol *kernel_names_find(struct kernel_names *names, uint64_t addr, uint64_t time)
+{
+	struct map_entry *entry = map_at(&names->cache, addr);
+	struct kernel_symbol *symbol = entry->ptr ?: xcalloc(1, sizeof(*symbol));
+
+	entry->ptr = symbol;
 	if (!symbol->until || time > symbol->until)
 		refresh(names, symbol, addr);
 	return symbol->name && time >= symbol->from ? symbol : NULL;
+}
+
+void kernel_names_trim(struct kernel_names *names)
+{
+	if (names->cache.count < MAX_CACHED)
+		return;
+	map_free_all(&names->cache);
+	intern_free(&names->strings);
 }

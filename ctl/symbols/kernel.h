@@ -23,8 +23,13 @@ struct kernel_names;
 struct kernel_names *kernel_names_new(int device);
 void kernel_names_free(struct kernel_names *names);
 
-/* The name of the code that was at an address at some time, or NULL. Valid until the next call. */
+/* The name of the code that was at an address at some time, or NULL. Valid until a trim. */
 struct kernel_symbol *kernel_names_find(struct kernel_names *names, uint64_t addr, uint64_t time);
+/* The same from the cache alone, which it only reads. Sets *stale if the above would ask anew. */
+struct kernel_symbol *kernel_names_peek(const struct kernel_names *names, uint64_t addr,
+					uint64_t time, bool *stale);
+/* Empties the cache if it has grown large. */
+void kernel_names_trim(struct kernel_names *names);
 /* Whether this user was refused every source of names. */
 bool kernel_names_refused(const struct kernel_names *names);
 

@@ -9,6 +9,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "symbols/helper.h"
 #include "symbols/locate.h"
 
 #define MAX_INDEXED_FILES 100000
@@ -57,9 +58,10 @@ static bool same_time(const struct timespec *time, int64_t ns)
 	return (uint64_t)time->tv_sec * NSEC_PER_SEC + time->tv_nsec == (uint64_t)ns;
 }
 
-bool locate_matches(const struct wanted_file *wanted, int fd, bool from_kernel)
+/* One that came from the kernel was the mapped file once. */
+static bool matches(const struct wanted_file *wanted, int fd, bool from_kernel)
 {
-	const struct kprof_file *file = wanted->file;
+	const struct kprof_file *file = &wanted->file;
 	struct elf_file elf;
 	struct build_id id;
 	struct stat st;
@@ -80,9 +82,14 @@ bool locate_matches(const struct wanted_file *wanted, int fd, bool from_kernel)
 	return same;
 }
 
-static int keep_match(const struct wanted_file *wanted, int fd)
+bool locate_still_matches(const struct wanted_file *wanted, int fd)
 {
-	if (fd < 0 || locate_matches(wanted, fd, false))
+	return matches(wanted, fd, true);
+}
+
+static int keep_match(const struct wanted_file *wanted, int fd, bool from_kernel)
+{
+	if (fd < 0 || matches(wanted, fd, from_kernel))
 		return fd;
 	close(fd);
 	return -1;
@@ -93,6 +100,7 @@ static void index_file(struct locator *locator, const char *path)
 	int fd = locate_open(path);
 	struct elf_file elf;
 
+	helper_progress();
 	if (fd < 0)
 		return;
 	if (elf_file_open(&elf, fd)) {
@@ -209,26 +217,27 @@ static void search_dirs(struct debug_search *search, struct locator *locator, co
 			consider(search, 0, "%s", locator->index.v[i].path);
 }
 
-int locate_binary(struct locator *locator, const struct wanted_file *wanted)
+int locate_binary(struct locator *locator, const struct wanted_file *wanted, int path_fd)
 {
 	struct build_id id;
 	struct debug_search search = { .build_id = &id, .needs_code = true, .fd = -1 };
+	int fd = keep_match(wanted, locate_reopen(path_fd), true);
 	char link[80];
-	int fd = -1;
 
 	/* map_files waits for the process's mmap_lock, so it is not the first choice. */
-	if (wanted->pid && wanted->same_boot) {
+	if (fd < 0 && wanted->pid && wanted->same_boot) {
 		snprintf(link, sizeof(link), "/proc/%u/map_files/%llx-%llx", wanted->pid,
 			 (unsigned long long)wanted->start, (unsigned long long)wanted->end);
-		fd = keep_match(wanted, locate_reopen(locate_in_root(wanted->pid, wanted->path)));
+		fd = keep_match(wanted, locate_reopen(locate_in_root(wanted->pid, wanted->path)),
+				false);
 		if (fd < 0)
-			fd = keep_match(wanted, locate_open(link));
+			fd = keep_match(wanted, locate_open(link), false);
 	}
 	if (fd < 0)
-		fd = keep_match(wanted, locate_open(wanted->path));
+		fd = keep_match(wanted, locate_open(wanted->path), false);
 	if (fd >= 0)
 		return fd;
-	build_id_set(&id, wanted->file->build_id, wanted->file->build_id_size);
+	build_id_set(&id, wanted->file.build_id, wanted->file.build_id_size);
 	search_dirs(&search, locator, wanted->path);
 	free(search.path);
 	return search.fd;

@@ -1,7 +1,9 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
-/* Finds and opens binaries and debug files. Only a regular file is ever opened. */
+/* Finds and opens binaries and debug files. Only a regular file is ever opened. For helpers. */
 #ifndef SYMBOLS_LOCATE_H
 #define SYMBOLS_LOCATE_H
+
+#include <limits.h>
 
 #include "symbols/binary.h"
 
@@ -22,11 +24,11 @@ struct locator {
 
 /* A file that was mapped, and where to look for it. */
 struct wanted_file {
-	const struct kprof_file *file;
-	const char *path;
+	struct kprof_file file;
 	bool same_boot;
 	uint32_t pid; /* of a process that may still map it, or 0 */
 	uint64_t start, end;
+	char path[PATH_MAX];
 };
 
 /* These give a descriptor to read from, or -1. */
@@ -36,10 +38,11 @@ int locate_reopen(int path_fd);
 int locate_open(const char *path);
 /* The path as the process sees it, as an O_PATH descriptor. No symbolic link is followed. */
 int locate_in_root(uint32_t pid, const char *path);
-int locate_binary(struct locator *locator, const struct wanted_file *wanted);
+/* Tries first an O_PATH descriptor from the device, which may be -1 and is closed. */
+int locate_binary(struct locator *locator, const struct wanted_file *wanted, int path_fd);
 
-/* Whether an open file is the one that was mapped. If it came from the kernel, it once was. */
-bool locate_matches(const struct wanted_file *wanted, int fd, bool from_kernel);
+/* Whether a file that was once the mapped one has not been written over since. */
+bool locate_still_matches(const struct wanted_file *wanted, int fd);
 
 /*
  * The file with the most debug information for a binary at this path, other than the binary.

@@ -1,65 +1,81 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
 /*
- * Slow naming: debug files, DWARF, MiniDebugInfo and debuginfod. A thread runs each job in
- * a child process, so that a file which crashes, hangs or bloats a library costs only its
- * names, and the memory that a large one needs is given back.
+ * Slow naming: debug files, DWARF, MiniDebugInfo and debuginfod. Each file is parsed by a helper
+ * of its own, so one that crashes, hangs or bloats a library costs only its names. That helper
+ * stays for a while, and answers later jobs of the same session from what it has parsed.
  */
 #ifndef SYMBOLS_NAMER_H
 #define SYMBOLS_NAMER_H
 
-#include "symbols/name.h"
+#include "symbols/helper.h"
+#include "symbols/locate.h"
+
+/* The most of a target's symbols and DWARF that a helper copies in order to close the file. */
+#define NAMER_MAX_COPY (256 << 20)
 
 struct name_query {
 	uint64_t addr;
 	uint64_t offset;
 	uint64_t function_start; /* as an address, where the unwind table tells; else addr */
-	uint32_t frame; /* for the owner */
+	uint32_t frame; /* for the caller */
 };
 
-enum name_outcome {
-	NAME_JOB_DONE,
-	NAME_JOB_FAILED, /* the file is missing, wrong or bad */
-	NAME_JOB_TIMED_OUT,
+struct name_queries {
+	struct name_query *v;
+	size_t n, cap;
 };
 
 struct name_job {
-	int fd; /* closed by the namer; -1 to ask debuginfod */
-	struct build_id build_id; /* that the file must have */
-	bool has_crc; /* likewise */
-	uint32_t crc;
-	struct timespec mtime; /* set by the namer: the file must not change meanwhile */
-	bool cheap_only; /* leaves out DWARF that is costly to decompress */
-
-	ARRAY(struct name_query) queries; /* the namer sorts them */
-	void *owner;
-
-	enum name_outcome outcome;
-
-	ARRAY(uint8_t) answers;
-
-	struct name_job *next;
+	const struct wanted_file *wanted;
+	const struct binary *binary; /* with a build ID at least */
+	int copy; /* a memfd with the binary's own debug information, or -1 */
+	uint64_t session; /* from namer_new_session() */
+	bool from_server;
+	bool lines; /* also from DWARF that is costly to decompress */
+	bool live; /* the target's files must not stay mapped */
 };
 
-struct namer;
+enum name_outcome {
+	NAMES_FOUND,
+	NAMES_SYMBOLS_ONLY, /* there is no debug file, but the binary has more symbols */
+	NAMES_TOO_LARGE, /* to copy, so only the symbols were read */
+	NAMES_NONE,
+	NAMES_TIMED_OUT,
+	NAMES_CRASHED,
+};
 
-/* The directories end with NULL, or are NULL. A job may run for patience_ns. */
-struct namer *namer_new(const char *const *dirs, uint64_t patience_ns);
-/* Ends what is running, and frees the jobs that were not collected. */
-void namer_free(struct namer *namer);
-
-/* Whether DEBUGINFOD_URLS is set, and its servers have not just timed out. */
-bool namer_has_server(const struct namer *namer);
-
-/* Takes an allocated job. */
-void namer_submit(struct namer *namer, struct name_job *job);
-/* A finished job, or NULL if there is none by a time of CLOCK_MONOTONIC or none is left. */
-struct name_job *namer_collect(struct namer *namer, uint64_t deadline);
-
+uint64_t namer_new_session(void);
+/* Sorts the queries. */
+struct helper_job *namer_submit(struct helpers *pool, const struct name_job *job,
+				struct name_queries *queries);
+enum name_outcome namer_outcome(const struct helper_result *result);
+/* Whether the file had to be parsed for this job. */
+bool namer_parsed_anew(const struct helper_result *result);
 /* Walks the answers: *at starts as 0. The NAME's frame is an index into the queries. */
-struct kprof_name *name_job_next(const struct name_job *job, size_t *at);
-void name_job_free(struct name_job *job);
+struct kprof_name *namer_next(const struct helper_result *result, size_t nr_queries, size_t *at);
 
-/* The child's work: writes NAME records to a descriptor. In namer_child.c. */
-bool name_job_run(const struct name_job *job, const char *const *dirs, int out);
+/* Whether DEBUGINFOD_URLS is set. */
+bool namer_has_server(void);
+/* After a time-out, nothing in this process asks the servers for five minutes. */
+void namer_rest_server(void);
+bool namer_server_is_resting(void);
+
+/* Between namer.c and namer_child.c. */
+struct name_request {
+	struct wanted_file wanted;
+	struct build_id build_id;
+	char debug_link[NAME_MAX + 1];
+	uint32_t debug_link_crc;
+	bool was_loaded, has_dwarf, has_more_symbols;
+	bool is_copy, from_server, lines, live;
+	struct name_query queries[];
+};
+
+struct name_reply {
+	uint32_t outcome;
+	uint32_t parsed_anew;
+};
+
+void namer_serve(struct helper_call *call);
 
 #endif /* SYMBOLS_NAMER_H */

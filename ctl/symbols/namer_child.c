@@ -1,13 +1,12 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* One job, in a process of its own. What it allocates or opens goes when it exits. */
+/* The namer in a helper. Once it has a file, what it allocates or opens goes when it exits. */
 #include <dlfcn.h>
 #include <elfutils/debuginfod.h>
 #include <elfutils/libdwelf.h>
-#include <fcntl.h>
+#include <errno.h>
 #include <grp.h>
 #include <lzma.h>
 #include <signal.h>
-#include <stdio.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
@@ -21,40 +20,46 @@
 #define MAX_MEMORY	   (4ULL << 30)
 #define MAX_SYMTAB	   (1 << 30)
 #define MAX_MINI_DEBUGINFO (128 << 20)
-/* Compressed, the most that a cheap_only job takes on. glibc's would cost a fifth of a second. */
+/* Compressed, the most that is read unasked of a system file. glibc's would take 0.2 s. */
 #define MAX_CHEAP_DWARF (256 << 10)
 #define NOBODY		65534
 
-/* The two descriptors that are kept. */
-#define OUT_FD	3
-#define FILE_FD 4
-
 #define LOOK_UP(library, function) ((__typeof__(function) *)dlsym(library, #function))
 
-/* The library brings in libcurl and TLS, which would slow every start if it were linked. */
+/* The one file that this process serves. */
+static struct {
+	bool is_open;
+	enum name_outcome outcome;
+	struct symtab table;
+	bool is_go;
+	Dwarf *dwarf;
+	size_t copied_bytes;
+	int mapped; /* the file, if it is read in place; else -1 */
+	struct timespec mtime;
+} parsed = { .mapped = -1 };
+
+struct debug_file {
+	int fd;
+	bool is_system; /* in /usr/lib/debug */
+	bool in_place; /* it is no file of the target's, so it may stay open */
+};
+
+/*
+ * Gives a descriptor, or a negative errno value. The library brings in libcurl and TLS, which
+ * would slow every start if it were linked.
+ */
 static int download(const struct build_id *id)
 {
 	void *library = dlopen(DEBUGINFOD_SONAME, RTLD_LAZY);
 	debuginfod_client *client = library ? LOOK_UP(library, debuginfod_begin)() : NULL;
+	int fd;
 
 	if (!client)
-		return -1;
-	return LOOK_UP(library, debuginfod_find_debuginfo)(client, id->bytes, id->size, NULL);
-}
-
-/* Lets go of the device, the recording and every other file of the recorder. */
-static bool keep_only(int out, int file)
-{
-	int null = open("/dev/null", O_RDWR);
-
-	out = fcntl(out, F_DUPFD, FILE_FD + 1);
-	file = file < 0 ? -1 : fcntl(file, F_DUPFD, FILE_FD + 1);
-	for (int fd = 0; fd < OUT_FD; fd++)
-		dup2(null, fd);
-	if (dup2(out, OUT_FD) < 0 || (file >= 0 && dup2(file, FILE_FD) < 0))
-		return false;
-	closefrom(file < 0 ? FILE_FD : FILE_FD + 1);
-	return true;
+		return -ENOSYS;
+	helper_begin_computing();
+	fd = LOOK_UP(library, debuginfod_find_debuginfo)(client, id->bytes, id->size, NULL);
+	LOOK_UP(library, debuginfod_end)(client);
+	return fd;
 }
 
 static void limit(int resource, rlim_t most)
@@ -78,8 +83,10 @@ static bool crc_matches(int fd, uint32_t wanted)
 	uLong crc = 0;
 	ssize_t got;
 
-	for (off_t at = 0; (got = pread(fd, buffer, sizeof(buffer), at)) > 0; at += got)
+	for (off_t at = 0; (got = pread(fd, buffer, sizeof(buffer), at)) > 0; at += got) {
 		crc = crc32(crc, buffer, got);
+		helper_progress();
+	}
 	return crc == wanted;
 }
 
@@ -103,38 +110,173 @@ static void load_mini_debuginfo(struct symtab *table, const struct elf_file *elf
 	free(image);
 }
 
-/* dwz moves what several debug files share into one more. */
-static void attach_shared(Dwarf *dwarf, const char *const *dirs, bool may_download)
+static struct debug_file find_debug_file(struct locator *locator, const struct binary *binary,
+					 const char *path, uint32_t pid)
 {
-	struct locator locator = { .dirs = dirs };
+	struct debug_file file = { 0 };
+	char *found;
+
+	file.fd = locate_debug(locator, binary, path, pid, &found);
+	file.is_system = found &&
+			 !strncmp(found, LOCATE_SYSTEM_DIR "/", strlen(LOCATE_SYSTEM_DIR "/"));
+	file.in_place = file.is_system;
+	free(found);
+	return file;
+}
+
+/* Gives a descriptor for libdw to map: the file's own, that of a copy, or -1. */
+static int detach(const struct debug_file *file, const struct elf_file *elf, bool live)
+{
+	bool fits = elf_file_debug_bytes(elf) < NAMER_MAX_COPY;
+	struct elf_file copying;
+	struct elf_copy copy;
+	int fd = -1;
+
+	if (file->in_place || (!fits && !live))
+		return file->fd;
+	if (!fits) {
+		parsed.outcome = NAMES_TOO_LARGE;
+	} else if (elf_file_open_copying(&copying, file->fd, &copy, SIZE_MAX)) {
+		elf_file_copy_debug(&copying);
+		parsed.copied_bytes += copy.bytes;
+		fd = copy.failed ? -1 : copy.fd;
+	}
+	return fd;
+}
+
+/* dwz moves what several debug files share into one more. */
+static void attach_shared(const struct name_request *request, struct locator *locator)
+{
 	struct binary shared = { 0 };
 	const char *name;
 	const void *id;
-	char *found;
-	ssize_t size = dwelf_dwarf_gnu_debugaltlink(dwarf, &name, &id);
+	ssize_t size = dwelf_dwarf_gnu_debugaltlink(parsed.dwarf, &name, &id);
+	struct debug_file file;
 	struct elf_file elf;
-	int fd;
+	int fd = -1;
 
 	if (size <= 0)
 		return;
 	build_id_set(&shared.build_id, id, size);
-	fd = locate_debug(&locator, &shared, name, 0, &found);
-	if (fd < 0)
-		fd = locate_open(name);
-	if (fd < 0 && may_download)
-		fd = download(&shared.build_id);
-	if (elf_file_open(&elf, fd) && build_id_equal(&elf.build_id, &shared.build_id))
-		dwarf_setalt(dwarf, dwarf_begin(fd, DWARF_C_READ));
+	file = find_debug_file(locator, &shared, name, 0);
+	if (file.fd < 0)
+		file.fd = locate_open(name);
+	if (file.fd < 0 && request->from_server)
+		file = (struct debug_file){ .fd = download(&shared.build_id), .in_place = true };
+	if (elf_file_open(&elf, file.fd) && build_id_equal(&elf.build_id, &shared.build_id))
+		fd = detach(&file, &elf, request->live);
+	if (fd != file.fd)
+		close(file.fd);
+	if (fd >= 0)
+		dwarf_setalt(parsed.dwarf, dwarf_begin(fd, DWARF_C_READ));
 }
 
-static Dwarf *open_dwarf(const struct name_job *job, const struct elf_file *elf)
+/* Every process has frames in libc, and few recordings are made for its source lines. */
+static bool wants_dwarf(const struct name_request *request, const struct debug_file *file,
+			const struct elf_file *elf)
 {
 	const Elf64_Shdr *info = elf_file_debug_section(elf, "info");
 
-	if (!info || (job->cheap_only && (info->sh_flags & SHF_COMPRESSED) &&
-		      info->sh_size > MAX_CHEAP_DWARF))
-		return NULL;
-	return dwarf_begin(elf->fd, DWARF_C_READ);
+	return info && (request->lines || !file->is_system || !(info->sh_flags & SHF_COMPRESSED) ||
+			info->sh_size <= MAX_CHEAP_DWARF);
+}
+
+/* The binary if it has DWARF; else a debug file; else the binary if it has more symbols. */
+static struct debug_file find_local_file(struct helper_call *call)
+{
+	const struct name_request *request = call->request;
+	const struct binary binary = {
+		.build_id = request->build_id,
+		.debug_link = *request->debug_link ? (char *)request->debug_link : NULL,
+		.nr_segments = request->was_loaded,
+	};
+	struct debug_file file = { .fd = -1 };
+
+	if (!request->has_dwarf) {
+		file = find_debug_file(call->locator, &binary, request->wanted.path,
+				       request->wanted.same_boot ? request->wanted.pid : 0);
+		if (file.fd >= 0 &&
+		    (request->build_id.size || crc_matches(file.fd, request->debug_link_crc)))
+			return file;
+		if (file.fd >= 0)
+			close(file.fd);
+		file = (struct debug_file){ .fd = -1 };
+		if (!request->has_more_symbols)
+			return file;
+		parsed.outcome = NAMES_SYMBOLS_ONLY;
+	}
+	file.in_place = request->is_copy && call->fd >= 0;
+	file.fd = file.in_place ? call->fd :
+				  locate_binary(call->locator, &request->wanted, call->fd);
+	call->fd = -1;
+	return file;
+}
+
+static bool is_unchanged(int fd)
+{
+	struct stat st;
+
+	return !fstat(fd, &st) && st.st_mtim.tv_sec == parsed.mtime.tv_sec &&
+	       st.st_mtim.tv_nsec == parsed.mtime.tv_nsec;
+}
+
+/* Reads all that it needs of a target's file, and closes it, before any DWARF is parsed. */
+static void parse(struct helper_call *call, const struct debug_file *file, struct elf_file *elf)
+{
+	const struct name_request *request = call->request;
+	int fd = -1;
+
+	parsed.is_open = true;
+	prctl(PR_SET_NAME, "profctl-names");
+#if !defined(__SANITIZE_ADDRESS__) && !defined(__SANITIZE_THREAD__)
+	limit(RLIMIT_DATA, MAX_MEMORY);
+#endif
+	symtab_load(&parsed.table, elf, MAX_SYMTAB);
+	load_mini_debuginfo(&parsed.table, elf);
+	parsed.is_go = symtab_named(&parsed.table, "runtime.main");
+	if (wants_dwarf(request, file, elf))
+		fd = detach(file, elf, request->live);
+	if (!is_unchanged(file->fd))
+		parsed.outcome = NAMES_NONE;
+	if (fd == file->fd)
+		parsed.mapped = fd;
+	else
+		close(file->fd);
+
+	helper_begin_computing();
+	parsed.dwarf = fd < 0 ? NULL : dwarf_begin(fd, DWARF_C_READ);
+	if (parsed.dwarf)
+		attach_shared(request, call->locator);
+	give_up_rights();
+}
+
+static void open_file(struct helper_call *call)
+{
+	const struct name_request *request = call->request;
+	struct debug_file file = { .in_place = true };
+	struct elf_file elf;
+	struct stat st;
+
+	parsed.outcome = NAMES_FOUND;
+	if (request->from_server)
+		file.fd = download(&request->build_id);
+	else
+		file = find_local_file(call);
+	if (call->fd >= 0)
+		close(call->fd);
+	call->fd = -1;
+
+	if (file.fd >= 0 && !fstat(file.fd, &st) && elf_file_open(&elf, file.fd)) {
+		parsed.mtime = st.st_mtim;
+		if (build_id_equal(&elf.build_id, &request->build_id))
+			parse(call, &file, &elf);
+		elf_file_close(&elf);
+	}
+	if (parsed.is_open)
+		return;
+	parsed.outcome = file.fd == -ETIME ? NAMES_TIMED_OUT : NAMES_NONE;
+	if (file.fd >= 0)
+		close(file.fd);
 }
 
 /* The symbol table names the outermost function, as it does for files without DWARF. */
@@ -162,53 +304,46 @@ static struct kprof_name *answer(const struct name_query *query, struct source_p
 	return name_new(query->offset - (query->addr - start), functions, kept);
 }
 
-bool name_job_run(const struct name_job *job, const char *const *dirs, int out)
+static void answer_all(struct helper_call *call)
 {
-	size_t count = job->queries.n;
-	struct source_point *points;
-	struct symtab table = { 0 };
-	struct elf_file elf;
-	Dwarf *dwarf;
-	FILE *answers;
-	struct stat st;
-	bool is_go;
+	const struct name_request *request = call->request;
+	size_t count = (call->size - sizeof(*request)) / sizeof(*request->queries);
+	struct source_point *points = xcalloc(count, sizeof(*points));
 
-	prctl(PR_SET_PDEATHSIG, SIGKILL);
-	limit(RLIMIT_CORE, 0);
-#ifndef __SANITIZE_ADDRESS__
-	limit(RLIMIT_DATA, MAX_MEMORY);
-#endif
-	if (!keep_only(out, job->fd) ||
-	    !elf_file_open(&elf, job->fd < 0 ? download(&job->build_id) : FILE_FD) ||
-	    !build_id_equal(&elf.build_id, &job->build_id) ||
-	    (job->has_crc && !crc_matches(elf.fd, job->crc)))
-		return false;
-	symtab_load(&table, &elf, MAX_SYMTAB);
-	load_mini_debuginfo(&table, &elf);
-	is_go = symtab_named(&table, "runtime.main");
-	dwarf = open_dwarf(job, &elf);
-	if (dwarf)
-		attach_shared(dwarf, dirs, job->fd < 0);
-	give_up_rights();
-
-	points = xcalloc(count, sizeof(*points));
+	helper_begin_computing();
 	for (size_t i = 0; i < count; i++)
-		points[i].addr = job->queries.v[i].addr;
-	if (dwarf)
-		inlines_search(dwarf, points, count);
-	if (job->fd >= 0 && (fstat(FILE_FD, &st) || st.st_mtim.tv_sec != job->mtime.tv_sec ||
-			     st.st_mtim.tv_nsec != job->mtime.tv_nsec))
-		count = 0;
-	answers = fdopen(OUT_FD, "w");
-	for (size_t i = 0; answers && i < count; i++) {
-		struct kprof_name *name = answer(&job->queries.v[i], &points[i], &table, is_go);
+		points[i].addr = request->queries[i].addr;
+	if (parsed.dwarf)
+		inlines_search(parsed.dwarf, points, count);
+	for (size_t i = 0; i < count; i++) {
+		struct kprof_name *name = answer(&request->queries[i], &points[i], &parsed.table,
+						 parsed.is_go);
 
+		array_free(&points[i].scopes);
 		if (!name)
 			continue;
 		name->frame = i;
-		fwrite(name, name->rec.size, 1, answers);
+		array_append(&call->reply, name, name->rec.size);
 		free(name);
 	}
 	free(points);
-	return answers && !fflush(answers);
+}
+
+void namer_serve(struct helper_call *call)
+{
+	struct name_reply reply = { .parsed_anew = !parsed.is_open };
+
+	if (!parsed.is_open)
+		open_file(call);
+	array_resize(&call->reply, sizeof(reply));
+	if (parsed.is_open && parsed.outcome != NAMES_NONE)
+		answer_all(call);
+	if (parsed.mapped >= 0 && !is_unchanged(parsed.mapped)) {
+		parsed.outcome = NAMES_NONE;
+		call->reply.n = sizeof(reply);
+	}
+	reply.outcome = parsed.outcome;
+	memcpy(call->reply.v, &reply, sizeof(reply));
+	call->keep = parsed.is_open;
+	call->reply_bytes = parsed.copied_bytes;
 }

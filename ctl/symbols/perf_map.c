@@ -2,9 +2,11 @@
 #include <ctype.h>
 #include <errno.h>
 #include <search.h>
+#include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "symbols/helper.h"
 #include "symbols/name.h"
 #include "symbols/perf_map.h"
 
@@ -142,36 +144,85 @@ void perf_map_free(struct perf_map *map)
 	*map = (struct perf_map){ .version = map->version + 1 };
 }
 
-void perf_map_update(struct perf_map *map, int fd)
+static bool is_rewritten(const struct perf_map_cursor *cursor, int fd,
+			 const struct perf_map_stamp *stamp)
 {
-	uint64_t mtime, size;
+	return stamp->ino != cursor->stamp.ino || stamp->size <= cursor->stamp.size ||
+	       read_tail(fd, cursor->offset) != cursor->tail;
+}
+
+static bool copy_range(int to, int from, uint64_t at, uint64_t end)
+{
+	char *chunk = xmalloc(CHUNK);
+
+	while (at < end) {
+		ssize_t got = pread(from, chunk, MIN(CHUNK, end - at), at);
+
+		if (got <= 0 || pwrite(to, chunk, got, at) != got)
+			break;
+		at += got;
+		helper_progress();
+	}
+	free(chunk);
+	return at == end;
+}
+
+int perf_map_copy(const struct perf_map_cursor *cursor, int fd, struct perf_map_stamp *stamp)
+{
+	uint64_t from, end;
 	struct stat st;
+	int copy;
+
+	if (fstat(fd, &st))
+		return -1;
+	*stamp = (struct perf_map_stamp){ st.st_ino, st.st_size,
+					  st.st_mtim.tv_sec * NSEC_PER_SEC + st.st_mtim.tv_nsec };
+	if (!memcmp(stamp, &cursor->stamp, sizeof(*stamp)))
+		return -1;
+	from = is_rewritten(cursor, fd, stamp) ? 0 : cursor->offset;
+	end = stamp->size - from > PERF_MAP_MAX_UNREAD ? from : stamp->size;
+	copy = memfd_create("perf-map", MFD_CLOEXEC);
+	if (copy < 0 || copy_range(copy, fd, from - MIN(from, sizeof(cursor->tail)), end))
+		return copy;
+	close(copy);
+	return -1;
+}
+
+void perf_map_read(struct perf_map *map, int copy, const struct perf_map_stamp *stamp)
+{
+	struct perf_map_cursor *at = &map->cursor;
 	char *chunk;
 
-	if (map->too_large || fstat(fd, &st))
+	if (map->too_large)
 		return;
-	mtime = (uint64_t)st.st_mtim.tv_sec * NSEC_PER_SEC + st.st_mtim.tv_nsec;
-	size = st.st_size;
-	if (st.st_ino == map->ino && size == map->size && mtime == map->mtime)
-		return;
-	if (st.st_ino != map->ino || size <= map->size || read_tail(fd, map->offset) != map->tail)
+	if (is_rewritten(at, copy, stamp))
 		perf_map_free(map);
-	map->ino = st.st_ino;
-	map->size = size;
-	map->mtime = mtime;
-	map->too_large = size - map->offset > PERF_MAP_MAX_UNREAD;
+	at->stamp = *stamp;
+	map->too_large = stamp->size - at->offset > PERF_MAP_MAX_UNREAD;
 
 	chunk = xmalloc(CHUNK);
-	for (size_t used = 1; used && map->offset < size && !map->too_large; map->offset += used) {
-		ssize_t got = pread(fd, chunk, MIN(CHUNK, size - map->offset), map->offset);
+	for (size_t used = 1; used && at->offset < stamp->size && !map->too_large;
+	     at->offset += used) {
+		ssize_t got = pread(copy, chunk, MIN(CHUNK, stamp->size - at->offset), at->offset);
 
 		used = got > 0 ? parse_chunk(map, chunk, got) : 0;
 		map->too_large |= map->bytes > PERF_MAP_MAX_BYTES;
 	}
 	free(chunk);
-	map->tail = read_tail(fd, map->offset);
+	at->tail = read_tail(copy, at->offset);
 	if (map->too_large) {
 		perf_map_free(map);
 		map->too_large = true;
 	}
+}
+
+void perf_map_update(struct perf_map *map, int fd)
+{
+	struct perf_map_stamp stamp;
+	int copy = perf_map_copy(&map->cursor, fd, &stamp);
+
+	if (copy < 0)
+		return;
+	perf_map_read(map, copy, &stamp);
+	close(copy);
 }

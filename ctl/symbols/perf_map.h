@@ -15,6 +15,18 @@ struct perf_entry {
 	char name[];
 };
 
+/* What tells whether a file has changed. */
+struct perf_map_stamp {
+	uint64_t ino, size, mtime;
+};
+
+/* How far a file has been read. */
+struct perf_map_cursor {
+	struct perf_map_stamp stamp;
+	uint64_t offset;
+	uint64_t tail; /* the bytes before offset, to notice a file that was written anew */
+};
+
 /* All zeros is an empty one. */
 struct perf_map {
 	void *tree;
@@ -23,14 +35,18 @@ struct perf_map {
 	bool too_large;
 	size_t bad_lines;
 
-	uint64_t ino, size, mtime; /* of the file when last read */
-	uint64_t offset;
-	uint64_t tail; /* the bytes before offset, to notice a file that was written anew */
+	struct perf_map_cursor cursor;
 	bool in_long_line;
 };
 
 /* Reads the lines that were finished since the last call. */
 void perf_map_update(struct perf_map *map, int fd);
+/*
+ * The same in two steps, of which only the first touches the file. It gives a sparse memfd with
+ * what is new, or -1 if nothing is. The second takes that and its stamp.
+ */
+int perf_map_copy(const struct perf_map_cursor *cursor, int fd, struct perf_map_stamp *stamp);
+void perf_map_read(struct perf_map *map, int copy, const struct perf_map_stamp *stamp);
 /* Valid until the next update. */
 const struct perf_entry *perf_map_find(const struct perf_map *map, uint64_t addr);
 void perf_map_free(struct perf_map *map);

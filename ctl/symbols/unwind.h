@@ -9,7 +9,8 @@
 struct unwind_frame {
 	uint64_t pc; /* for a caller, the return address - 1 */
 	const struct rule *rule; /* never NULL */
-	void *code; /* for the finder's own use */
+	void *code; /* this and the next are for the finder's own use */
+	uint8_t source;
 };
 
 /* Sets the rule and the code from the pc. False, with both set, outside executable memory. */

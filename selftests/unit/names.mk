@@ -9,6 +9,22 @@ endif
 	mkdir -p $(@D)
 	$(CC) $(CPPFLAGS) $(WARNINGS) $(CFLAGS) $(LDFLAGS) $< $(ARCHIVE) $(LDLIBS) -o $@
 
+ifneq ($(filter names%,$(TESTS)),)
+TEST_GEN_FILES += ../../build/walkers
+endif
+
+# What a walk runs is compiled again with ThreadSanitizer, which cannot be combined with ASan.
+# So is the namer, which then sets no limit on memory.
+WALK_SOURCES := $(addprefix $(CTL)/,resolve/resolver.c resolve/walk.c resolve/elf.c resolve/jit.c \
+	resolve/kernel.c resolve/descriptions.c symbols/unwind.c symbols/step.c symbols/rule.c \
+	symbols/cfi.c symbols/binary.c symbols/kernel.c symbols/namer_child.c util/map.c)
+
+../../build/walkers: ../names/walkers.c $(WALK_SOURCES) $(ARCHIVE)
+	mkdir -p $(@D)
+	$(CC) $(CPPFLAGS) $(WARNINGS) -g $(if $(SANITIZE),,-fsanitize=thread) $(LDFLAGS) $^ $(LDLIBS) -o $@
+
+resolve_files_test: $(wildcard resolve/*.[ch])
+
 names-programs:
 	$(MAKE) -C ../names CC='$(CC)'
 

@@ -400,6 +400,26 @@ hostile_perf_map_is_ignored()
 	lacks folded ';third '
 }
 
+# Stacks of files, the vDSO and a JIT. ThreadSanitizer fails a run in which a walk writes.
+threads_find_the_same_stacks()
+{
+	local mode complete total
+
+	awkward_perf_map >map
+	for mode in 'stubs 60' 'clocks 60' 'jit 200 map'; do
+		# shellcheck disable=SC2086
+		sample -s 30 -- "$programs/fp" $mode
+		defer rm -f "/tmp/perf-$(<pid).map"
+		mv folded serial
+		# It cannot map its shadow memory under some layouts of the address space.
+		setarch -R "$tools/walkers" <raw >resolved 2>counts || fail "$(<counts)"
+		folded resolved
+		cmp serial folded
+		read -r complete total <counts
+		((complete > 0)) || fail "none of $total walks was finished on a thread"
+	done
+}
+
 node_shows_its_functions()
 {
 	need node
@@ -419,4 +439,4 @@ run_cases "${builds[@]/#/built_as_}" cxx_is_demangled rust_is_demangled \
 	mini_debuginfo_is_read resolved_file_needs_no_binary debug_dir_names_afterwards \
 	debug_dir_has_the_binary debuginfod_is_asked another_file_at_the_path_gives_no_names \
 	damaged_binary_costs_only_its_names perf_map_is_read hostile_perf_map_is_ignored \
-	node_shows_its_functions
+	threads_find_the_same_stacks node_shows_its_functions

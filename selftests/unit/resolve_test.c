@@ -267,13 +267,16 @@ static void the_sinks_error_comes_back(void **state)
 	assert_int_equal(sample(0, 0), -ENOSPC);
 }
 
+/* Of files and of copies of them. Those of the helpers' sockets are bounded by the pool. */
 static size_t descriptors(void)
 {
+	size_t count = 0;
+	struct stat st;
 	glob_t found;
-	size_t count;
 
 	assert_int_equal(glob("/proc/self/fd/*", 0, NULL, &found), 0);
-	count = found.gl_pathc;
+	for (size_t i = 0; i < found.gl_pathc; i++)
+		count += !stat(found.gl_pathv[i], &st) && S_ISREG(st.st_mode);
 	globfree(&found);
 	return count;
 }
@@ -299,6 +302,29 @@ static void many_binaries_leave_little_behind(void **state)
 	assert_int_equal(descriptors(), before);
 }
 
+static size_t heap_bytes(void)
+{
+	return mallinfo2().uordblks + mallinfo2().hblkhd;
+}
+
+/* Kept, each kind would take over 2 MB. */
+static void forgotten_descriptions_are_freed(void **state)
+{
+	size_t before = heap_bytes();
+
+	for (uint64_t id = FIRST_ID; id < FIRST_ID + 4 * 50000; id += 4) {
+		struct kprof_cgroup cgroup = { .id = id + 2 };
+		struct kprof_task task = { .id = id + 3, .cgroup = cgroup.id };
+
+		map_file(id, (struct kprof_file){ 0 }, PROGRAM);
+		FEED(CGROUP, cgroup);
+		FEED(TASK, task);
+		for (uint64_t i = 0; i < 4; i++)
+			forget(id + i);
+	}
+	assert_in_range(heap_bytes(), 0, before + (256 << 10));
+}
+
 #define TEST(name) cmocka_unit_test_setup_teardown(name, start, finish)
 
 int main(void)
@@ -310,6 +336,7 @@ int main(void)
 		TEST(a_file_that_is_written_over_gives_no_more_names),
 		TEST(a_forgotten_mapping_names_nothing),
 		TEST(the_sinks_error_comes_back),
+		TEST(forgotten_descriptions_are_freed),
 		TEST(many_binaries_leave_little_behind),
 	};
 

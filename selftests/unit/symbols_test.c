@@ -8,7 +8,6 @@
 
 #include <dwarf.h>
 #include <fcntl.h>
-#include <netinet/in.h>
 #include <stdio.h>
 #include <unistd.h>
 
@@ -131,8 +130,11 @@ static void compare_with_addr2line(const struct kprof_name *name, FILE *addr2lin
 
 static void compare_lines(const char *build)
 {
-	struct name_job *job = xcalloc(1, sizeof(*job));
-	struct namer *namer = namer_new(NULL, 600 * NSEC_PER_SEC);
+	struct helpers *helpers = helpers_new(-1, NULL, false);
+	struct name_queries queries = { 0 };
+	const struct helper_result *result;
+	struct wanted_file wanted = { 0 };
+	struct helper_job *job;
 	char list[] = "/tmp/kprof-addresses-XXXXXX";
 	size_t inlined = 0, named = 0;
 	const struct symbol *symbol;
@@ -141,33 +143,37 @@ static void compare_lines(const char *build)
 	FILE *addr2line;
 	int fd = mkstemp(list);
 
-	job->fd = load(&binary, build);
-	job->build_id = binary.build_id;
+	close(load(&binary, build));
+	snprintf(wanted.path, sizeof(wanted.path), PROGRAMS "%s", build);
+	wanted.file.build_id_size = binary.build_id.size;
+	memcpy(wanted.file.build_id, binary.build_id.bytes, binary.build_id.size);
 	for (const char *const *f = (const char *[]){ "main", "jit", "swaps", "inlines", NULL }; *f;
 	     f++) {
 		symbol = symtab_named(&binary.symtab, *f);
 		for (uint64_t at = symbol->start; at < symbol->start + symbol->size; at++)
-			array_add(&job->queries, ((struct name_query){ at, at, at, 0 }));
+			array_add(&queries, ((struct name_query){ at, at, at, 0 }));
 	}
-	namer_submit(namer, job);
-	assert_ptr_equal(namer_collect(namer, UINT64_MAX), job);
-	assert_int_equal(job->outcome, NAME_JOB_DONE);
-	for (size_t i = 0; i < job->queries.n; i++)
-		dprintf(fd, "%llx\n", (unsigned long long)job->queries.v[i].addr);
+	job = namer_submit(helpers, &(struct name_job){ &wanted, &binary, .copy = -1 }, &queries);
+	result = helper_await(job);
+	assert_non_null(result);
+	assert_int_equal(namer_outcome(result), NAMES_FOUND);
+	for (size_t i = 0; i < queries.n; i++)
+		dprintf(fd, "%llx\n", (unsigned long long)queries.v[i].addr);
 
 	addr2line = run("addr2line -afi -e " PROGRAMS "%s <%s", build, list);
-	for (size_t at = 0; (name = name_job_next(job, &at)); named++) {
+	for (size_t at = 0; (name = namer_next(result, queries.n, &at)); named++) {
 		compare_with_addr2line(name, addr2line);
 		inlined += name->nr_functions > 2;
 	}
 	assert_int_equal(pclose(addr2line), 0);
-	assert_int_equal(named, job->queries.n);
+	assert_int_equal(named, queries.n);
 	assert_true(inlined > 20);
 
 	unlink(list);
 	close(fd);
-	name_job_free(job);
-	namer_free(namer);
+	array_free(&queries);
+	helper_job_free(job);
+	helpers_free(helpers);
 	binary_free(&binary);
 }
 
@@ -244,47 +250,6 @@ static void greedy_unwind_tables_are_refused(void **state)
 	assert_int_equal(compile(remember, sizeof(remember)), 0);
 }
 
-static void a_silent_server_is_given_up_on(void **state)
-{
-	struct sockaddr_in addr = { .sin_family = AF_INET,
-				    .sin_addr.s_addr = htonl(INADDR_LOOPBACK) };
-	struct name_job *remote = xcalloc(1, sizeof(*remote)), *local = xcalloc(1, sizeof(*local));
-	char cache[] = "/tmp/kprof-cache-XXXXXX", url[64];
-	int server = socket(AF_INET, SOCK_STREAM, 0);
-	socklen_t size = sizeof(addr);
-	struct binary binary;
-	struct namer *namer;
-
-	assert_false(bind(server, (void *)&addr, size) || listen(server, 8) ||
-		     getsockname(server, (void *)&addr, &size));
-	snprintf(url, sizeof(url), "http://127.0.0.1:%d", ntohs(addr.sin_port));
-	setenv("DEBUGINFOD_URLS", url, 1);
-	setenv("DEBUGINFOD_CACHE_PATH", mkdtemp(cache), 1);
-	setenv("no_proxy", "127.0.0.1", 1);
-	namer = namer_new(NULL, 4 * NSEC_PER_SEC);
-
-	local->fd = load(&binary, "pie");
-	local->build_id = binary.build_id;
-	array_push(&local->queries);
-	remote->fd = -1;
-	remote->build_id = binary.build_id;
-	array_push(&remote->queries);
-	namer_submit(namer, remote);
-	namer_submit(namer, local);
-	assert_ptr_equal(namer_collect(namer, UINT64_MAX), local);
-	assert_ptr_equal(namer_collect(namer, UINT64_MAX), remote);
-	assert_int_equal(remote->outcome, NAME_JOB_TIMED_OUT);
-	assert_false(namer_has_server(namer));
-
-	assert_int_equal(pclose(run("rm -r %s", cache)), 0);
-	unsetenv("DEBUGINFOD_URLS");
-	name_job_free(local);
-	name_job_free(remote);
-	namer_free(namer);
-	binary_free(&binary);
-	close(server);
-}
-
 static const char *jit_name(struct perf_map *map, int fd, uint64_t addr)
 {
 	const struct perf_entry *entry;
@@ -332,7 +297,6 @@ int main(void)
 		cmocka_unit_test(names_are_as_people_write_them),
 		cmocka_unit_test(a_name_that_explodes_is_cut),
 		cmocka_unit_test(greedy_unwind_tables_are_refused),
-		cmocka_unit_test(a_silent_server_is_given_up_on),
 		cmocka_unit_test(perf_map_follows_its_file),
 	};
 

@@ -1,0 +1,216 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/* The frame source for programs, libraries and the vDSO. */
+#include "resolve/object.h"
+
+static void *elf_create(struct resolve_env *env)
+{
+	struct objects *all = xcalloc(1, sizeof(*all));
+
+	all->env = env;
+	all->prefetcher = prefetcher_new(env->helpers);
+	return all;
+}
+
+static void elf_destroy(void *self)
+{
+	struct objects *all = self;
+
+	objects_clear(all);
+	prefetcher_free(all->prefetcher);
+	free(all);
+}
+
+static void elf_prefetch(void *self, const struct kprof_record *rec)
+{
+	struct objects *all = self;
+
+	if (all->env->opts.device >= 0)
+		prefetcher_see(all->prefetcher, rec);
+}
+
+static struct object *new_vdso(struct objects *all, size_t word)
+{
+	struct {
+		struct kprof_file file;
+		char path[8];
+	} vdso = { { .rec.size = sizeof(vdso), .ino = word, .path_offset = sizeof(vdso.file) },
+		   "vdso" };
+	struct object *object = object_get(all, &vdso.file);
+
+	object->is_vdso = true;
+	object->nr_ids++;
+	return object;
+}
+
+static void forget(struct objects *all, uint64_t id)
+{
+	struct object *object = map_get_ptr(&all->by_id, id);
+
+	if (object)
+		object->nr_ids--;
+	map_remove(&all->by_id, id);
+}
+
+static void describe(struct objects *all, const struct kprof_file *file)
+{
+	struct object *object = object_get(all, file);
+
+	forget(all, file->id);
+	map_insert(&all->by_id, file->id)->ptr = object;
+	object->nr_ids++;
+	object->file->id = file->id;
+	object->retry = 0;
+}
+
+/* A HEADER leaves the prefetcher as it is: the draining thread is ahead. */
+static void elf_see(void *self, const struct kprof_record *rec)
+{
+	struct objects *all = self;
+
+	switch (rec->type) {
+	case KPROF_RECORD_HEADER:
+		objects_clear(all);
+		all->vdsos[0] = new_vdso(all, 4);
+		all->vdsos[1] = new_vdso(all, 8);
+		break;
+	case KPROF_RECORD_FILE:
+		describe(all, (const struct kprof_file *)rec);
+		prefetcher_reached(all->prefetcher, rec);
+		break;
+	case KPROF_RECORD_MAPS:
+		prefetcher_reached(all->prefetcher, rec);
+		break;
+	case KPROF_RECORD_FORGET:
+		forget(all, ((const struct kprof_forget *)rec)->id);
+		break;
+	}
+}
+
+static struct object *object_of(const struct objects *all, const struct kprof_mapping *mapping)
+{
+	if (mapping->kind == KPROF_MAPPING_FILE)
+		return map_get_ptr(&all->by_id, mapping->file);
+	return mapping->kind == KPROF_MAPPING_VDSO ? all->vdsos[mapping->end > UINT32_MAX] : NULL;
+}
+
+static bool may_load(const struct objects *all, const struct object *object,
+		     const struct walk *walk)
+{
+	return !object->is_late &&
+	       (object->retry <= all->env->now || walk->trace->maps > object->retry_maps);
+}
+
+static bool elf_claim(const void *self, struct walk *walk, const struct kprof_mapping *mapping,
+		      struct unwind_frame *frame)
+{
+	uint64_t offset = frame->pc - mapping->start + mapping->offset;
+	const struct object *object = object_of(self, mapping);
+	struct site *site = object ? map_get_ptr(&object->sites, offset) : NULL;
+	struct rule *rule;
+
+	if (!object)
+		return false;
+	if (site && site->described) {
+		frame->rule = &site->rule;
+		frame->code = site;
+	} else if (object->binary.loaded) {
+		rule = walk_new_rule(walk);
+		binary_rule(&object->binary, offset, rule);
+		frame->rule = rule;
+	} else if (may_load(self, object, walk)) {
+		walk_miss(walk, frame->pc);
+	}
+	return object->binary.nr_segments || !object->may_hold_jit_code;
+}
+
+/* Also notes the process, through which the file and its debug file may be found. */
+static struct object *object_at(struct objects *all, const struct walk *walk, uint64_t addr,
+				uint64_t *offset)
+{
+	const struct kprof_mapping *mapping = mapset_find(walk->mapset, addr);
+	struct object *object = object_of(all, mapping);
+
+	*offset = addr - mapping->start + mapping->offset;
+	object->pid = object->is_vdso && mapping->offset ? 0 : walk->trace->pid;
+	object->start = mapping->start;
+	object->end = object->is_vdso && mapping->offset ? mapping->start : mapping->end;
+	return object;
+}
+
+static void elf_load(void *self, const struct walk *walk, uint64_t addr)
+{
+	struct object *object = object_at(self, walk, addr, &(uint64_t){ 0 });
+
+	object->retry_maps = MAX(object->retry_maps, walk->trace->maps);
+	object_load(self, object);
+}
+
+static void explain_unnamed(struct objects *all, struct object *object)
+{
+	struct emitter *out = all->env->out;
+
+	if (object->is_late && emit_once(out, &object->noted))
+		report_unread(all->env, "the binary", file_path(object->file));
+	if (!object->is_late && !object->binary.nr_segments && !object->is_vdso &&
+	    emit_once(out, &all->missing_noted))
+		emit_note(
+			out,
+			"some binaries, such as %s, were gone, changed or unreadable when their frames were named: give them to report --debug-dir",
+			file_path(object->file));
+}
+
+static uint32_t object_number(struct objects *all, struct object *object)
+{
+	uint16_t kind = object->is_vdso ? KPROF_OBJECT_VDSO : KPROF_OBJECT_FILE;
+	struct build_id id = object->binary.build_id;
+	struct emitter *out = all->env->out;
+	int64_t bias;
+
+	explain_unnamed(all, object);
+	if (number_get(out, object->number))
+		return number_get(out, object->number);
+	if (!id.size)
+		build_id_set(&id, object->file->build_id, object->file->build_id_size);
+	return number_set(out, &object->number,
+			  emit_object(out, kind, file_path(object->file), &id,
+				      binary_bias(&object->binary, &bias) ? &bias : NULL));
+}
+
+static uint32_t elf_number(void *self, const struct walk *walk, const struct walk_frame *frame)
+{
+	struct objects *all = self;
+	struct emitter *out = all->env->out;
+	struct site *site = frame->code;
+	uint32_t number;
+
+	if (!site) {
+		uint64_t offset;
+		struct object *object = object_at(all, walk, frame->addr, &offset);
+
+		site = object_site(all, object, offset);
+	}
+	site->object->used = all->env->now;
+	number = number_get(out, site->frame);
+	if (number)
+		return number;
+	number = emit_frame(out, KPROF_FRAME_CODE, object_number(all, site->object), site->offset);
+	emit_name(out, number, site->name);
+	return number_set(out, &site->frame, number);
+}
+
+static void elf_flush(void *self, const struct flush *flush)
+{
+	objects_flush(self, flush);
+}
+
+const struct frame_source elf_source = {
+	.create = elf_create,
+	.destroy = elf_destroy,
+	.claim = elf_claim,
+	.is_stable = true,
+	.load = elf_load,
+	.number = elf_number,
+	.see = elf_see,
+	.prefetch = elf_prefetch,
+	.flush = elf_flush,
+};

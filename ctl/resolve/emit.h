@@ -1,0 +1,73 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+/* Numbers the objects, frames and stacks of one output, and lays out the records that say so. */
+#ifndef RESOLVE_EMIT_H
+#define RESOLVE_EMIT_H
+
+#include "resolve/resolver.h"
+#include "symbols/elf_file.h"
+#include "util/map.h"
+
+/*
+ * The number that something has in an output, with that output's serial number above it,
+ * so that a restart need not visit everything. 0 if it has none.
+ */
+struct number {
+	uint64_t packed;
+};
+
+struct emitter {
+	resolver_sink sink;
+	void *ctx;
+	int error; /* the sink's first, in this call */
+	uint32_t output;
+	uint32_t nr_objects, nr_frames, nr_stacks;
+	struct map stacks; /* caller and frame, to the stack */
+	struct number marks[KPROF_FRAME_KERNEL + 1]; /* the frames that stand for no code */
+};
+
+static inline uint32_t number_get(const struct emitter *out, struct number number)
+{
+	return number.packed >> 32 == out->output ? (uint32_t)number.packed : 0;
+}
+
+static inline uint32_t number_set(const struct emitter *out, struct number *number, uint32_t value)
+{
+	number->packed = (uint64_t)out->output << 32 | value;
+	return value;
+}
+
+/* True the first time in each output. */
+static inline bool emit_once(const struct emitter *out, struct number *done)
+{
+	return !number_get(out, *done) && number_set(out, done, 1);
+}
+
+static inline void emit(struct emitter *out, const struct kprof_record *rec)
+{
+	if (!out->error) {
+		int ret = out->sink(out->ctx, rec);
+
+		out->error = MIN(ret, 0);
+	}
+}
+
+/* Also frees what it holds. */
+void emitter_restart(struct emitter *out);
+
+/* These give a number. The last two emit a record only if it is new. */
+uint32_t emit_object(struct emitter *out, uint16_t kind, const char *path,
+		     const struct build_id *build_id, const int64_t *bias);
+uint32_t emit_frame(struct emitter *out, uint32_t kind, uint32_t object, uint64_t offset);
+uint32_t emit_mark(struct emitter *out, enum kprof_frame_kind kind);
+uint32_t emit_stack(struct emitter *out, uint32_t caller, uint32_t frame);
+
+/* These do nothing for frame 0. */
+void emit_name(struct emitter *out, uint32_t frame, struct kprof_name *name);
+void emit_function(struct emitter *out, uint32_t frame, uint64_t start, const char *name);
+
+__printf(2, 3) void emit_note(struct emitter *out, const char *format, ...);
+/* The resolved form of a SAMPLE, WAIT or WAKER. A long sample has the fields after its period. */
+void emit_trace(struct emitter *out, const struct kprof_trace *trace, uint32_t stack, uint8_t flags,
+		bool long_sample);
+
+#endif /* RESOLVE_EMIT_H */

@@ -1,0 +1,159 @@
+// SPDX-License-Identifier: GPL-2.0-only
+#include "resolve/walk.h"
+
+/* One thread's scratch space. */
+struct walker {
+	const struct walk_context *context;
+	struct walk *walk;
+	const struct kprof_mapping *last_mapping;
+
+	ARRAY(struct rule *) rules;
+
+	struct unwinder unwinder;
+};
+
+static const struct rule no_rule;
+
+void walk_miss(struct walk *walk, uint64_t addr)
+{
+	if (walk->is_incomplete)
+		return;
+	walk->is_incomplete = true;
+	walk->missing_source = walk->source;
+	walk->missing_addr = addr;
+}
+
+bool walk_has_loaded(const struct walk *walk)
+{
+	return walk->loaded >> walk->source & 1;
+}
+
+struct rule *walk_new_rule(struct walk *walk)
+{
+	struct rule *rule = xcalloc(1, sizeof(*rule));
+
+	array_add(&walk->walker->rules, rule);
+	return rule;
+}
+
+void walk_add_frame(struct walk *walk, uint64_t addr, void *code)
+{
+	array_add(&walk->frames, ((struct walk_frame){ addr, code, walk->source }));
+}
+
+void walk_add_mark(struct walk *walk, enum kprof_frame_kind kind)
+{
+	array_add(&walk->frames, ((struct walk_frame){ kind, NULL, WALK_MARK }));
+}
+
+static bool find_code(void *ctx, struct unwind_frame *frame)
+{
+	struct walker *walker = ctx;
+	const struct kprof_mapping *mapping = walker->last_mapping;
+	struct walk *walk = walker->walk;
+
+	frame->rule = &no_rule;
+	frame->code = NULL;
+	frame->source = WALK_MARK;
+	if (!mapping || frame->pc < mapping->start || frame->pc >= mapping->end)
+		mapping = mapset_find(walk->mapset, frame->pc);
+	if (!mapping)
+		return false;
+	walker->last_mapping = mapping;
+	for (size_t i = 0; i < NR_SOURCES; i++) {
+		walk->source = i;
+		if (frame_sources[i]->claim &&
+		    frame_sources[i]->claim(walker->context->states[i], walk, mapping, frame)) {
+			frame->source = i;
+			break;
+		}
+	}
+	return true;
+}
+
+struct walker *walker_new(void)
+{
+	struct walker *walker = xcalloc(1, sizeof(*walker));
+
+	walker->unwinder.find = find_code;
+	walker->unwinder.ctx = walker;
+	return walker;
+}
+
+void walker_free(struct walker *walker)
+{
+	array_free(&walker->rules);
+	free(walker);
+}
+
+static enum unwind_end run_unwinder(struct walker *walker)
+{
+	struct unwinder *u = &walker->unwinder;
+	enum unwind_end end;
+
+	u->machine = walker->context->machine;
+	u->max_depth = walker->context->max_depth;
+	u->pointer_auth_mask = walker->context->pointer_auth_mask;
+	walker->last_mapping = NULL;
+	end = unwind(u, walker->walk->trace);
+	while (walker->rules.n) {
+		struct rule *rule = walker->rules.v[--walker->rules.n];
+
+		free(rule->program);
+		free(rule);
+	}
+	return end;
+}
+
+static void add_user_frames(struct walker *walker, struct walk *walk)
+{
+	const struct kprof_trace *trace = walk->trace;
+	struct unwinder *u = &walker->unwinder;
+	enum unwind_end end = UNWIND_BROKEN;
+
+	u->nr_frames = 0;
+	if (trace->nr_user)
+		end = run_unwinder(walker);
+	else if (!(trace->stack_flags & (KPROF_STACK_USER_MISSING | KPROF_STACK_CONTENDED)))
+		return;
+
+	walk->flags |= KPROF_SITE_USER;
+	if (trace->copy_size && !(trace->stack_flags & KPROF_STACK_SCRUBBED))
+		walk->flags |= KPROF_SITE_COPIED;
+	if (end == UNWIND_WHOLE)
+		walk->flags |= KPROF_SITE_WHOLE;
+	else
+		walk_add_mark(walk,
+			      end == UNWIND_TRUNCATED ? KPROF_FRAME_TRUNCATED : KPROF_FRAME_BROKEN);
+	for (size_t i = u->nr_frames; i--;) {
+		const struct unwind_frame *frame = &u->frames[i];
+
+		/* A file that is missing may yet be described. */
+		walk->is_stable &= frame->source != WALK_MARK &&
+				   frame_sources[frame->source]->is_stable;
+		walk->source = frame->source;
+		walk_add_frame(walk, frame->source == WALK_MARK ? KPROF_FRAME_CODE : frame->pc,
+			       frame->code);
+	}
+}
+
+void walk_trace(const struct walk_context *context, struct walker *walker, struct walk *walk,
+		bool with_user)
+{
+	walker->context = context;
+	walker->walk = walk;
+	walk->walker = walker;
+	walk->mapset = map_get_ptr(&context->descriptions.mapsets, walk->trace->maps);
+	walk->frames.n = 0;
+	walk->flags = 0;
+	walk->is_stable = true;
+	walk->is_incomplete = false;
+	if (with_user)
+		add_user_frames(walker, walk);
+	walk->nr_user = walk->frames.n;
+	for (size_t i = 0; i < NR_SOURCES; i++) {
+		walk->source = i;
+		if (frame_sources[i]->extend)
+			frame_sources[i]->extend(context->states[i], walk);
+	}
+}
