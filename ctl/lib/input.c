@@ -123,7 +123,7 @@ static int decompress(struct kprof_input *in)
 		if (!hint || to.pos == to.size)
 			break;
 		available = read_raw(in, 1);
-		/* What is left of a cut frame cannot be checked. Only a long one is worth the risk. */
+		/* A cut frame cannot be checked. Drop it, unless it is long and partly used. */
 		if (!available && in->unchecked && to.pos > in->end)
 			break;
 		if (available <= 0)

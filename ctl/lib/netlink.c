@@ -124,7 +124,7 @@ static bool on_family(struct kprof_request *request, struct nlmsghdr *reply)
 	return id && version;
 }
 
-/* genl_ctrl_resolve() would not tell the version. The kernel loads the module for this request. */
+/* genl_ctrl_resolve() does not return the version. This request also autoloads the module. */
 static int find_family(struct kprof_control *control, struct kprof_error *err)
 {
 	struct kprof_request request;
@@ -166,7 +166,7 @@ struct kprof_control *kprof_control_open(struct kprof_error *err)
 		kprof_fail(err, EIO, "cannot open a generic netlink socket: %s", nl_geterror(ret));
 		goto fail;
 	}
-	/* Have errors explained, and without a copy of the request. */
+	/* Ask for error messages (extended acks), and for no copy of the request in them. */
 	setsockopt(nl_socket_get_fd(control->sock), SOL_NETLINK, NETLINK_EXT_ACK, &on, sizeof(on));
 	setsockopt(nl_socket_get_fd(control->sock), SOL_NETLINK, NETLINK_CAP_ACK, &on, sizeof(on));
 	if (!find_family(control, err))

@@ -12,7 +12,7 @@
 
 struct kprof_output {
 	int fd;
-	int failure; /* nothing may follow half a frame */
+	int failure; /* sticky: after half a frame, nothing more could be read */
 	__u64 position;
 	ZSTD_CCtx *zstd;
 	size_t used;

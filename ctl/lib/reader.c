@@ -16,8 +16,8 @@ struct kprof_reader {
 	int fd;
 	struct kprof_reader_options opts;
 	struct kprof_rings *rings;
-	/* From mapped rings, what precedes a checkpoint comes a round after it. */
-	struct kprof_checkpoint held;
+	/* With mapped rings, a checkpoint waits here until the rings have been read once more. */
+	struct kprof_checkpoint delayed;
 
 	_Alignas(8) char buffer[BUFFER_SIZE];
 };
@@ -169,10 +169,10 @@ static int pass_all(struct kprof_reader *reader, const void *data, size_t size,
 
 	for (size_t at = 0; at < size; at += rec->size) {
 		rec = data + at;
-		/* One that is held already is merged into this one: the counters only grow. */
+		/* This replaces any that is still waiting, which loses nothing: counters only grow. */
 		if (reader->rings && rec->type == KPROF_RECORD_CHECKPOINT) {
-			memcpy(&reader->held, rec, sizeof(reader->held));
-			reader->held.rec.size = sizeof(reader->held);
+			memcpy(&reader->delayed, rec, sizeof(reader->delayed));
+			reader->delayed.rec.size = sizeof(reader->delayed);
 		} else if (pass_on(reader, rec, err)) {
 			return -1;
 		}
@@ -183,7 +183,7 @@ static int pass_all(struct kprof_reader *reader, const void *data, size_t size,
 enum {
 	FAILED = -1,
 	ENDED,
-	DRY,
+	EMPTY,
 	MORE
 };
 
@@ -192,19 +192,19 @@ static int read_batch(struct kprof_reader *reader, struct kprof_error *err)
 	ssize_t size = kprof_reader_read(reader, reader->buffer, BUFFER_SIZE, err);
 
 	if (size < 0)
-		return errno == EAGAIN ? DRY : FAILED;
+		return errno == EAGAIN ? EMPTY : FAILED;
 	if (!size)
 		return ENDED;
 	return pass_all(reader, reader->buffer, size, err) ? FAILED : MORE;
 }
 
-/* The four steps of kprof.h. */
+/* One pass over the rings: the four steps under "The rings" in kprof.h. */
 static int ring_round(struct kprof_reader *reader, struct kprof_error *err)
 {
 	const struct kprof_span *spans;
 	int nr, state;
 
-	nr = kprof_rings_peek(reader->rings, reader->held.rec.size, &spans, err);
+	nr = kprof_rings_peek(reader->rings, reader->delayed.rec.size, &spans, err);
 	if (nr < 0)
 		return FAILED;
 	do {
@@ -232,11 +232,11 @@ static int read_rings(struct kprof_reader *reader, struct kprof_error *err)
 	int state;
 
 	do {
-		checkpoint = reader->held;
+		checkpoint = reader->delayed;
 		state = ring_round(reader, err);
-	} while (state != FAILED && reader->held.time != checkpoint.time);
+	} while (state != FAILED && reader->delayed.time != checkpoint.time);
 
-	memset(&reader->held, 0, sizeof(reader->held));
+	memset(&reader->delayed, 0, sizeof(reader->delayed));
 	if (state != FAILED && checkpoint.rec.size && pass_on(reader, &checkpoint.rec, err))
 		return FAILED;
 	return state;

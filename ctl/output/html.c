@@ -49,7 +49,7 @@ static void pack_frames(struct packer *k)
 }
 
 /*
- * Renumbers the paths depth first. A path is then told by its depth and its last frame, and the
+ * Renumbers the paths depth first. A path then needs only its depth and its last frame, and the
  * stacks below a frame lie side by side in the page's memory.
  */
 static void pack_paths(struct packer *k)

@@ -33,7 +33,7 @@ struct output_format {
 	bool roots_only; /* as in a profile_view */
 	bool binary;
 	bool on_cpu_only;
-	bool shows_notes; /* to someone who reads it in a terminal */
+	bool shows_notes; /* so a terminal need not get them on standard error too */
 };
 
 /* These give NULL if there is none. */

@@ -7,7 +7,7 @@
 #include "output/output.h"
 #include "util/util.h"
 
-/* Of the samples that stand for one stretch of lost time. */
+/* The most samples that are written for one stretch of lost time. */
 #define MAX_STAND_INS 100000
 
 /* Readers find the end of the name by the number after it, and skip lines that start with "#". */
@@ -66,7 +66,7 @@ static void put_stack(FILE *out, const struct profile *p, const struct profile_r
 		}
 	}
 
-	/* Readers put the name at the root by themselves. */
+	/* Readers of this format add the process's name as the root frame themselves. */
 	if (view->nr_by == 1 && !strcmp(view->by[0]->name, "process"))
 		return;
 	for (uint32_t path = row->root; path; path = p->paths[path].parent)
@@ -116,7 +116,7 @@ int output_perf_script(FILE *out, const struct profile *p, const struct output_o
 
 		if (!profile_weight(p, row, PROFILE_MODE_CPU))
 			continue;
-		/* Lost time must come as the number of samples that it would have been. */
+		/* Readers count samples, so lost time is written as that many mean periods. */
 		if (row->flags & PROFILE_ROW_LOST && period)
 			count = MIN(MAX((m->weight + period / 2) / period, 1), MAX_STAND_INS);
 		for (uint64_t i = 0; i < count; i++)

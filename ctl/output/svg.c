@@ -53,7 +53,7 @@ static uint32_t colour_of_kind(const struct profile_frame *frame)
 	};
 	uint32_t hash = 0;
 
-	/* A shade by name tells neighbours apart, and is the same in every picture. */
+	/* The shade is a hash of the name: neighbours differ, and pictures agree. */
 	for (const char *c = frame->name; *c; c++)
 		hash = hash * 31 + *c;
 	return colours[frame->kind] + hash % 24 * 0x0101 - 0x000808;

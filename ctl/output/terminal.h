@@ -28,7 +28,7 @@ void terminal_pad(FILE *out, const char *text, size_t width);
 void terminal_function(FILE *out, const struct profile_frame *frame);
 /* The rest of a line: a node's --by frames and state. Then its stack and its waker's, leaf first. */
 void terminal_stack(FILE *out, const struct profile_tree *tree, uint32_t node);
-/* The label, which may be NULL, tells whose notes they are. */
+/* The label, which may be NULL, says whose notes they are. */
 void terminal_notes(FILE *out, const struct profile *p, const char *label);
 
 #endif /* OUTPUT_TERMINAL_H */

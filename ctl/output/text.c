@@ -6,7 +6,7 @@
 #include "util/text.h"
 
 #define SHORT_ID 12
-/* A thread that wanted a CPU for less than this share of its time is not a busy one. */
+/* A thread counts as idle if it was running or runnable for less than this share of its time. */
 #define BUSY_SHARE 0.01
 
 static void put_time(FILE *out, uint64_t ns)

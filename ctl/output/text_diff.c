@@ -104,7 +104,7 @@ int output_text_diff(FILE *out, const struct profile *before, const struct profi
 		bool time = profile_is_time(after, mode);
 		struct profile_tree tree;
 
-		/* Wall time is the other two over again. */
+		/* Wall time would only repeat the other two modes. */
 		if (!profile_has_mode(before, mode) || !profile_has_mode(after, mode) ||
 		    (mode == PROFILE_MODE_WALL && after->view->mode != mode))
 			continue;

@@ -2,9 +2,12 @@
 /*
  * A profile while it is being filled; private to this directory.
  *
- * Each stream appends its objects, locations and stacks to the profile's, so an ID plus the
- * stream's base is an index. Samples are added to their row as they come. Names may come last of
- * all, so paths are made, and matched against patterns, in profile_finish().
+ * A stream is the records from one HEADER to the next. Each appends its objects, locations and
+ * stacks to the profile's, so an ID plus the stream's base is an index. Samples are added to their
+ * row as they come. Names may come at the very end, so paths are not made, or matched against
+ * --include and --exclude, until profile_finish().
+ *
+ * A round is the part of a stream up to a checkpoint, or after the last one.
  */
 #ifndef PROFILE_BUILDER_H
 #define PROFILE_BUILDER_H
@@ -26,25 +29,26 @@ struct span {
 	uint64_t start, end;
 };
 
-struct tally {
+/* A thread's times while they are added up. The members before thread are its key. */
+struct thread_sums {
 	uint64_t born;
 	uint32_t pid, tid, cgroup, boot;
 
 	struct profile_thread thread; /* ns[] has the totals that lie wholly in the view */
-	uint64_t split[KPROF_NR_STATES]; /* a share of those that --time cuts through */
+	uint64_t split[KPROF_NR_STATES]; /* the share in the view of totals that --time cuts */
 	uint64_t pending[KPROF_NR_STATES]; /* sampled since the last checkpoint */
-	uint64_t pending_from;
+	uint64_t pending_from; /* the time of the earliest of those samples */
 	uint32_t pending_round, totals_round; /* when it last had a sample, and a THREAD */
-	uint32_t listed_at;
+	uint32_t listed_at; /* its index in the profile's threads, or PROFILE_NONE */
 	bool present; /* it has totals in the view */
-	bool sampled; /* it has rows there */
+	bool sampled; /* it has rows in the view */
 };
 
 /* A TASK record, which becomes a task when it is first used. */
 struct stream_task {
 	struct kprof_task raw;
 	uint32_t task;
-	uint32_t row_task; /* the same, or one that stands for all that have its --by frames */
+	uint32_t row_task; /* the same, or one shared by all tasks with the same --by frames */
 	bool shown;
 };
 
@@ -56,12 +60,12 @@ struct thread_loss {
 	uint8_t state;
 };
 
-/* Index 0 is on a CPU, and 1 off. */
+/* Lost nanoseconds. Index 0 is on CPU, and 1 is off CPU. */
 struct losses {
 	uint64_t reported[2], in_view[2];
 };
 
-/* From one HEADER to the next. Its times are monotonic. */
+/* The stream that is being read. Its times are CLOCK_MONOTONIC. */
 struct stream {
 	bool open;
 	struct kprof_header header;
@@ -71,17 +75,17 @@ struct stream {
 	uint64_t checkpoint, latest;
 	uint32_t first_round;
 	uint8_t events[KPROF_MAX_EVENTS];
-	uint32_t clock; /* the first of the header's events that is time, or PROFILE_NONE */
+	uint32_t clock; /* the header's first event that measures time, or PROFILE_NONE */
 	size_t object_base, location_base, stack_base;
 
 	struct map cgroups; /* ID to index + 1, as are the next two */
 	struct map task_ids;
 	struct map waker_ids;
-	struct stream_task stranger; /* stands for a task that is not described */
+	struct stream_task unknown_task; /* used for any task that has no TASK record */
 
 	ARRAY(struct stream_task) tasks;
 	ARRAY(struct kprof_resolved_wait) early_waits; /* whose waker has not come yet */
-	ARRAY(uint32_t) pending_tallies;
+	ARRAY(uint32_t) pending_threads;
 	ARRAY(struct thread_loss) thread_losses;
 	struct losses losses;
 };
@@ -104,7 +108,7 @@ struct builder {
 	struct stream stream;
 	const char *file; /* that is being loaded */
 	const char *fault; /* why profile_feed() failed */
-	bool file_cut; /* and that has been told */
+	bool file_cut; /* a note already says that it is cut or damaged */
 	bool off_cpu; /* some stream recorded waits */
 	uint32_t round; /* goes up with each header and checkpoint */
 	uint64_t undescribed; /* records that refer to what their stream lacks */
@@ -115,7 +119,7 @@ struct builder {
 	ARRAY(struct span) windows;
 	TABLE(struct boot) boots;
 	TABLE(struct recorded_capture) captures;
-	TABLE(struct tally) tallies;
+	TABLE(struct thread_sums) sums;
 	ARRAY(uint16_t) depths; /* of each stack */
 	struct map noted;
 	struct profile_row batch[TABLE_BATCH]; /* not yet added to rows */
@@ -129,7 +133,7 @@ struct builder {
 	ARRAY(struct profile_location) locations;
 	ARRAY(struct profile_line) lines;
 	ARRAY(struct profile_object) objects;
-	TABLE(struct profile_task) tasks; /* thread is a tally until the threads are listed */
+	TABLE(struct profile_task) tasks; /* thread indexes sums until totals_finish() */
 	ARRAY(struct profile_thread) threads;
 	TABLE(struct profile_cgroup) cgroups;
 	TABLE(struct profile_waker) wakers;
@@ -159,7 +163,7 @@ __printf(2, 3) const char *builder_format(struct builder *b, const char *format,
 __printf(3, 4) void builder_note(struct builder *b, bool warning, const char *format, ...);
 __printf(3, 4) int builder_fail(struct kprof_error *err, int code, const char *format, ...);
 
-/* The first event that is time, or PROFILE_NONE. */
+/* The first event that measures time, or PROFILE_NONE. */
 uint32_t builder_clock(const struct builder *b);
 
 /* feed.c */
@@ -167,24 +171,25 @@ void stream_end(struct builder *b);
 /* Narrows a span to the view, and gives the part of weight that is left. */
 uint64_t stream_clip(const struct stream *s, struct span *span, uint64_t weight);
 
-/* code.c. A record that makes no sense gives the reason, and others NULL. */
+/* code.c. The add functions return NULL, or what is wrong with the record. */
 void code_init(struct builder *b);
 const char *code_add_object(struct builder *b, const struct kprof_object *rec);
 const char *code_add_frame(struct builder *b, const struct kprof_frame *rec);
 const char *code_add_name(struct builder *b, const struct kprof_name *rec);
 const char *code_add_stack(struct builder *b, const struct kprof_stack *rec);
 uint32_t code_stack(struct builder *b, uint32_t id);
-void code_name_the_rest(struct builder *b);
+void code_name_unnamed(struct builder *b);
 
 /* tasks.c */
 uint32_t tasks_cgroup(struct builder *b, const char *path);
 void tasks_add(struct builder *b, const struct kprof_task *rec);
 /*
- * tid is for a task that the stream does not describe; with PROFILE_NONE all such are one thread.
+ * tid is used only if the stream has no such task. With PROFILE_NONE, all of those are one thread.
  * The result lasts until the next call.
  */
 const struct stream_task *tasks_find(struct builder *b, uint64_t id, uint32_t tid);
-uint32_t tasks_nobody(struct builder *b);
+/* The task for lost time that no thread accounts for. */
+uint32_t tasks_unowned(struct builder *b);
 
 /* samples.c */
 void samples_add_sample(struct builder *b, const struct kprof_resolved_sample *rec);

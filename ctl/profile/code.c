@@ -5,7 +5,7 @@
 
 #include "profile/builder.h"
 
-/* Both bound what a crafted file can make of few bytes; a recorder stays far below them. */
+/* These limit the output that a small crafted file can cause. Real ones stay far below them. */
 #define MAX_STACK_DEPTH (2 * (KPROF_MAX_DEPTH + KPROF_MAX_KERNEL_DEPTH))
 #define MAX_INLINED	256
 
@@ -86,9 +86,9 @@ const char *code_add_frame(struct builder *b, const struct kprof_frame *rec)
 	return NULL;
 }
 
-/* An offset helps only where there is a file to look it up in. */
-static const char *nameless(struct builder *b, const struct profile_location *location,
-			    uint64_t start)
+/* For code without a name. The offset is shown only if there is a file to look it up in. */
+static const char *fallback_name(struct builder *b, const struct profile_location *location,
+				 uint64_t start)
 {
 	const struct profile_object *object;
 
@@ -113,7 +113,7 @@ const char *code_add_name(struct builder *b, const struct kprof_name *rec)
 	location = &b->locations.v[b->stream.location_base + rec->frame - 1];
 	if (!rec->nr_functions) {
 		if (location->object != PROFILE_NONE)
-			name_location(b, location, nameless(b, location, rec->start));
+			name_location(b, location, fallback_name(b, location, rec->start));
 		return NULL;
 	}
 
@@ -124,7 +124,7 @@ const char *code_add_name(struct builder *b, const struct kprof_name *rec)
 		const char *name = record_string(&rec->rec, function->name_offset);
 		struct profile_line line = {
 			.function = *name ? builder_string(b, name) :
-					    nameless(b, location, rec->start),
+					    fallback_name(b, location, rec->start),
 			.file = builder_string(b, record_string(&rec->rec, function->file_offset)),
 			.line = function->line,
 		};
@@ -158,9 +158,9 @@ uint32_t code_stack(struct builder *b, uint32_t id)
 	return id ? b->stream.stack_base + id - 1 : STACK_UNKNOWN;
 }
 
-void code_name_the_rest(struct builder *b)
+void code_name_unnamed(struct builder *b)
 {
 	for (struct profile_location *l = b->locations.v; l < b->locations.v + b->locations.n; l++)
 		if (!l->nr_lines)
-			name_location(b, l, nameless(b, l, l->offset));
+			name_location(b, l, fallback_name(b, l, l->offset));
 }

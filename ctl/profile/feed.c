@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* Streams of resolved records: their beginning, their end, and who takes each record. */
+/* Streams of resolved records: begins and ends them, and passes each record to its handler. */
 #include <errno.h>
 
 #include "profile/builder.h"
@@ -61,7 +61,7 @@ static const char *stream_begin(struct builder *b, const struct kprof_header *he
 	s->view.start = p->view->from ? add_capped(header->start, p->view->from) : 0;
 	s->view.end = p->view->to ? add_capped(header->start, p->view->to) : UINT64_MAX;
 
-	/* With one offset for a whole boot, rotated files join without a seam. */
+	/* One offset serves a whole boot, so that rotated files neither overlap nor leave gaps. */
 	s->boot = table_add_keyed(&b->boots, boot, sizeof(boot.id));
 	s->to_realtime = *boot.id ? b->boots.v[s->boot].to_realtime : boot.to_realtime;
 	capture.boot = s->boot;
@@ -107,7 +107,7 @@ void stream_end(struct builder *b)
 	map_free(&s->waker_ids);
 	array_free(&s->tasks);
 	array_free(&s->early_waits);
-	array_free(&s->pending_tallies);
+	array_free(&s->pending_threads);
 	array_free(&s->thread_losses);
 	memset(s, 0, sizeof(*s));
 }

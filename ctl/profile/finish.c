@@ -12,7 +12,7 @@ static int compare_times(const void *left, const void *right)
 	return (l > r) - (l < r);
 }
 
-/* Rotated files follow each other and add up; captures side by side overlap and do not. */
+/* The duration is the union of the windows: rotated files add up, concurrent ones overlap. */
 static void measure_windows(struct builder *b)
 {
 	struct profile *p = &b->profile;
@@ -44,7 +44,7 @@ static int choose_named_event(struct builder *b, const char *name, struct kprof_
 		name = event_name(canonical, &event);
 	length = strlen(name);
 
-	/* "cycles" will do for "cycles:u", unless there is a plain one too. */
+	/* "cycles" also matches "cycles:u", unless plain "cycles" was recorded too. */
 	for (size_t i = 0; i < b->events.n; i++) {
 		const char *have = b->events.v[i].name;
 
@@ -151,7 +151,7 @@ int profile_finish(struct profile *p, struct kprof_error *err)
 	samples_add_unowned_losses(b);
 	table_seal(&b->rows);
 
-	code_name_the_rest(b);
+	code_name_unnamed(b);
 	/* Dimensions read the published arrays. Only paths and frames still move after this. */
 	publish(b);
 	paths_make(b);

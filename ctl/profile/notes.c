@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* What a reader must be told about a profile: all that is missing from it, and why. */
+/* A profile's notes: what is missing from it, and why. */
 #include <inttypes.h>
 
 #include "profile/builder.h"
@@ -133,7 +133,7 @@ static bool is_filtered(const struct profile_view *view)
 	return view->nr_filters || filter_picks_samples(view) || view->from || view->to;
 }
 
-/* A pattern can leave only that part of a wait in which it is not counted. */
+/* p->waits can be 0 although there are waits: a pattern may drop the part that is counted. */
 static bool has_waits(const struct profile *p)
 {
 	for (size_t i = 0; i < p->nr_rows && p->view->mode != PROFILE_MODE_CPU; i++)

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* Turns each row's labels, stack, waker and state into the frames that reports show. */
+/* Turns each row's --by values, stack, waker and state into the frames that reports show. */
 #include <inttypes.h>
 
 #include "profile/builder.h"
@@ -42,7 +42,7 @@ static uint32_t line_frame(struct path_builder *n, uint32_t index, enum profile_
 	return n->line_frames[index] - 1;
 }
 
-/* Hangs a stack below a path. At the top, each stack on the way is remembered. */
+/* Appends a stack's frames to a path. Results for the empty path are cached, callers' too. */
 static uint32_t extend_by_stack(struct path_builder *n, uint32_t path, uint32_t stack)
 {
 	struct builder *b = n->b;
@@ -125,7 +125,7 @@ void paths_make(struct builder *b)
 
 	for (unsigned int i = 0; i < b->profile.view->nr_by; i++)
 		profile_groups_add(&n.groups, b->profile.view->by[i]);
-	/* The empty path. Its frame is in no other, so no other can be taken for it. */
+	/* Path 0 is empty. Its frame is used nowhere else, so no real path can equal it. */
 	extend(b, 0, frame_of(b, builder_string(b, "all"), PROFILE_FRAME_GAP));
 	for (int state = KPROF_STATE_RUNNABLE; state < KPROF_NR_STATES; state++)
 		n.state_frames[state] =

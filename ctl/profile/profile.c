@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* A profile's lifetime, strings and vocabulary. */
+/* A profile's lifetime, its strings, and the names of modes, states and policies. */
 #include <stdarg.h>
 
 #include "profile/builder.h"
@@ -49,7 +49,7 @@ void profile_free(struct profile *p)
 	array_free(&b->windows);
 	table_free(&b->boots);
 	table_free(&b->captures);
-	table_free(&b->tallies);
+	table_free(&b->sums);
 	array_free(&b->depths);
 	map_free(&b->noted);
 	table_free(&b->rows);

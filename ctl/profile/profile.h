@@ -95,7 +95,7 @@ struct profile_thread {
 	uint64_t lost_ns; /* the part of ns[] whose stacks were dropped */
 };
 
-/* A thread under one name. With roots_only, a row's may stand for many and have no thread. */
+/* A thread under one name. With roots_only, one task may stand for many, and have no thread. */
 struct profile_task {
 	const char *comm, *process;
 	uint32_t pid, tid;
@@ -151,10 +151,10 @@ struct profile_event {
 	uint64_t samples, weight;
 };
 
-/* One sentence that a reader must see. */
+/* A sentence that every report shows. */
 struct profile_note {
 	const char *text;
-	bool warning; /* something is missing, as opposed to being worth knowing */
+	bool warning; /* something is missing; otherwise it is only information */
 };
 
 struct profile {

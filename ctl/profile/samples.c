@@ -2,7 +2,7 @@
 /* Samples, waits, their wakers and lost time become rows and moments. */
 #include "profile/builder.h"
 
-/* Finding a row misses the cache twice, which is most of the time of a load unless it is batched. */
+/* Finding a row costs two cache misses. Batching overlaps them; otherwise they dominate a load. */
 static void flush_batch(struct builder *b)
 {
 	const size_t key_size = offsetof(struct profile_row, root);
@@ -55,7 +55,7 @@ static struct profile_row blank_row(uint32_t task, uint32_t stack)
 	};
 }
 
-/* Gives the site's own task, or PROFILE_NONE if the view leaves it out. */
+/* Fills in the row's key. Returns the sample's task, or PROFILE_NONE if it is filtered out. */
 static uint32_t site_row(struct builder *b, const struct kprof_site *site, struct profile_row *row)
 {
 	const struct stream_task *task = tasks_find(b, site->task, site->tid);
@@ -130,7 +130,7 @@ static void add_wait(struct builder *b, const struct kprof_resolved_wait *rec,
 		     const struct wait_parts *parts, struct profile_row *row)
 {
 	unsigned int states = b->profile.view->states ?: ~0U;
-	/* The wait is counted in a part that --state will keep. */
+	/* A wait counts once, so count it in a part that --state will keep. */
 	int counted = parts->ns[0] && states & 1U << parts->state[0] ? 0 : 1;
 
 	for (int i = 0; i < 2; i++) {
@@ -245,7 +245,7 @@ void samples_end_stream(struct builder *b)
 	}
 }
 
-/* Over all streams, since rotation can part a LOST from the THREAD records that share it. */
+/* Done over all streams: rotation can put a LOST and its THREAD records in different files. */
 void samples_add_unowned_losses(struct builder *b)
 {
 	struct profile *p = &b->profile;
@@ -256,7 +256,7 @@ void samples_add_unowned_losses(struct builder *b)
 
 		p->lost_ns += MAX(b->losses.reported[off], b->thread_losses.reported[off]);
 		if (reported > owned && !filter_picks_tasks(p->view))
-			add_loss(b, tasks_nobody(b),
+			add_loss(b, tasks_unowned(b),
 				 off ? PROFILE_STATE_WAITING : KPROF_STATE_RUNNING, clock,
 				 (struct span){ p->start, p->end }, reported - owned);
 	}

@@ -20,11 +20,11 @@ struct table_index {
 		struct table_index index; \
 	}
 
-/* The position of the first of count elements that has the key of the one after them. */
+/* Looks up the key of elements[count]. Returns its position, which is count if it is new. */
 uint32_t table_place(struct table_index *index, const void *elements, size_t count,
 		     size_t element_size, size_t key_size);
 
-/* Starts to fetch what adding each of some elements will touch, so that the waits overlap. */
+/* Prefetches what adding a batch of elements will touch, so that the cache misses overlap. */
 #define TABLE_BATCH 32
 void table_prefetch(const struct table_index *index, const void *elements, const void *batch,
 		    size_t count, size_t element_size, size_t key_size);
@@ -42,7 +42,7 @@ void table_prefetch(const struct table_index *index, const void *elements, const
 /* The same where all of an element is its key. */
 #define table_add(t, element) table_add_keyed(t, element, sizeof(*(t)->v))
 
-/* Leaves only the array, which may then be reordered, and takes no more additions. */
+/* Frees the hash index. The array may then be reordered, but nothing may be added. */
 #define table_seal(t) (free((t)->index.slots), (t)->index = (struct table_index){ 0 })
 
 #define table_free(t)          \

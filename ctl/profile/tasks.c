@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* Whose time a record tells of: cgroups and tasks. */
+/* The cgroups and tasks that records refer to. */
 #include <stdio.h>
 
 #include "profile/builder.h"
@@ -31,10 +31,10 @@ void tasks_add(struct builder *b, const struct kprof_task *rec)
 	map_at(&s->task_ids, rec->id)->value = s->tasks.n;
 }
 
-static uint32_t find_tally(struct builder *b, const struct kprof_task *raw,
-			   const struct profile_task *task)
+static uint32_t find_sums(struct builder *b, const struct kprof_task *raw,
+			  const struct profile_task *task)
 {
-	struct tally tally = {
+	struct thread_sums sums = {
 		.born = raw->born,
 		.pid = task->pid,
 		.tid = task->tid,
@@ -47,10 +47,10 @@ static uint32_t find_tally(struct builder *b, const struct kprof_task *raw,
 			    .start = UINT64_MAX },
 	};
 
-	return table_add_keyed(&b->tallies, tally, offsetof(struct tally, thread));
+	return table_add_keyed(&b->sums, sums, offsetof(struct thread_sums, thread));
 }
 
-/* The threads of a pool share their stacks, and so can share their rows. */
+/* A pool's threads have the same stacks. If nothing tells them apart, let them share rows. */
 static uint32_t find_row_task(struct builder *b, uint32_t index)
 {
 	const struct profile_view *view = b->profile.view;
@@ -86,7 +86,7 @@ static void resolve(struct builder *b, struct stream_task *entry, bool is_thread
 
 	entry->shown = filter_task(b, &task);
 	if (entry->shown && is_thread)
-		task.thread = find_tally(b, raw, &task);
+		task.thread = find_sums(b, raw, &task);
 	entry->task = table_add(&b->tasks, task);
 	entry->row_task = find_row_task(b, entry->task);
 }
@@ -104,14 +104,15 @@ const struct stream_task *tasks_find(struct builder *b, uint64_t id, uint32_t ti
 		return entry;
 	}
 
-	/* Samples make no thread of it, for their time may be in the totals of a known one. */
+	/* A sample does not create a thread here: its time may be in a known thread's totals. */
 	b->undescribed += !!tid;
-	s->stranger.raw = (struct kprof_task){ .tid = tid, .comm = UNKNOWN, .process = UNKNOWN };
-	resolve(b, &s->stranger, tid == PROFILE_NONE);
-	return &s->stranger;
+	s->unknown_task.raw =
+		(struct kprof_task){ .tid = tid, .comm = UNKNOWN, .process = UNKNOWN };
+	resolve(b, &s->unknown_task, tid == PROFILE_NONE);
+	return &s->unknown_task;
 }
 
-uint32_t tasks_nobody(struct builder *b)
+uint32_t tasks_unowned(struct builder *b)
 {
 	struct profile_task task = {
 		.comm = builder_string(b, "[lost]"),

@@ -1,18 +1,19 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /*
- * Each thread's and cgroup's time by state. THREAD records give it exactly. Samples stand in where
- * a file ends before them, and where a filter takes only part of a thread's time.
+ * Each thread's and cgroup's time by state. THREAD records give it exactly. It is estimated from
+ * samples where a file ends before those, and where a filter takes only part of a thread's time.
  */
 #include "profile/builder.h"
 
-static struct tally *tally_of(struct builder *b, uint32_t task)
+static struct thread_sums *sums_of(struct builder *b, uint32_t task)
 {
 	uint32_t index = b->tasks.v[task].thread;
 
-	return index == PROFILE_NONE ? NULL : &b->tallies.v[index];
+	return index == PROFILE_NONE ? NULL : &b->sums.v[index];
 }
 
-static void note_presence(struct builder *b, struct tally *t, uint32_t task, struct span span)
+static void extend_lifetime(struct builder *b, struct thread_sums *t, uint32_t task,
+			    struct span span)
 {
 	uint64_t end = span.end + b->stream.to_realtime;
 
@@ -27,18 +28,18 @@ static void note_presence(struct builder *b, struct tally *t, uint32_t task, str
 void totals_add_sample(struct builder *b, uint32_t task, struct span span, unsigned int state,
 		       uint64_t ns)
 {
-	struct tally *t = tally_of(b, task);
+	struct thread_sums *t = sums_of(b, task);
 	struct stream *s = &b->stream;
 
 	if (!t)
 		return;
-	note_presence(b, t, task, span);
+	extend_lifetime(b, t, task, span);
 	if (span.end <= s->checkpoint)
 		return;
 	if (t->pending_round != b->round) {
 		t->pending_round = b->round;
 		t->pending_from = span.end;
-		array_add(&s->pending_tallies, t - b->tallies.v);
+		array_add(&s->pending_threads, t - b->sums.v);
 	}
 	t->pending_from = MIN(t->pending_from, span.end);
 	t->pending[state] += ns;
@@ -50,7 +51,7 @@ void totals_add_thread(struct builder *b, const struct kprof_thread *rec)
 	struct span whole = { rec->start, MAX(rec->start, rec->end) }, part = whole;
 	struct stream *s = &b->stream;
 	bool inside = stream_clip(s, &part, 1);
-	struct tally *t = tally_of(b, task->task);
+	struct thread_sums *t = sums_of(b, task->task);
 
 	for (int state = 0; state < KPROF_NR_STATES; state++) {
 		struct thread_loss loss = {
@@ -70,7 +71,7 @@ void totals_add_thread(struct builder *b, const struct kprof_thread *rec)
 	if (!inside && part.start == part.end)
 		return;
 
-	note_presence(b, t, task->task, part);
+	extend_lifetime(b, t, task->task, part);
 	t->present = true;
 	t->thread.exited |= rec->rec.flags & KPROF_THREAD_EXITED && part.end == whole.end;
 	t->thread.switches += share_of(rec->switches, part.end - part.start,
@@ -85,7 +86,7 @@ void totals_add_thread(struct builder *b, const struct kprof_thread *rec)
 }
 
 /* Whether a THREAD record, here or in the next file, accounts for what has been sampled. */
-static bool accounted_for(const struct builder *b, const struct tally *t, bool checkpoint)
+static bool accounted_for(const struct builder *b, const struct thread_sums *t, bool checkpoint)
 {
 	const struct stream *s = &b->stream;
 
@@ -98,8 +99,8 @@ void totals_end_round(struct builder *b, bool checkpoint)
 {
 	struct stream *s = &b->stream;
 
-	for (size_t i = 0; i < s->pending_tallies.n; i++) {
-		struct tally *t = &b->tallies.v[s->pending_tallies.v[i]];
+	for (size_t i = 0; i < s->pending_threads.n; i++) {
+		struct thread_sums *t = &b->sums.v[s->pending_threads.v[i]];
 
 		if (!accounted_for(b, t, checkpoint)) {
 			t->present = true;
@@ -109,11 +110,11 @@ void totals_end_round(struct builder *b, bool checkpoint)
 		}
 		memset(t->pending, 0, sizeof(t->pending));
 	}
-	s->pending_tallies.n = 0;
+	s->pending_threads.n = 0;
 	b->round++;
 }
 
-/* Adds up each thread's rows in pending[], which is free by now. Returns the event used. */
+/* Adds up each thread's rows in pending[], which is no longer needed. Returns the event used. */
 static uint32_t sum_rows(struct builder *b)
 {
 	struct profile *p = &b->profile;
@@ -124,7 +125,7 @@ static uint32_t sum_rows(struct builder *b)
 
 	for (size_t i = 0; i < b->rows.n; i++) {
 		const struct profile_row *row = &b->rows.v[i];
-		struct tally *t = tally_of(b, row->task);
+		struct thread_sums *t = sums_of(b, row->task);
 
 		if (t)
 			t->sampled = true;
@@ -142,8 +143,8 @@ static uint32_t sum_rows(struct builder *b)
 	return clock;
 }
 
-/* The wall time within --time is known exactly; samples tell how it divides, as far as they can. */
-static void divide_split(struct builder *b, struct tally *t, bool has_clock)
+/* The wall time within --time is exact. Samples, where there are any, divide it among states. */
+static void divide_split(struct builder *b, struct thread_sums *t, bool has_clock)
 {
 	uint64_t wall = profile_wall(t->thread.ns) + profile_wall(t->split);
 	uint64_t sampled = profile_wall(t->pending), sum, *ns = t->thread.ns;
@@ -181,7 +182,7 @@ static bool in_states(const struct profile_thread *thread, unsigned int states)
 	return !states;
 }
 
-static bool settle(struct builder *b, struct tally *t, bool has_clock)
+static bool finish_thread(struct builder *b, struct thread_sums *t, bool has_clock)
 {
 	const struct profile_view *view = b->profile.view;
 
@@ -196,9 +197,10 @@ static bool settle(struct builder *b, struct tally *t, bool has_clock)
 	return t->present && t->thread.comm && in_states(&t->thread, view->states);
 }
 
-static int compare_tallies(const void *left, const void *right)
+static int compare_threads(const void *left, const void *right)
 {
-	const struct tally *l = *(struct tally *const *)left, *r = *(struct tally *const *)right;
+	const struct thread_sums *l = *(struct thread_sums *const *)left,
+				 *r = *(struct thread_sums *const *)right;
 
 	for (int state = KPROF_STATE_RUNNING; state <= KPROF_STATE_RUNNABLE; state++)
 		if (l->thread.ns[state] != r->thread.ns[state])
@@ -210,15 +212,15 @@ static int compare_tallies(const void *left, const void *right)
 
 static void list_threads(struct builder *b, bool has_clock)
 {
-	struct tally **order = xcalloc(b->tallies.n, sizeof(*order));
+	struct thread_sums **order = xcalloc(b->sums.n, sizeof(*order));
 	size_t count = 0;
 
-	for (size_t i = 0; i < b->tallies.n; i++) {
-		b->tallies.v[i].listed_at = PROFILE_NONE;
-		if (settle(b, &b->tallies.v[i], has_clock))
-			order[count++] = &b->tallies.v[i];
+	for (size_t i = 0; i < b->sums.n; i++) {
+		b->sums.v[i].listed_at = PROFILE_NONE;
+		if (finish_thread(b, &b->sums.v[i], has_clock))
+			order[count++] = &b->sums.v[i];
 	}
-	qsort(order, count, sizeof(*order), compare_tallies);
+	qsort(order, count, sizeof(*order), compare_threads);
 	for (size_t i = 0; i < count; i++) {
 		order[i]->listed_at = i;
 		array_add(&b->threads, order[i]->thread);
@@ -227,12 +229,12 @@ static void list_threads(struct builder *b, bool has_clock)
 
 	table_seal(&b->tasks);
 	for (size_t i = 0; i < b->tasks.n; i++)
-		if (tally_of(b, i))
-			b->tasks.v[i].thread = tally_of(b, i)->listed_at;
-	table_free(&b->tallies);
+		if (sums_of(b, i))
+			b->tasks.v[i].thread = sums_of(b, i)->listed_at;
+	table_free(&b->sums);
 }
 
-/* A limit holds back all of a subtree, so it matters to a view of any thread in there. */
+/* A CPU limit throttles a whole subtree, so list the throttled ancestors of each shown thread. */
 static void list_throttled_ancestors(struct builder *b)
 {
 	struct map ancestors = { 0 };

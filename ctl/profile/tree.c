@@ -10,7 +10,7 @@ enum diff_side {
 	BEFORE
 };
 
-struct sprout {
+struct draft_node {
 	uint32_t parent, frame;
 
 	uint64_t self[2];
@@ -21,22 +21,22 @@ struct leaf {
 	uint32_t path, node;
 };
 
-/* Where a path ends below the node that it was last hung from. */
-struct tip {
+/* A cache: the node where a path ended when it was last added, and below which node that was. */
+struct path_end {
 	uint32_t top, node;
 };
 
-struct grower {
+struct tree_builder {
 	struct profile_tree *tree;
 	const struct profile *profiles[2];
 	enum profile_mode mode;
 	profile_row_filter filter;
 	const void *ctx;
 	uint32_t *frames[2]; /* the tree's frame for each of a profile's */
-	struct tip *tips; /* for each path of the profile that is being added */
+	struct path_end *path_ends; /* for each path of the profile that is being added */
 
-	TABLE(struct sprout) sprouts; /* a parent precedes its children */
-	ARRAY(uint32_t) trail;
+	TABLE(struct draft_node) drafts; /* a parent precedes its children */
+	ARRAY(uint32_t) to_add;
 };
 
 struct frame_ref {
@@ -52,20 +52,20 @@ static int compare_frames(const void *left, const void *right)
 	return strcmp(l->name, r->name) ?: (int)l->kind - (int)r->kind;
 }
 
-/* Numbers the frames of both profiles in order of name, which is what makes them comparable. */
-static void rank_frames(struct grower *g)
+/* Numbers the frames of both profiles in order of name, so that equal frames get one number. */
+static void rank_frames(struct tree_builder *t)
 {
 	ARRAY(struct frame_ref) refs = { 0 };
-	struct profile_tree *tree = g->tree;
+	struct profile_tree *tree = t->tree;
 
 	array_reserve(&refs, 1);
-	for (int side = AFTER; side <= (g->profiles[BEFORE] ? BEFORE : AFTER); side++) {
-		const struct profile *p = g->profiles[side];
+	for (int side = AFTER; side <= (t->profiles[BEFORE] ? BEFORE : AFTER); side++) {
+		const struct profile *p = t->profiles[side];
 
-		g->frames[side] = xcalloc(p->nr_frames, sizeof(*g->frames[side]));
+		t->frames[side] = xcalloc(p->nr_frames, sizeof(*t->frames[side]));
 		for (size_t i = 0; i < p->nr_frames; i++)
 			array_add(&refs,
-				  ((struct frame_ref){ &p->frames[i], &g->frames[side][i] }));
+				  ((struct frame_ref){ &p->frames[i], &t->frames[side][i] }));
 	}
 	qsort(refs.v, refs.n, sizeof(*refs.v), compare_frames);
 
@@ -79,105 +79,108 @@ static void rank_frames(struct grower *g)
 	array_free(&refs);
 }
 
-static uint32_t add_sprout(struct grower *g, uint32_t parent, uint32_t frame)
+static uint32_t add_draft(struct tree_builder *t, uint32_t parent, uint32_t frame)
 {
-	struct sprout sprout = { .parent = parent, .frame = frame };
+	struct draft_node draft = { .parent = parent, .frame = frame };
 
 	/* One profile's paths are distinct already. */
-	if (g->profiles[BEFORE])
-		return table_add_keyed(&g->sprouts, sprout, offsetof(struct sprout, self));
-	array_add(&g->sprouts, sprout);
-	return g->sprouts.n - 1;
+	if (t->profiles[BEFORE])
+		return table_add_keyed(&t->drafts, draft, offsetof(struct draft_node, self));
+	array_add(&t->drafts, draft);
+	return t->drafts.n - 1;
 }
 
-static uint32_t graft(struct grower *g, enum diff_side side, uint32_t top, uint32_t path)
+static uint32_t add_path(struct tree_builder *t, enum diff_side side, uint32_t top, uint32_t path)
 {
-	const struct profile_path *paths = g->profiles[side]->paths;
+	const struct profile_path *paths = t->profiles[side]->paths;
 	uint32_t node;
 
-	for (; path && !(g->tips[path].node && g->tips[path].top == top); path = paths[path].parent)
-		array_add(&g->trail, path);
-	node = path ? g->tips[path].node : top;
-	while (g->trail.n) {
-		path = g->trail.v[--g->trail.n];
-		node = add_sprout(g, node, g->frames[side][paths[path].frame]);
-		g->tips[path] = (struct tip){ top, node };
+	for (; path && !(t->path_ends[path].node && t->path_ends[path].top == top);
+	     path = paths[path].parent)
+		array_add(&t->to_add, path);
+	node = path ? t->path_ends[path].node : top;
+	while (t->to_add.n) {
+		path = t->to_add.v[--t->to_add.n];
+		node = add_draft(t, node, t->frames[side][paths[path].frame]);
+		t->path_ends[path] = (struct path_end){ top, node };
 	}
 	return node;
 }
 
-static bool is_wanted(const struct grower *g, const struct profile *p,
+static bool is_wanted(const struct tree_builder *t, const struct profile *p,
 		      const struct profile_row *row)
 {
-	return profile_weight(p, row, g->mode) && (!g->filter || g->filter(p, row, g->ctx));
+	return profile_weight(p, row, t->mode) && (!t->filter || t->filter(p, row, t->ctx));
 }
 
 /* A counting sort of the rows by root. A root's leaves stop at ends[root]. */
-static struct leaf *sort_leaves(const struct grower *g, const struct profile *p, uint32_t *ends)
+static struct leaf *sort_leaves(const struct tree_builder *t, const struct profile *p,
+				uint32_t *ends)
 {
 	struct leaf *leaves;
 	uint32_t count = 0;
 
 	for (const struct profile_row *row = p->rows; row != p->rows + p->nr_rows; row++)
-		ends[row->root] += is_wanted(g, p, row);
+		ends[row->root] += is_wanted(t, p, row);
 	for (size_t root = 0; root < p->nr_paths; root++) {
 		count += ends[root];
 		ends[root] = count - ends[root];
 	}
 	leaves = xcalloc(count + LOOKAHEAD, sizeof(*leaves));
 	for (const struct profile_row *row = p->rows; row != p->rows + p->nr_rows; row++)
-		if (is_wanted(g, p, row))
+		if (is_wanted(t, p, row))
 			leaves[ends[row->root]++] = (struct leaf){ row->weight, .path = row->path };
 	return leaves;
 }
 
-/* Takes all rows of one root together, so that one tip for each path is enough. */
-static void add_rows(struct grower *g, enum diff_side side)
+/* Takes all rows of one root together, so that one cached end for each path is enough. */
+static void add_rows(struct tree_builder *t, enum diff_side side)
 {
-	const struct profile *p = g->profiles[side];
+	const struct profile *p = t->profiles[side];
 	uint32_t *ends = xcalloc(p->nr_paths, sizeof(*ends));
-	struct leaf *leaves = sort_leaves(g, p, ends);
+	struct leaf *leaves = sort_leaves(t, p, ends);
 
-	g->tips = xcalloc(p->nr_paths, sizeof(*g->tips));
+	t->path_ends = xcalloc(p->nr_paths, sizeof(*t->path_ends));
 	for (uint32_t root = 0, i = 0; root < p->nr_paths; root++) {
 		for (; i < ends[root]; i++) {
-			__builtin_prefetch(&g->tips[leaves[i + LOOKAHEAD].path]);
-			leaves[i].node = graft(g, side, graft(g, side, 0, root), leaves[i].path);
+			__builtin_prefetch(&t->path_ends[leaves[i + LOOKAHEAD].path]);
+			leaves[i].node = add_path(t, side, add_path(t, side, 0, root),
+						  leaves[i].path);
 		}
 	}
-	/* Apart, so that these cache misses overlap. */
+	/* A separate loop, so that these cache misses overlap. */
 	for (uint32_t i = 0; i < ends[p->nr_paths - 1]; i++)
-		g->sprouts.v[leaves[i].node].self[side] += leaves[i].weight;
-	free(g->tips);
+		t->drafts.v[leaves[i].node].self[side] += leaves[i].weight;
+	free(t->path_ends);
 	free(leaves);
 	free(ends);
 }
 
-/* Each sprout's place in depth-first order. Takes linear time, since frames are ranked. */
-static uint32_t *order_sprouts(const struct grower *g)
+/* Each node's place in depth-first order. Takes linear time, since frames are ranked. */
+static uint32_t *order_drafts(const struct tree_builder *t)
 {
-	const struct sprout *sprouts = g->sprouts.v;
-	size_t count = g->sprouts.n;
-	uint32_t *starts = xcalloc(g->tree->nr_frames + 1, sizeof(*starts));
+	const struct draft_node *drafts = t->drafts.v;
+	size_t count = t->drafts.n;
+	uint32_t *starts = xcalloc(t->tree->nr_frames + 1, sizeof(*starts));
 	uint32_t *sorted = xcalloc(count, sizeof(*sorted)), *below = xcalloc(count, sizeof(*below));
 	uint32_t *used = xcalloc(count, sizeof(*used)), *place = xcalloc(count, sizeof(*place));
 
 	for (size_t i = count - 1; i; i--) {
-		below[sprouts[i].parent] += below[i] + 1;
-		starts[sprouts[i].frame + 1]++;
+		below[drafts[i].parent] += below[i] + 1;
+		starts[drafts[i].frame + 1]++;
 	}
-	for (size_t frame = 1; frame < g->tree->nr_frames; frame++)
+	for (size_t frame = 1; frame < t->tree->nr_frames; frame++)
 		starts[frame] += starts[frame - 1];
 	for (size_t i = 1; i < count; i++)
-		sorted[starts[sprouts[i].frame]++] = i;
+		sorted[starts[drafts[i].frame]++] = i;
 	for (size_t n = 0; n < count - 1; n++) {
-		uint32_t i = sorted[n], parent = sprouts[i].parent;
+		uint32_t i = sorted[n], parent = drafts[i].parent;
 
 		place[i] = used[parent] + 1;
 		used[parent] += below[i] + 1;
 	}
 	for (size_t i = 1; i < count; i++)
-		place[i] += place[sprouts[i].parent];
+		place[i] += place[drafts[i].parent];
 
 	free(starts);
 	free(sorted);
@@ -186,25 +189,25 @@ static uint32_t *order_sprouts(const struct grower *g)
 	return place;
 }
 
-static void lay_out(struct grower *g)
+static void lay_out(struct tree_builder *t)
 {
-	struct profile_tree *tree = g->tree;
-	uint32_t *place = order_sprouts(g);
+	struct profile_tree *tree = t->tree;
+	uint32_t *place = order_drafts(t);
 
-	tree->nr_nodes = g->sprouts.n;
+	tree->nr_nodes = t->drafts.n;
 	tree->nodes = xcalloc(tree->nr_nodes, sizeof(*tree->nodes));
 	for (size_t i = 0; i < tree->nr_nodes; i++) {
-		const struct sprout *sprout = &g->sprouts.v[i];
+		const struct draft_node *draft = &t->drafts.v[i];
 		struct profile_node *node = &tree->nodes[place[i]];
 
-		node->parent = place[sprout->parent];
-		node->frame = sprout->frame;
+		node->parent = place[draft->parent];
+		node->frame = draft->frame;
 		node->depth = i ? tree->nodes[node->parent].depth + 1 : 0;
-		node->self = sprout->self[AFTER];
-		if (g->profiles[BEFORE])
-			node->base_self = profile_diff_scale(g->profiles[BEFORE],
-							     g->profiles[AFTER],
-							     sprout->self[BEFORE]);
+		node->self = draft->self[AFTER];
+		if (t->profiles[BEFORE])
+			node->base_self = profile_diff_scale(t->profiles[BEFORE],
+							     t->profiles[AFTER],
+							     draft->self[BEFORE]);
 		tree->max_depth = MAX(tree->max_depth, node->depth);
 	}
 	for (struct profile_node *node = tree->nodes + tree->nr_nodes; node-- > tree->nodes;) {
@@ -218,31 +221,31 @@ static void lay_out(struct grower *g)
 	free(place);
 }
 
-static void grow(struct grower *g)
+static void build(struct tree_builder *t)
 {
-	memset(g->tree, 0, sizeof(*g->tree));
-	rank_frames(g);
-	add_sprout(g, 0, g->tree->nr_frames - 1);
-	for (int side = AFTER; side <= (g->profiles[BEFORE] ? BEFORE : AFTER); side++) {
-		add_rows(g, side);
-		free(g->frames[side]);
+	memset(t->tree, 0, sizeof(*t->tree));
+	rank_frames(t);
+	add_draft(t, 0, t->tree->nr_frames - 1);
+	for (int side = AFTER; side <= (t->profiles[BEFORE] ? BEFORE : AFTER); side++) {
+		add_rows(t, side);
+		free(t->frames[side]);
 	}
-	table_seal(&g->sprouts);
-	lay_out(g);
-	array_free(&g->sprouts);
-	array_free(&g->trail);
+	table_seal(&t->drafts);
+	lay_out(t);
+	array_free(&t->drafts);
+	array_free(&t->to_add);
 }
 
 void profile_tree_build(struct profile_tree *tree, const struct profile *p, enum profile_mode mode,
 			profile_row_filter filter, const void *ctx)
 {
-	grow(&(struct grower){ tree, { p }, mode, filter, .ctx = ctx });
+	build(&(struct tree_builder){ tree, { p }, mode, filter, .ctx = ctx });
 }
 
 void profile_tree_diff(struct profile_tree *tree, const struct profile *before,
 		       const struct profile *after, enum profile_mode mode)
 {
-	grow(&(struct grower){ tree, { after, before }, .mode = mode });
+	build(&(struct tree_builder){ tree, { after, before }, .mode = mode });
 }
 
 void profile_tree_free(struct profile_tree *tree)
@@ -258,17 +261,17 @@ uint64_t profile_diff_scale(const struct profile *before, const struct profile *
 }
 
 /* Every wait ends in the scheduler, so it is charged to the last function of the program. */
-static uint32_t waiting_frame(const struct profile_tree *tree, const uint32_t *trail,
+static uint32_t waiting_frame(const struct profile_tree *tree, const uint32_t *stack,
 			      uint32_t depth)
 {
-	uint32_t frame = trail[depth];
+	uint32_t frame = stack[depth];
 	bool user = false;
 
-	for (uint32_t i = 1; i < depth && tree->frames[trail[i]].kind != PROFILE_FRAME_WAKER; i++) {
-		if (user && tree->frames[trail[i]].kind == PROFILE_FRAME_KERNEL)
+	for (uint32_t i = 1; i < depth && tree->frames[stack[i]].kind != PROFILE_FRAME_WAKER; i++) {
+		if (user && tree->frames[stack[i]].kind == PROFILE_FRAME_KERNEL)
 			break;
-		user = tree->frames[trail[i]].kind == PROFILE_FRAME_USER;
-		frame = trail[i];
+		user = tree->frames[stack[i]].kind == PROFILE_FRAME_USER;
+		frame = stack[i];
 	}
 	return frame;
 }
@@ -276,8 +279,8 @@ static uint32_t waiting_frame(const struct profile_tree *tree, const uint32_t *t
 struct profile_function *profile_tree_functions(const struct profile_tree *tree)
 {
 	struct profile_function *functions = xcalloc(tree->nr_frames, sizeof(*functions));
-	uint32_t *on_trail = xcalloc(tree->nr_frames, sizeof(*on_trail));
-	uint32_t *trail = xcalloc(tree->max_depth + 1, sizeof(*trail));
+	uint32_t *on_stack = xcalloc(tree->nr_frames, sizeof(*on_stack));
+	uint32_t *stack = xcalloc(tree->max_depth + 1, sizeof(*stack));
 	uint32_t length = 0;
 
 	for (size_t i = 0; i < tree->nr_frames; i++)
@@ -287,18 +290,18 @@ struct profile_function *profile_tree_functions(const struct profile_tree *tree)
 		uint32_t frame = node->frame;
 
 		while (length > node->depth)
-			on_trail[trail[--length]]--;
-		trail[length++] = frame;
-		if (!on_trail[frame]++) {
+			on_stack[stack[--length]]--;
+		stack[length++] = frame;
+		if (!on_stack[frame]++) {
 			functions[frame].total += node->total;
 			functions[frame].base_total += node->base_total;
 		}
 		if (tree->frames[frame].kind == PROFILE_FRAME_STATE)
-			frame = waiting_frame(tree, trail, node->depth);
+			frame = waiting_frame(tree, stack, node->depth);
 		functions[frame].self += node->self;
 		functions[frame].base_self += node->base_self;
 	}
-	free(on_trail);
-	free(trail);
+	free(on_stack);
+	free(stack);
 	return functions;
 }

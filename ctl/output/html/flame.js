@@ -113,7 +113,7 @@ export class Flame {
 	}
 
 	/**
-	 * Marks the children that are too narrow to draw, or their time would pass for the parent's own.
+	 * Marks the children that are too narrow to draw, or their time would look like the parent's own.
 	 * @param {CanvasRenderingContext2D} context
 	 * @param {TreeNode} node
 	 * @param {string} colour

@@ -39,7 +39,7 @@ export function coloursOf(frame) {
  */
 export function layersOf({ frame, a, b }) {
 	if (compared) {
-		// Full colour is a factor of three, and the root of it keeps 10% visible.
+		// A threefold change gets the full colour. The square root keeps a 10% change visible.
 		const alpha = Math.min(1, (2 * Math.abs(b - a)) / (a + b)) ** 0.7;
 
 		return [

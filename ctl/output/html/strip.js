@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only
-// The time strip. Each lane has its own scale, or the sleepers would flatten the rest.
+// The time strip. Each lane has its own scale, or sleeping threads would dwarf the rest.
 
 import { RUNNABLE, RUNNING, STATES, cells, page, places } from "./data.js";
 import { blankCanvas, find, findInput, make, palette, swatch } from "./dom.js";
