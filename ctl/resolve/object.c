@@ -215,7 +215,8 @@ static size_t shrink(struct objects *all)
 	for (struct map_entry *e = NULL; (e = map_next(&all->by_key, e));) {
 		struct object *object = e->ptr;
 
-		if (object->site_bytes > MAX_SITE_BYTES && !awaits_names(object, now))
+		if (object->site_bytes >
+		    (awaits_names(object, now) ? 2 * MAX_SITE_BYTES : MAX_SITE_BYTES))
 			free_sites(object);
 		total += object_bytes(object);
 		if (object->used || !object->nr_ids)
@@ -279,7 +280,9 @@ void objects_flush(struct objects *all, const struct flush *flush)
 	for (struct map_entry *e = NULL; (e = map_next(&all->by_key, e));) {
 		struct object *object = e->ptr;
 
-		if (!object->is_late && object->copied_at + RESOLVER_IDLE_NS < now)
+		/* While the namer may need it, it counts against the room for more copies. */
+		if (!object->is_late && !object->local.job &&
+		    object->copied_at + RESOLVER_IDLE_NS < now)
 			drop_copy(object);
 	}
 	total = shrink(all);

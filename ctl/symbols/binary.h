@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
-/* What a program or library says of its own code. Once loaded, it needs its file no more. */
+/* The symbols and unwind tables of a program or library. Once loaded, it needs its file no more. */
 #ifndef SYMBOLS_BINARY_H
 #define SYMBOLS_BINARY_H
 
@@ -40,7 +40,7 @@ size_t binary_bytes(const struct binary *binary);
 
 /* The rule at an offset in the file. Its program is the caller's to free. */
 void binary_rule(const struct binary *binary, uint64_t offset, struct rule *rule);
-/* Takes an offset in the file. The name is allocated, or NULL if it would tell nothing. */
+/* Takes an offset in the file. The name is allocated, or NULL if there is none. */
 struct kprof_name *binary_describe(const struct binary *binary, uint64_t offset, struct rule *rule);
 
 /* Sets what turns an offset into an address, if that is the same for all of the code. */

@@ -71,7 +71,7 @@ bool kernel_names_refused(const struct kernel_names *names)
 	return names->refused;
 }
 
-/* Only the kernel's own text: there is no telling what a module's addresses once held. */
+/* Only the core kernel: another module may have been at a module's address when sampled. */
 static void read_kallsyms(struct kernel_names *names)
 {
 	struct interner *strings = &names->kallsyms_strings;
@@ -236,7 +236,7 @@ static void refresh(struct kernel_names *names, struct kernel_symbol *symbol, ui
 	fresh.module = keep(names, *answer.module ? answer.module : generated ? "bpf" : "kernel");
 	fresh.start = answer.start;
 	classify(&fresh);
-	/* Code that cannot be dated is only known from when it was first seen. */
+	/* Generated code has no load time, so its name holds only from when we first saw it. */
 	fresh.from = generated ? now_ns() : answer.loaded;
 	if (fresh.name == symbol->name && fresh.module == symbol->module &&
 	    fresh.start == symbol->start) {

@@ -23,7 +23,7 @@ int locate_reopen(int path_fd)
 	if (path_fd < 0)
 		return -1;
 	snprintf(link, sizeof(link), "/proc/self/fd/%d", path_fd);
-	/* Empty also describes those of /proc that reading would change. A lease would block. */
+	/* Files of /proc, which a read may change, have size 0. O_NONBLOCK: a lease would block. */
 	if (!fstat(path_fd, &st) && S_ISREG(st.st_mode) && st.st_size)
 		fd = open(link, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
 	close(path_fd);
@@ -58,7 +58,7 @@ static bool same_time(const struct timespec *time, int64_t ns)
 	return (uint64_t)time->tv_sec * NSEC_PER_SEC + time->tv_nsec == (uint64_t)ns;
 }
 
-/* One that came from the kernel was the mapped file once. */
+/* A descriptor from the device is the right inode, but that may have been written over. */
 static bool matches(const struct wanted_file *wanted, int fd, bool from_kernel)
 {
 	const struct kprof_file *file = &wanted->file;
@@ -263,7 +263,7 @@ static void search_root(struct debug_search *search, const struct binary *binary
 int locate_debug(struct locator *locator, const struct binary *binary, const char *path,
 		 uint32_t pid, char **found)
 {
-	/* A binary that was loaded has given all that a stripped copy could. */
+	/* If the binary itself was loaded, a stripped copy of it adds nothing. */
 	struct debug_search search = {
 		.build_id = &binary->build_id,
 		.fd = -1,

@@ -50,13 +50,15 @@ struct debug_file {
  */
 static int download(const struct build_id *id)
 {
-	void *library = dlopen(DEBUGINFOD_SONAME, RTLD_LAZY);
-	debuginfod_client *client = library ? LOOK_UP(library, debuginfod_begin)() : NULL;
+	debuginfod_client *client;
+	void *library;
 	int fd;
 
+	helper_begin_computing();
+	library = dlopen(DEBUGINFOD_SONAME, RTLD_LAZY);
+	client = library ? LOOK_UP(library, debuginfod_begin)() : NULL;
 	if (!client)
 		return -ENOSYS;
-	helper_begin_computing();
 	fd = LOOK_UP(library, debuginfod_find_debuginfo)(client, id->bytes, id->size, NULL);
 	LOOK_UP(library, debuginfod_end)(client);
 	return fd;

@@ -69,7 +69,7 @@ static bool load_section(struct symtab *table, const struct elf_file *elf,
 	return true;
 }
 
-/* By radix. qsort() would be most of the cost of loading a binary. */
+/* A radix sort: qsort() would be most of the cost of loading a binary. */
 void symtab_sort(struct symtab *table)
 {
 	size_t count = table->symbols.n;

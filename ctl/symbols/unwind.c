@@ -59,7 +59,7 @@ static enum unwind_end follow_chain(struct unwind_walk *w, size_t link)
 			return UNWIND_TRUNCATED;
 		find_frame(w, w->chain[link], link);
 		w->n++;
-		/* What the runtime's caller left in the frame pointer is anything. */
+		/* The caller of start-up code leaves garbage in the frame pointer. */
 		if (at_root(w, false) && (link || (last_flags(w) & RULE_OUTERMOST)) &&
 		    !(last_flags(w) & RULE_KEEPS_FP))
 			return UNWIND_WHOLE;
@@ -68,7 +68,7 @@ static enum unwind_end follow_chain(struct unwind_walk *w, size_t link)
 		return UNWIND_TRUNCATED;
 	if (at_root(w, flags & KPROF_STACK_USER_ROOT))
 		return UNWIND_WHOLE;
-	/* Past a function that put other things in the register, only a root proves the chain. */
+	/* Past a function that reused the frame pointer, only a chain that reaches a root is kept. */
 	w->n = MIN(w->n, trusted);
 	return UNWIND_BROKEN;
 }
@@ -151,7 +151,7 @@ static bool is_null(struct unwind_walk *w, uint64_t fp)
 		       ((flags & KPROF_STACK_USER_ROOT) && find_link(w, 0)));
 }
 
-/* Goes on from where no step could be made. */
+/* Where the stack copy leads no further, continues along the frame-pointer chain. */
 static enum unwind_end leave_copy(struct unwind_walk *w, const struct registers *regs)
 {
 	const struct arch *arch = w->stack.arch;
@@ -180,7 +180,7 @@ static enum unwind_end leave_copy(struct unwind_walk *w, const struct registers 
 	return end == UNWIND_BROKEN && cut ? UNWIND_TRUNCATED : end;
 }
 
-/* Its result is 0, and its stack holds no return address: at most the function to run. */
+/* In the new thread clone() returns 0, and the stack holds at most the function to run. */
 static bool is_new_thread(struct unwind_walk *w, const struct registers *regs)
 {
 	uint64_t top;
@@ -244,7 +244,7 @@ enum unwind_end unwind(struct unwinder *u, const struct kprof_trace *trace)
 			return end;
 	}
 
-	/* A wrong table may have led astray, so the plain chain has its say. */
+	/* An unwind table may be wrong, so also try the frame-pointer chain alone, and keep the better. */
 	w.frames = u->room[1];
 	w.n = 0;
 	plain_end = follow_chain(&w, 0);
