@@ -170,6 +170,24 @@ CASE(reader_threads_miss_nothing_and_double_nothing)
 	}
 }
 
+static void enter_time_namespace(void)
+{
+	MUST(unshare(CLONE_NEWTIME));
+	write_file("/proc/self/timens_offsets", "monotonic 100000 0");
+	MUST(setns(MUST(open("/proc/self/ns/time_for_children", O_RDONLY | O_CLOEXEC)), 0));
+}
+
+CASE(a_time_namespace_does_not_shorten_the_recording)
+{
+	const char *pid = format("%d", spawn(load_sleep, NULL));
+
+	if (access("/proc/self/ns/time", F_OK))
+		SKIP(return, "the kernel has no time namespaces");
+	command_output(command_start(ARGS("profctl", "record", "-p", pid, "-d", "0.5", "-o", "f"),
+				     enter_time_namespace));
+	EXPECT_GE(json_number(report_json("f"), "duration_ns"), 500 * MS);
+}
+
 CASE(a_full_disk_is_an_error_and_leaves_a_file_that_opens)
 {
 	const char *pid = format("%d", spawn(load_storm, ON_CPU(1)));
@@ -177,7 +195,8 @@ CASE(a_full_disk_is_an_error_and_leaves_a_file_that_opens)
 	struct command *cmd;
 
 	private_mounts();
-	mount_tmpfs("disk", "32k");
+	/* A frame that is cut is not read, so there must be room for a whole one. */
+	mount_tmpfs("disk", "96k");
 	cmd = profctl_try("record", "-p", pid, "--off-cpu-thresh=0", "--call-graph=fp", "-d", "20",
 			  "-o", "disk/f");
 	EXPECT_EQ(1, cmd->status);

@@ -6,6 +6,7 @@
 #include "cgroup/cpu_stat.h"
 #include "cgroup/tree.h"
 #include "cgroup/throttle.h"
+#include "util/clock.h"
 #include "util/map.h"
 
 /* What one poll reads: of those that were throttled lately, and of all in turn. */
@@ -117,7 +118,7 @@ static void take(const char *mount, struct snapshot *snapshot)
 {
 	if (snapshot->head.time)
 		return;
-	snapshot->head.time = now_ns();
+	snapshot->head.time = host_now_ns();
 	if (mount)
 		cgroup_walk(mount, survey_one, &(struct survey){ mount, snapshot });
 }

@@ -6,15 +6,19 @@
 #include <sys/signalfd.h>
 #include <unistd.h>
 
-#include "sink/outfile.h"
-#include "cmd/session.h"
 #include "capture/state.h"
+#include "cmd/session.h"
+#include "recorder/source.h"
+#include "util/clock.h"
+#include "util/file.h"
 #include "util/log.h"
 #include "util/text.h"
 
 #define TICK_NS (200 * NSEC_PER_MSEC)
-/* A signal this long after the first gives up on a whole file. timeout(1) sends two at once. */
-#define PATIENCE_NS	 (10 * NSEC_PER_SEC)
+/* A second signal ends us at once, but not before this: timeout(1) sends two together. */
+#define SECOND_SIGNAL_NS (10 * NSEC_PER_SEC)
+/* After a signal, how long an output that is slow may go on writing. */
+#define OUTPUT_LIMIT_NS	 (10 * NSEC_PER_SEC)
 #define MAX_COMMAND_LINE 1024
 
 static char *join_arguments(int argc, char **argv)
@@ -23,8 +27,9 @@ static char *join_arguments(int argc, char **argv)
 
 	array_append(&line, "profctl", strlen("profctl"));
 	for (int i = 0; i < argc && line.n < MAX_COMMAND_LINE; i++) {
-		/* A URL may hold a password, and recordings are passed around. */
-		const char *word = strstr(argv[i], "://") && strchr(argv[i], '@') ? "URL" : argv[i];
+		/* A URL may hold a password or a token, and recordings are passed around. */
+		bool secret = strstr(argv[i], "://") && strpbrk(argv[i], "@?");
+		const char *word = secret ? "URL" : argv[i];
 
 		array_add(&line, ' ');
 		array_append(&line, word, strlen(word));
@@ -33,19 +38,23 @@ static char *join_arguments(int argc, char **argv)
 	return line.v;
 }
 
-static int open_window(void *ctx)
+static int on_data(void *ctx, const void *data, size_t size)
 {
 	struct session *session = ctx;
 
-	return destination_open_window(&session->dest);
+	return destination_write(&session->dest, data, size);
 }
 
 static int on_window(void *ctx, const struct window *window)
 {
 	struct session *session = ctx;
 	struct recorder_totals totals = recorder_totals(session->recorder);
+	char *gap = destination_describe_gap(&session->dest);
 
-	session->end = window->checkpoint ? window->checkpoint->time : now_ns();
+	if (gap)
+		recorder_note(session->recorder, gap);
+	free(gap);
+	session->end = window->checkpoint ? window->checkpoint->time : host_now_ns();
 	session->final = !window->checkpoint ||
 			 window->checkpoint->rec.flags & KPROF_CHECKPOINT_FINAL;
 	warnings_print(&session->warnings, window, &totals);
@@ -57,29 +66,31 @@ int session_prepare(struct session *session)
 	const struct reading *reading = &session->reading;
 	struct recorder_options opts = {
 		.on_window = on_window,
+		.on_data = on_data,
 		.ctx = session,
 		.command = session->command_line,
 		.raw = reading->post_unwind,
-		.copiers = reading->copiers.nr_threads ? &reading->copiers : NULL,
 	};
 	int status = destination_init(&session->dest, reading, session->capture.settings.ring_size,
 				      &opts);
 
 	if (status)
 		return status;
-	if (capture_connect(&session->capture))
+	opts.source = session->source;
+	if (!opts.source && !capture_connect(&session->capture))
+		opts.source = source_open_device(reading->copiers.nr_threads ? &reading->copiers :
+									       NULL);
+	if (!opts.source)
 		return EXIT_FAILURE;
-	if (destination_is_direct(&session->dest))
-		opts.open_window = open_window;
 	session->throttle = throttle_new(cgroup_mount());
 	opts.throttle = session->throttle;
 	session->recorder = recorder_new(&opts);
 	return session->recorder ? EXIT_SUCCESS : EXIT_FAILURE;
 }
 
-static int open_output(struct session *session)
+int session_open_output(struct session *session)
 {
-	if (destination_open(&session->dest))
+	if (recorder_bind(session->recorder) || destination_open(&session->dest))
 		return -1;
 	if (session->reading.post_unwind &&
 	    recorder_header(session->recorder)->call_graph != KPROF_CALL_GRAPH_FP)
@@ -92,7 +103,7 @@ int session_start_capture(struct session *session)
 {
 	if (capture_start(&session->capture, recorder_reader(session->recorder)))
 		return -1;
-	if (!recorder_bind(session->recorder) && !open_output(session))
+	if (!session_open_output(session))
 		return 0;
 	capture_stop(&session->capture, true);
 	return -1;
@@ -112,11 +123,11 @@ int session_attach(struct session *session, bool *busy)
 	if (recorder_bind(session->recorder))
 		return -1;
 	if (!state_load_throttle(header, session->throttle) &&
-	    now_ns() > header->window_start + NSEC_PER_SEC)
+	    host_now_ns() > header->window_start + NSEC_PER_SEC)
 		recorder_note(
 			session->recorder,
 			"time throttled by cpu.max is known only from when profctl attached to the capture");
-	return open_output(session);
+	return session_open_output(session);
 }
 
 static int catch_signals(struct session *session)
@@ -166,9 +177,11 @@ int session_begin(struct session *session)
 		return -1;
 	if (session->owns_capture && !is_delayed(session))
 		announce(session);
-	command_release(&session->command);
-	if (!recorder_start(session->recorder) && !capture_follow(&session->capture))
+	if (!recorder_start(session->recorder) && !capture_follow(&session->capture)) {
+		/* Only now, so that the files of a short command are opened before it is gone. */
+		command_release(&session->command);
 		return 0;
+	}
 	command_end(&session->command, 0);
 	return -1;
 }
@@ -183,10 +196,10 @@ static bool take_signals(struct session *session)
 		    info.ssi_signo == SIGXFSZ)
 			continue;
 		if (info.ssi_signo != SIGUSR2 && !session->interrupted_at) {
-			session->interrupted_at = now_ns();
+			session->interrupted_at = host_now_ns();
 			session->from_terminal = info.ssi_code == SI_KERNEL;
 		} else if (info.ssi_signo != SIGUSR2) {
-			if (now_ns() < session->interrupted_at + PATIENCE_NS)
+			if (host_now_ns() < session->interrupted_at + SECOND_SIGNAL_NS)
 				continue;
 			log_error("interrupted again: the recording is cut short");
 			_exit(EXIT_FAILURE);
@@ -232,18 +245,24 @@ static void show_progress(struct session *session, uint64_t elapsed, bool ending
 		      totals.lost_records, TEXT_SIZE(totals.bytes));
 }
 
-/* Returns true once the recorder is done; else false, on a signal or at the deadline. */
-static bool sleep_until(struct session *session, uint64_t deadline)
+static int output_done_fd(const struct session *session)
+{
+	return session->dest.backlog ? backlog_done_fd(session->dest.backlog) : -1;
+}
+
+/* Returns true once either descriptor is readable; else false, on a signal or at the deadline. */
+static bool sleep_until(struct session *session, uint64_t deadline, int done, int also_done)
 {
 	struct pollfd fds[] = {
-		{ .fd = recorder_done_fd(session->recorder), .events = POLLIN },
+		{ .fd = done, .events = POLLIN },
+		{ .fd = also_done, .events = POLLIN },
 		{ .fd = session->signals, .events = POLLIN },
 	};
-	uint64_t now = now_ns();
+	uint64_t now = host_now_ns();
 	struct timespec timeout = timespec_of(MAX(deadline, now) - now);
 
 	ppoll(fds, ARRAY_SIZE(fds), deadline == UINT64_MAX ? NULL : &timeout, NULL);
-	return fds[0].revents;
+	return fds[0].revents || fds[1].revents;
 }
 
 static uint64_t after(uint64_t time, uint64_t length)
@@ -251,7 +270,7 @@ static uint64_t after(uint64_t time, uint64_t length)
 	return length ? time + length : UINT64_MAX;
 }
 
-/* Returns when it is time to end, or the recorder is done. */
+/* Returns when it is time to end, the recorder is done, or the output has failed. */
 static void supervise(struct session *session, uint64_t start)
 {
 	const struct reading *reading = &session->reading;
@@ -263,7 +282,7 @@ static void supervise(struct session *session, uint64_t start)
 	uint64_t tick = follows_tasks || isatty(STDERR_FILENO) ? TICK_NS : 0;
 
 	for (;;) {
-		uint64_t now = now_ns(), next;
+		uint64_t now = host_now_ns(), next;
 
 		if (unannounced && now >= start) {
 			announce(session);
@@ -281,12 +300,13 @@ static void supervise(struct session *session, uint64_t start)
 			show_progress(session, now - start, false);
 
 		next = MIN(MIN(deadline, dump_due), after(now, tick));
-		if (sleep_until(session, unannounced ? MIN(next, start) : next))
+		if (sleep_until(session, unannounced ? MIN(next, start) : next,
+				recorder_done_fd(session->recorder), output_done_fd(session)))
 			return;
 	}
 }
 
-static void summarise(struct session *session)
+static void summarise(struct session *session, size_t nr_files)
 {
 	struct recorder_totals totals = recorder_totals(session->recorder);
 	uint64_t start = recorder_header(session->recorder)->window_start;
@@ -297,9 +317,8 @@ static void summarise(struct session *session)
 				 text_plural(totals.waits));
 
 	if (reading->rotate || reading->overwrite)
-		log_info("recorded %s; wrote %zu file%s", counts, session->dest.nr_files,
-			 text_plural(session->dest.nr_files));
-	else if (reading->path)
+		log_info("recorded %s; wrote %zu file%s", counts, nr_files, text_plural(nr_files));
+	else if (reading->path && !session->dest.dropping && !session->dest.dropped_ns)
 		log_info("wrote %s: %s, %s", file_display_name(reading->path), counts,
 			 TEXT_SIZE(totals.bytes));
 	else
@@ -307,8 +326,7 @@ static void summarise(struct session *session)
 	free(counts);
 }
 
-/* Leaves what the next reader of a named capture needs. */
-static void hand_on(struct session *session)
+static void save_for_next_reader(struct session *session)
 {
 	const struct kprof_header *header = recorder_header(session->recorder);
 
@@ -323,33 +341,58 @@ static void hand_on(struct session *session)
 	}
 }
 
+static int finish_recorder(struct session *session, uint64_t elapsed)
+{
+	int done = recorder_done_fd(session->recorder);
+
+	while (!sleep_until(session, host_now_ns() + TICK_NS, done, -1)) {
+		take_signals(session);
+		show_progress(session, elapsed, true);
+	}
+	return recorder_wait(session->recorder);
+}
+
+static struct backlog_state finish_output(struct session *session, uint64_t elapsed)
+{
+	struct backlog *backlog = session->dest.backlog;
+
+	if (!backlog)
+		return (struct backlog_state){ 0 };
+	for (;;) {
+		backlog_finish(backlog,
+			       take_signals(session) ? now_ns() + OUTPUT_LIMIT_NS : UINT64_MAX);
+		if (sleep_until(session, host_now_ns() + TICK_NS, backlog_done_fd(backlog), -1))
+			return backlog_state(backlog);
+		show_progress(session, elapsed, true);
+	}
+}
+
 int session_run(struct session *session)
 {
 	uint64_t start = recorder_header(session->recorder)->start, elapsed;
 	struct command *command = &session->command;
+	struct backlog_state output;
 	bool failed = false;
 
 	if (!session->owns_capture)
-		start = MAX(start, now_ns());
+		start = MAX(start, host_now_ns());
 	supervise(session, start);
-	elapsed = MAX(now_ns(), start) - start;
+	elapsed = MAX(host_now_ns(), start) - start;
 
 	if (session->owns_capture)
 		failed = capture_stop(&session->capture, false);
 	if (!session->owns_capture || failed)
 		recorder_leave(session->recorder);
-	while (!sleep_until(session, now_ns() + TICK_NS)) {
-		take_signals(session);
-		show_progress(session, elapsed, true);
-	}
-	failed |= recorder_wait(session->recorder) != 0;
+	failed |= finish_recorder(session, elapsed) != 0;
+	output = finish_output(session, elapsed);
+	failed |= output.failed;
 	if (!failed) {
-		summarise(session);
-		hand_on(session);
+		summarise(session, output.files);
+		save_for_next_reader(session);
 	}
 
 	command_end(command, session->from_terminal ? NSEC_PER_SEC : 0);
-	/* That -d or our own failure cut it off is no failure of the command's. */
+	/* The command did not fail if we ended it, at -d or after an error of ours. */
 	if (command->terminated && !session->interrupted_at && command->status == 128 + SIGTERM)
 		return failed;
 	return command->status ?: failed;
@@ -374,7 +417,6 @@ int session_main(int argc, char **argv, int (*run)(struct session *session, int 
 {
 	struct session session = {
 		.command_line = join_arguments(argc, argv),
-		.dest.fd = -1,
 		.signals = -1,
 	};
 

@@ -5,8 +5,8 @@
 
 #include "capture/capture.h"
 #include "capture/command.h"
-#include "sink/destination.h"
 #include "recorder/warnings.h"
+#include "sink/destination.h"
 
 struct session {
 	/* The caller's to fill in, from all zeros. */
@@ -14,6 +14,7 @@ struct session {
 	struct reading reading;
 	struct command command;
 	bool owns_capture; /* the session's end stops it */
+	struct source *source; /* NULL for the device */
 
 	struct destination dest;
 	struct recorder *recorder;
@@ -21,8 +22,8 @@ struct session {
 	struct printed_warnings warnings;
 	char *command_line;
 	int signals;
-	uint64_t interrupted_at; /* by the first signal to end */
-	bool from_terminal; /* which the command then got as well */
+	uint64_t interrupted_at; /* when the first signal asked for the end */
+	bool from_terminal; /* that signal came from it, so the command got it too */
 
 	/* Of the last window. */
 	uint64_t end;
@@ -39,13 +40,15 @@ int session_prepare(struct session *session);
 int session_start_capture(struct session *session);
 /* Fails silently with *busy set if there is a reader; busy may be NULL. */
 int session_attach(struct session *session, bool *busy);
+/* For a source of the caller's. */
+int session_open_output(struct session *session);
 
 /* Starts the threads and the command. Signals are handled from here on. Returns 0 or -1. */
 int session_begin(struct session *session);
-/* Waits for the end, and tells how it went. Returns the exit status. */
+/* Waits for the end, and reports how it went. Returns the exit status. */
 int session_run(struct session *session);
 
-/* Frees everything. Returns status, or a failure if that was 0 and the server missed some. */
+/* Frees everything. Returns status, or a failure if that was 0 and some data was given up. */
 int session_close(struct session *session, int status);
 
 #endif /* CMD_SESSION_H */

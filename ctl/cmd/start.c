@@ -1,9 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0-only
 #include "cmd/cmd.h"
 #include "cmd/background.h"
-#include "sink/outfile.h"
 #include "cmd/session.h"
 #include "capture/state.h"
+#include "util/file.h"
 #include "util/log.h"
 #include "util/options.h"
 

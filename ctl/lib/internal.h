@@ -39,6 +39,10 @@ static inline int kprof_record_size_valid(__u32 size)
 	return size >= sizeof(struct kprof_record) && size <= KPROF_MAX_RECORD && !(size % 8);
 }
 
+/* As kprof_output_open(), but each frame goes to fn, which returns 0 or an errno value. */
+typedef int (*kprof_frame_fn)(void *ctx, const void *frame, size_t size);
+struct kprof_output *kprof_output_open_fn(kprof_frame_fn fn, void *ctx, struct kprof_error *err);
+
 /* KPROF_ATTACH_* */
 __u32 kprof_reader_flags(const struct kprof_reader *reader);
 

@@ -12,6 +12,8 @@
 
 struct kprof_output {
 	int fd;
+	kprof_frame_fn fn; /* if set, in place of fd */
+	void *ctx;
 	int failure; /* sticky: after half a frame, nothing more could be read */
 	__u64 position;
 	ZSTD_CCtx *zstd;
@@ -37,6 +39,17 @@ struct kprof_output *kprof_output_open(int fd, struct kprof_error *err)
 	return out;
 }
 
+struct kprof_output *kprof_output_open_fn(kprof_frame_fn fn, void *ctx, struct kprof_error *err)
+{
+	struct kprof_output *out = kprof_output_open(-1, err);
+
+	if (out) {
+		out->fn = fn;
+		out->ctx = ctx;
+	}
+	return out;
+}
+
 /* Returns 0 or an errno value. */
 static int write_frame(struct kprof_output *out)
 {
@@ -45,6 +58,10 @@ static int write_frame(struct kprof_output *out)
 
 	if (ZSTD_isError(size))
 		return ENOMEM;
+	if (out->fn) {
+		out->position += size;
+		return out->fn(out->ctx, out->frame, size);
+	}
 	for (size_t done = 0; done < size;) {
 		ssize_t written = write(out->fd, out->frame + done, size - done);
 

@@ -1,13 +1,15 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* The recorder's draining thread. It waits only for the device, and for room in the queue. */
-#include <errno.h>
+/*
+ * The recorder's draining thread: moves records from the source to the queue, and asks for the
+ * checkpoints that end windows. It waits only for the source, and for room in the queue.
+ */
 #include <sys/epoll.h>
 #include <unistd.h>
 
-#include "resolve/resolver.h"
-#include "recorder/copiers.h"
-#include "recorder/internal.h"
 #include "cgroup/throttle.h"
+#include "recorder/internal.h"
+#include "resolve/resolver.h"
+#include "util/clock.h"
 #include "util/log.h"
 
 #define MAX_SLEEP_MS 250
@@ -15,21 +17,13 @@
 struct drainer {
 	struct recorder *recorder;
 	struct chunk *chunk; /* being filled */
-	struct copiers *copiers;
 	uint64_t window; /* the number of the one being read, from 1 */
-	uint64_t window_due;
+	uint64_t window_due; /* by the host's clock */
 	bool asked; /* for a checkpoint that has not come yet */
-	__u16 marks; /* what it is for */
-	bool finishing; /* the final one has come, and only the end follows */
-	bool left;
-	size_t batch; /* the bytes of the last pass */
-};
-
-enum state {
-	FAILED = -1,
-	ENDED,
-	DRY,
-	MORE
+	__u16 marks; /* why it was asked for */
+	bool finishing; /* the final checkpoint has come, so only the end of the stream follows */
+	bool left; /* the checkpoint for recorder_leave() has come */
+	size_t batch; /* the bytes of the last read */
 };
 
 static void hand_over(struct drainer *drainer)
@@ -38,9 +32,10 @@ static void hand_over(struct drainer *drainer)
 	drainer->chunk = queue_borrow(&drainer->recorder->queue);
 }
 
-/* Where the next records go: there is room for the largest. */
-static char *make_room(struct drainer *drainer, size_t *room)
+static char *reserve(void *ctx, size_t *room)
 {
+	struct drainer *drainer = ctx;
+
 	if (CHUNK_SIZE - drainer->chunk->used < KPROF_MAX_RECORD)
 		hand_over(drainer);
 	*room = CHUNK_SIZE - drainer->chunk->used;
@@ -57,9 +52,9 @@ static void mark_checkpoint(struct drainer *drainer, struct kprof_record *rec)
 	drainer->window++;
 }
 
-/* Takes in the records that were put where make_room() said. */
-static void admit(struct drainer *drainer, size_t size)
+static void commit(void *ctx, size_t size)
 {
+	struct drainer *drainer = ctx;
 	struct resolver *resolver = drainer->recorder->resolver;
 	struct chunk *chunk = drainer->chunk;
 
@@ -67,6 +62,7 @@ static void admit(struct drainer *drainer, size_t size)
 	for (size_t end = chunk->used + size; chunk->used < end;) {
 		struct kprof_record *rec = (void *)(chunk->data + chunk->used);
 
+		/* Now, not after the queue: the module holds a deleted file only briefly. */
 		if (resolver)
 			resolver_prefetch(resolver, rec);
 		if (rec->type == KPROF_RECORD_CHECKPOINT)
@@ -75,83 +71,29 @@ static void admit(struct drainer *drainer, size_t size)
 	}
 }
 
-static int on_record(void *drainer, const struct kprof_record *rec)
+static enum source_state read_some(struct drainer *drainer, struct kprof_error *err)
 {
-	size_t room;
-
-	memcpy(make_room(drainer, &room), rec, rec->size);
-	admit(drainer, rec->size);
-	return 0;
-}
-
-static int on_spans(void *ctx, const struct kprof_span *spans, size_t nr_spans)
-{
-	struct kprof_span *rest = xmemdup(spans, nr_spans * sizeof(*spans));
-	struct drainer *drainer = ctx;
-	size_t size;
-
-	do {
-		char *buffer = make_room(drainer, &size);
-
-		size = copiers_copy(drainer->copiers, rest, nr_spans, buffer, size);
-		admit(drainer, size);
-	} while (size);
-	free(rest);
-	return 0;
-}
-
-struct drainer *drainer_new(struct recorder *recorder, struct kprof_reader_options *reading)
-{
-	struct drainer *drainer = xcalloc(1, sizeof(*drainer));
-
-	drainer->recorder = recorder;
-	drainer->window = 1;
-	reading->flags = KPROF_ATTACH_UNWINDS;
-	if (recorder->opts.copiers) {
-		reading->flags |= KPROF_ATTACH_NO_RINGS;
-		reading->on_record = on_record;
-		reading->on_spans = on_spans;
-		reading->ctx = drainer;
-	}
-	return drainer;
-}
-
-/*
- * The module wakes its reader when a ring passes a quarter. So it is safe to sleep, with
- * records still trickling in, once less than that has come from all rings in one pass.
- */
-static enum state read_some(struct drainer *drainer, struct kprof_error *err)
-{
-	struct recorder *recorder = drainer->recorder;
+	const struct source_consumer consumer = { reserve, commit, drainer };
+	struct source *source = drainer->recorder->source;
 	uint64_t window = drainer->window;
-	bool cut_short = false;
-	ssize_t ret;
-	size_t room;
+	enum source_state state;
 
 	drainer->batch = 0;
-	if (drainer->copiers) {
-		ret = kprof_reader_poll(recorder->reader, 0, err);
-	} else {
-		char *buffer = make_room(drainer, &room);
-
-		ret = kprof_reader_read(recorder->reader, buffer, room, err);
-		if (ret < 0 && err->code == EAGAIN)
-			return DRY;
-		admit(drainer, MAX(ret, 0));
-		cut_short = room - drainer->batch < KPROF_MAX_RECORD;
-	}
-	if (ret <= 0)
-		return ret;
-	if (drainer->batch && (drainer->asked || drainer->finishing || drainer->window != window))
-		return MORE;
-	return cut_short || drainer->batch >= recorder->header.ring_size / 4 ? MORE : DRY;
+	state = source->ops->read(source, &consumer, err);
+	if (state != SOURCE_CAUGHT_UP || !drainer->batch)
+		return state;
+	/* The module makes a checkpoint's records as they are read, and wakes nobody for them. */
+	if (drainer->asked || drainer->finishing || drainer->window != window)
+		return SOURCE_HAS_MORE;
+	/* It wakes us when a ring is a quarter full, so after reading less it is safe to sleep. */
+	return drainer->batch >= drainer->recorder->header.ring_size / 4 ? SOURCE_HAS_MORE : state;
 }
 
 /* One checkpoint at a time, so that each is known to be the one that was asked for. */
 static int handle_requests(struct drainer *drainer, struct kprof_error *err)
 {
 	struct recorder *recorder = drainer->recorder;
-	uint64_t now = now_ns(), length = recorder->opts.window_ns;
+	uint64_t now = host_now_ns(), length = recorder->opts.window_ns;
 	bool due = length && now >= drainer->window_due;
 
 	if (drainer->asked || drainer->finishing)
@@ -163,25 +105,25 @@ static int handle_requests(struct drainer *drainer, struct kprof_error *err)
 	if (recorder->leaving)
 		drainer->marks |= MARK_LAST;
 
-	drainer->asked = due || drainer->marks || recorder->full_window == drainer->window;
-	return drainer->asked ? kprof_reader_checkpoint(recorder->reader, err) : 0;
+	drainer->asked = due || drainer->marks || recorder->window_to_end == drainer->window;
+	return drainer->asked ? recorder->source->ops->checkpoint(recorder->source, err) : 0;
 }
 
-/* By edge, or on a busy machine it would chase single records, some of its own making. */
-static int watch_device(const struct recorder *recorder)
+/* Edge-triggered: otherwise a busy machine would wake us for every record, our own included. */
+static int watch_source(const struct recorder *recorder)
 {
 	struct epoll_event request = { .events = EPOLLIN | EPOLLET }, data = request;
 	int fd = epoll_create1(EPOLL_CLOEXEC);
 
 	if (fd < 0 || epoll_ctl(fd, EPOLL_CTL_ADD, recorder->wake_fd, &request) ||
-	    epoll_ctl(fd, EPOLL_CTL_ADD, kprof_reader_fd(recorder->reader), &data))
+	    epoll_ctl(fd, EPOLL_CTL_ADD, recorder->source->fd, &data))
 		die("cannot wait for %s: %m", KPROF_DEVICE);
 	return fd;
 }
 
-static void rest(struct drainer *drainer, int epoll_fd)
+static void sleep_until_woken(struct drainer *drainer, int epoll_fd)
 {
-	uint64_t now = now_ns(), left = MAX(drainer->window_due, now) - now;
+	uint64_t now = host_now_ns(), left = MAX(drainer->window_due, now) - now;
 	struct epoll_event events[2];
 
 	/* While the resolver is behind, fill the chunk up: the queue is bounded in chunks. */
@@ -193,7 +135,7 @@ static void rest(struct drainer *drainer, int epoll_fd)
 
 static uint64_t first_window_due(const struct recorder *recorder)
 {
-	uint64_t length = recorder->opts.window_ns, now = now_ns();
+	uint64_t length = recorder->opts.window_ns, now = host_now_ns();
 	uint64_t due = recorder->header.window_start + length;
 
 	if (!length)
@@ -203,33 +145,32 @@ static uint64_t first_window_due(const struct recorder *recorder)
 
 void *drainer_run(void *arg)
 {
-	struct drainer *drainer = arg;
-	struct recorder *recorder = drainer->recorder;
-	int epoll_fd = watch_device(recorder);
-	enum state state = MORE;
+	struct recorder *recorder = arg;
+	struct drainer drainer = {
+		.recorder = recorder,
+		.chunk = queue_borrow(&recorder->queue),
+		.window = 1,
+		.window_due = first_window_due(recorder),
+	};
+	enum source_state state = SOURCE_HAS_MORE;
+	int epoll_fd = watch_source(recorder);
 	struct kprof_error err;
 
 	pthread_setname_np(pthread_self(), "profctl-drain");
-	drainer->chunk = queue_borrow(&recorder->queue);
-	drainer->window_due = first_window_due(recorder);
-	if (recorder->opts.copiers)
-		drainer->copiers = copiers_new(recorder->opts.copiers);
-
-	while (state > ENDED && !drainer->left && !recorder->failed) {
-		state = handle_requests(drainer, &err) ? FAILED : read_some(drainer, &err);
-		if (state == DRY && !drainer->left)
-			rest(drainer, epoll_fd);
+	while (state > SOURCE_ENDED && !drainer.left && !recorder->failed) {
+		state = handle_requests(&drainer, &err) ? SOURCE_FAILED : read_some(&drainer, &err);
+		if (state == SOURCE_CAUGHT_UP && !drainer.left)
+			sleep_until_woken(&drainer, epoll_fd);
 	}
-	if (state == FAILED) {
+	if (state == SOURCE_FAILED) {
 		log_error("%s", err.text);
 		recorder->failed = true;
 	}
 
 	close(epoll_fd);
-	copiers_free(drainer->copiers);
-	/* Here, not after the backlog is resolved: the cgroups go on being throttled. */
+	/* Read cpu.stat now: throttling goes on while the rest of the queue is resolved. */
 	throttle_end(recorder->throttle);
-	queue_push(&recorder->queue, drainer->chunk);
+	queue_push(&recorder->queue, drainer.chunk);
 	queue_close(&recorder->queue);
 	return NULL;
 }

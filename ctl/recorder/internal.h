@@ -7,24 +7,24 @@
 
 #include "recorder/queue.h"
 #include "recorder/recorder.h"
+#include "recorder/source.h"
 
-/* Added to a CHECKPOINT's flags for its way through the queue. */
+/* Why a checkpoint was asked for. The draining thread adds these to the record's flags. */
 #define MARK_REQUESTED 0x4000
 #define MARK_LAST      0x8000
 
 struct recorder {
 	/* Fixed before the threads start. */
 	struct recorder_options opts;
-	struct kprof_reader *reader;
+	struct source *source;
 	struct kprof_header header;
-	const char *note;
 	struct resolver *resolver; /* NULL for raw windows */
 	struct throttle *throttle;
-	struct drainer *drainer;
 	struct writer *writer;
 	int wake_fd; /* tells the draining thread to look at the requests */
 	int done_fd;
 
+	char *note; /* for the next window */
 	struct queue queue;
 	pthread_t draining, resolving;
 	bool running;
@@ -32,7 +32,7 @@ struct recorder {
 	/* Requests. */
 	atomic_bool checkpoint_wanted, leaving, failed;
 
-	_Atomic uint64_t full_window; /* the number, from 1, of a window that is big enough */
+	_Atomic uint64_t window_to_end; /* the number, from 1, of a window that should end now */
 
 	pthread_mutex_t totals_lock;
 	struct recorder_totals totals;
@@ -40,13 +40,12 @@ struct recorder {
 
 void recorder_wake(struct recorder *recorder);
 
-/* The draining thread. Its callbacks for the reader are given the drainer. */
-struct drainer *drainer_new(struct recorder *recorder, struct kprof_reader_options *reading);
-void *drainer_run(void *drainer);
+/* The draining thread. */
+void *drainer_run(void *recorder);
 
 /* The resolving thread, and the resolver's sink. */
 struct writer *writer_new(struct recorder *recorder);
-/* Before anything is read, so that an output that is full already costs the capture nothing. */
+/* Opens the first window. It comes before any read, so that a failure loses no record. */
 int writer_begin(struct writer *writer);
 void *writer_run(void *writer);
 int writer_take_resolved(void *writer, const struct kprof_record *rec);

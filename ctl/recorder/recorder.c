@@ -1,75 +1,72 @@
 // SPDX-License-Identifier: GPL-2.0-only
 #include <sys/eventfd.h>
-#include <sys/ioctl.h>
 #include <unistd.h>
 
-#include "cgroup/tree.h"
-#include "resolve/resolver.h"
-#include "recorder/internal.h"
 #include "cgroup/throttle.h"
+#include "cgroup/tree.h"
+#include "recorder/internal.h"
+#include "resolve/resolver.h"
 #include "util/log.h"
 
 struct recorder *recorder_new(const struct recorder_options *opts)
 {
 	struct recorder *recorder = xcalloc(1, sizeof(*recorder));
-	struct kprof_reader_options reading = { .size = sizeof(reading) };
-	struct kprof_error err;
 
 	recorder->opts = *opts;
 	recorder->throttle = opts->throttle ?: throttle_new(cgroup_mount());
-	recorder->drainer = drainer_new(recorder, &reading);
 	recorder->writer = writer_new(recorder);
 	queue_init(&recorder->queue);
 	pthread_mutex_init(&recorder->totals_lock, NULL);
 
 	recorder->wake_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
 	recorder->done_fd = eventfd(0, EFD_CLOEXEC);
-	if (recorder->wake_fd < 0 || recorder->done_fd < 0) {
-		log_error("cannot make an eventfd: %m");
-		goto fail;
-	}
-	recorder->reader = kprof_reader_open(&reading, &err);
-	if (recorder->reader)
+	if (recorder->wake_fd < 0 || recorder->done_fd < 0)
+		die("cannot make an eventfd: %m");
+	recorder->source = opts->source ?: source_open_device(NULL);
+	if (recorder->source)
 		return recorder;
-	log_error("%s", err.text);
-fail:
 	recorder_free(recorder);
 	return NULL;
 }
 
 struct kprof_reader *recorder_reader(const struct recorder *recorder)
 {
-	return recorder->reader;
+	return recorder->source->reader;
 }
 
 int recorder_bind(struct recorder *recorder)
 {
-	if (!recorder->header.rec.size &&
-	    ioctl(kprof_reader_fd(recorder->reader), KPROF_IOC_HEADER, &recorder->header))
-		return log_error("cannot get the capture's header: %m");
+	struct source *source = recorder->source;
+	struct kprof_error err;
+
+	if (!recorder->header.rec.size && source->ops->get_header(source, &recorder->header, &err))
+		return log_error("%s", err.text);
 	return 0;
 }
 
 void recorder_note(struct recorder *recorder, const char *text)
 {
-	recorder->note = text;
+	free(recorder->note);
+	recorder->note = xstrdup(text);
 }
 
 int recorder_start(struct recorder *recorder)
 {
 	const struct resolver_options resolving = {
-		.device = kprof_reader_fd(recorder->reader),
+		.device = recorder->source->reader ? recorder->source->fd : -1,
 		.sink = writer_take_resolved,
 		.ctx = recorder->writer,
 		.live = true,
 		.no_debug_wait = recorder->opts.no_debug_wait,
 	};
 
-	if (recorder_bind(recorder) || writer_begin(recorder->writer))
+	if (recorder_bind(recorder))
 		return -1;
 	if (!recorder->opts.raw)
 		recorder->resolver = resolver_new(&resolving);
-	recorder->draining = thread_spawn(drainer_run, recorder->drainer);
+	if (writer_begin(recorder->writer))
+		return -1;
+	recorder->draining = thread_spawn(drainer_run, recorder);
 	recorder->resolving = thread_spawn(writer_run, recorder->writer);
 	recorder->running = true;
 	return 0;
@@ -132,11 +129,12 @@ void recorder_free(struct recorder *recorder)
 		resolver_free(recorder->resolver);
 	if (!recorder->opts.throttle)
 		throttle_free(recorder->throttle);
-	kprof_reader_close(recorder->reader);
+	if (recorder->source)
+		recorder->source->ops->close(recorder->source);
 	queue_destroy(&recorder->queue);
 	close(recorder->wake_fd);
 	close(recorder->done_fd);
-	free(recorder->drainer);
+	free(recorder->note);
 	free(recorder->writer);
 	free(recorder);
 }

@@ -2,7 +2,7 @@
 /*
  * Reads a capture into recordings, on two threads of its own:
  *
- *	device -> draining thread -> bounded queue -> resolving thread -> window
+ *	source -> draining thread -> bounded queue -> resolving thread -> window
  *
  * A window is one self-contained recording. At each checkpoint one ends and the next
  * begins, and every record goes into exactly one. A live view, with errors left out:
@@ -35,7 +35,7 @@ struct recorder_totals {
 };
 
 struct window {
-	int fd; /* the callback's to close. A memfd is at offset 0 */
+	int fd; /* a memfd at offset 0, for the callback to close; -1 with no_memfd */
 	bool last;
 	bool requested; /* it was ended by recorder_checkpoint() */
 	uint64_t size;
@@ -43,40 +43,42 @@ struct window {
 	const struct kprof_checkpoint *checkpoint; /* NULL if the capture was discarded */
 };
 
-struct copier_plan;
+struct source;
 struct throttle;
 
+#define RECORDER_END_WINDOW 1
+
 /*
- * The callbacks run on the resolving thread, but for the first open_window in recorder_start().
- * They fail by printing an error and returning -1.
+ * The callbacks run on the resolving thread, except for the first on_data, which
+ * recorder_start() calls. They must not wait, and fail by printing an error and returning -1.
  */
 struct recorder_options {
-	/* Gives the descriptor to write the next window to. If NULL, each is a new memfd. */
-	int (*open_window)(void *ctx);
 	int (*on_window)(void *ctx, const struct window *window);
 	void *ctx;
 
 	/* All optional. */
+	/* Takes the open window a zstd frame at a time. It may return RECORDER_END_WINDOW. */
+	int (*on_data)(void *ctx, const void *data, size_t size);
+	bool no_memfd; /* on_data is enough: keep no copy of the window */
+	struct source *source; /* is taken over. If NULL, the recorder opens the device */
 	uint64_t window_ns; /* a window ends after this long, */
 	uint64_t window_bytes; /* or at about this size */
-	const char *path; /* what a write error calls the output */
 	const char *command; /* for the INFO record */
 	bool raw; /* write the module's records, unresolved */
 	bool no_debug_wait; /* as in resolver_options */
-	const struct copier_plan *copiers; /* copy from mapped rings, in parallel */
 	struct throttle *throttle; /* stays the caller's. If NULL, the recorder makes its own */
 };
 
 struct recorder;
 
-/* Opens the device and starts no thread. Returns NULL after printing an error. */
+/* Starts no thread. Returns NULL after printing an error. */
 struct recorder *recorder_new(const struct recorder_options *opts);
 /* To attach, or to give to capture_start(), before recorder_start(). */
 struct kprof_reader *recorder_reader(const struct recorder *recorder);
 
-/* Optional, once it is attached: makes recorder_header() valid before the start. As below. */
+/* Once it is attached, makes recorder_header() valid before the start. Returns 0 or -1. */
 int recorder_bind(struct recorder *recorder);
-/* A warning for the first window to carry. The text stays the caller's. */
+/* A warning for the next window to carry. Call it before the start, or from on_window. */
 void recorder_note(struct recorder *recorder, const char *text);
 
 /* The threads block all signals. Returns 0, or -1 after printing an error. */
@@ -97,7 +99,7 @@ struct recorder_totals recorder_totals(struct recorder *recorder);
 /* Waits until it is done. Returns 0, or -1 if it failed: it has then printed why. */
 int recorder_wait(struct recorder *recorder);
 
-/* Leaves and waits if need be, then closes the device. recorder may be NULL. */
+/* Leaves and waits if need be, then closes the source. recorder may be NULL. */
 void recorder_free(struct recorder *recorder);
 
 #endif /* RECORDER_RECORDER_H */

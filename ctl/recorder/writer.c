@@ -6,17 +6,18 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include "util/file.h"
-#include "recorder/raw.h"
-#include "recorder/internal.h"
 #include "cgroup/throttle.h"
+#include "lib/internal.h"
+#include "recorder/internal.h"
+#include "recorder/raw.h"
 #include "util/alloc.h"
+#include "util/clock.h"
 #include "util/log.h"
 
 #define POLL_NS	      (200 * NSEC_PER_MSEC)
 #define FLUSH_NS      NSEC_PER_SEC
 #define MAX_TEXT      4096
-#define TYPICAL_RATIO 3
+#define TYPICAL_RATIO 3 /* of compression */
 
 struct writer {
 	struct recorder *recorder;
@@ -27,7 +28,7 @@ struct writer {
 
 	/* The open window. */
 	uint64_t number;
-	int fd;
+	int fd; /* its memfd, or -1 */
 	struct kprof_output *out;
 	struct kprof_header header;
 	uint64_t bytes_before;
@@ -46,10 +47,37 @@ struct writer *writer_new(struct recorder *recorder)
 /* What the functions below return once they have printed an error. */
 #define REPORTED (-ECANCELED)
 
-static int write_failed(struct writer *writer, const struct kprof_error *err)
+static int write_failed(const struct kprof_error *err)
 {
-	file_report_write_failure(writer->recorder->opts.path ?: "a window to memory", err->code);
+	if (err->code != ECANCELED)
+		log_error("cannot keep a window in memory: %s", strerror(err->code));
 	return REPORTED;
+}
+
+static void end_window_soon(struct writer *writer)
+{
+	writer->recorder->window_to_end = writer->number;
+	recorder_wake(writer->recorder);
+}
+
+static int on_frame(void *ctx, const void *frame, size_t size)
+{
+	struct writer *writer = ctx;
+	const struct recorder_options *opts = &writer->recorder->opts;
+	int ret = opts->on_data ? opts->on_data(opts->ctx, frame, size) : 0;
+
+	if (ret < 0)
+		return ECANCELED;
+	if (ret == RECORDER_END_WINDOW)
+		end_window_soon(writer);
+	for (size_t done = 0; writer->fd >= 0 && done < size;) {
+		ssize_t written = write(writer->fd, (const char *)frame + done, size - done);
+
+		if (written < 0)
+			return errno;
+		done += written;
+	}
+	return 0;
 }
 
 static int put(void *ctx, const struct kprof_record *rec)
@@ -58,7 +86,7 @@ static int put(void *ctx, const struct kprof_record *rec)
 	struct kprof_error err;
 
 	writer->unflushed += rec->size;
-	return kprof_output_write(writer->out, rec, &err) ? write_failed(writer, &err) : 0;
+	return kprof_output_write(writer->out, rec, &err) ? write_failed(&err) : 0;
 }
 
 static int flush(struct writer *writer)
@@ -66,7 +94,7 @@ static int flush(struct writer *writer)
 	struct kprof_error err;
 
 	writer->unflushed = 0;
-	return kprof_output_flush(writer->out, &err) ? write_failed(writer, &err) : 0;
+	return kprof_output_flush(writer->out, &err) ? write_failed(&err) : 0;
 }
 
 /* Writes a record of fixed_size bytes, and a string right after it. */
@@ -97,16 +125,20 @@ static int put_throttle(void *writer, const char *path, uint64_t ns, uint64_t ti
 	return put_with_text(writer, &throttle.rec, sizeof(throttle), path);
 }
 
-static int put_note(struct writer *writer, const char *text)
+static int put_note(struct writer *writer)
 {
 	struct kprof_note note = { .rec.type = KPROF_RECORD_NOTE, .text_offset = sizeof(note) };
+	char *text = writer->recorder->note;
+	int ret = text ? put_with_text(writer, &note.rec, sizeof(note), text) : 0;
 
-	return put_with_text(writer, &note.rec, sizeof(note), text);
+	free(text);
+	writer->recorder->note = NULL;
+	return ret;
 }
 
 int writer_take_resolved(void *writer, const struct kprof_record *rec)
 {
-	/* These frame a window, and so are not the resolver's to place. */
+	/* We write these ourselves, at the start and the end of each window. */
 	if (rec->type == KPROF_RECORD_HEADER || rec->type == KPROF_RECORD_CHECKPOINT)
 		return 0;
 	return put(writer, rec);
@@ -114,20 +146,17 @@ int writer_take_resolved(void *writer, const struct kprof_record *rec)
 
 static int open_window(struct writer *writer)
 {
-	const struct recorder_options *opts = &writer->recorder->opts;
 	struct kprof_error err;
 
-	if (opts->open_window) {
-		writer->fd = opts->open_window(opts->ctx);
-	} else {
+	if (!writer->recorder->opts.no_memfd) {
 		writer->fd = memfd_create("kprof-window", MFD_CLOEXEC);
-		if (writer->fd < 0)
+		if (writer->fd < 0) {
 			log_error("cannot make a file in memory: %m");
+			return REPORTED;
+		}
 	}
-	if (writer->fd < 0)
-		return REPORTED;
-	writer->out = kprof_output_open(writer->fd, &err);
-	return writer->out ? 0 : write_failed(writer, &err);
+	writer->out = kprof_output_open_fn(on_frame, writer, &err);
+	return writer->out ? 0 : write_failed(&err);
 }
 
 static int begin_window(struct writer *writer)
@@ -143,9 +172,8 @@ static int begin_window(struct writer *writer)
 	writer->number++;
 	ret = open_window(writer) ?: put(writer, &writer->header.rec);
 	ret = ret ?: put_with_text(writer, &info.rec, sizeof(info), opts->command ?: "");
-	if (!ret && writer->number == 1 && writer->recorder->note)
-		ret = put_note(writer, writer->recorder->note);
-	/* From here on the file opens, whatever becomes of the disk or of us. */
+	ret = ret ?: put_note(writer);
+	/* Flush the header at once, so that the file can be read even if we are killed. */
 	return ret ?: flush(writer) ?: raw_repeat(&writer->raw, put, writer);
 }
 
@@ -188,7 +216,7 @@ static int end_window(struct writer *writer, struct kprof_checkpoint *checkpoint
 	kprof_output_close(writer->out, NULL);
 	writer->out = NULL;
 	writer->fd = -1;
-	if (!recorder->opts.open_window)
+	if (window.fd >= 0)
 		lseek(window.fd, 0, SEEK_SET);
 	return recorder->opts.on_window(recorder->opts.ctx, &window) ? REPORTED : 0;
 }
@@ -197,7 +225,7 @@ static int take_checkpoint(struct writer *writer, struct kprof_checkpoint *check
 {
 	int ret;
 
-	/* What was read along with the last one is out of the rings, and so must precede it. */
+	/* Records that were read after the last one have no next window, so it is written last. */
 	if (checkpoint->rec.flags & MARK_LAST) {
 		writer->last_checkpoint = *checkpoint;
 		writer->last_checkpoint.rec.size = sizeof(*checkpoint);
@@ -212,7 +240,7 @@ static int take_checkpoint(struct writer *writer, struct kprof_checkpoint *check
 	return begin_window(writer);
 }
 
-static void observe(struct writer *writer, const struct kprof_record *rec)
+static void add_to_totals(struct writer *writer, const struct kprof_record *rec)
 {
 	const struct kprof_cgroup *cgroup = (const void *)rec;
 	const struct kprof_thread *thread = (const void *)rec;
@@ -251,28 +279,26 @@ static int take(struct writer *writer, struct kprof_record *rec)
 		return 0;
 	if (rec->type == KPROF_RECORD_CHECKPOINT)
 		return take_checkpoint(writer, (void *)rec);
-	observe(writer, rec);
+	add_to_totals(writer, rec);
 	if (resolver)
 		return resolver_feed(resolver, rec);
 	raw_note(&writer->raw, rec);
 	return writer_take_resolved(writer, rec);
 }
 
-/* What is not flushed has no size yet, so flush when it could make up the rest. */
+/* The compressed size is known only after a flush, so flush when the limit may be reached. */
 static int check_size(struct writer *writer)
 {
 	struct recorder *recorder = writer->recorder;
 	uint64_t limit = recorder->opts.window_bytes;
 	int ret = 0;
 
-	if (!limit || recorder->full_window == writer->number)
+	if (!limit || recorder->window_to_end == writer->number)
 		return 0;
 	if (kprof_output_position(writer->out) + writer->unflushed / TYPICAL_RATIO >= limit)
 		ret = flush(writer);
-	if (kprof_output_position(writer->out) >= limit) {
-		recorder->full_window = writer->number;
-		recorder_wake(recorder);
-	}
+	if (kprof_output_position(writer->out) >= limit)
+		end_window_soon(writer);
 	return ret;
 }
 
@@ -298,7 +324,7 @@ static int do_periodic_work(struct writer *writer)
 
 	if (now >= writer->poll_due) {
 		writer->poll_due = now + POLL_NS;
-		if (now >= writer->header.start)
+		if (host_now_ns() >= writer->header.start)
 			throttle_begin(recorder->throttle);
 		throttle_poll(recorder->throttle);
 	}
@@ -311,7 +337,7 @@ static int do_periodic_work(struct writer *writer)
 	return ret;
 }
 
-static void let_go(struct writer *writer)
+static void release(struct writer *writer)
 {
 	kprof_output_close(writer->out, NULL);
 	if (writer->fd >= 0)
@@ -325,7 +351,7 @@ int writer_begin(struct writer *writer)
 	writer->flush_due = now_ns() + FLUSH_NS;
 	if (!begin_window(writer))
 		return 0;
-	let_go(writer);
+	release(writer);
 	return -1;
 }
 
@@ -348,7 +374,7 @@ void *writer_run(void *arg)
 	struct recorder *recorder = writer->recorder;
 	int ret;
 
-	pthread_setname_np(pthread_self(), "profctl-resolver");
+	pthread_setname_np(pthread_self(), "profctl-resolve");
 	ret = write_windows(writer);
 	if (ret && ret != REPORTED)
 		log_error("cannot turn the capture into a recording: %s", strerror(-ret));
@@ -357,7 +383,7 @@ void *writer_run(void *arg)
 		queue_close(&recorder->queue);
 		recorder_wake(recorder);
 	}
-	let_go(writer);
+	release(writer);
 	eventfd_write(recorder->done_fd, 1);
 	return NULL;
 }

@@ -1,15 +1,19 @@
 // SPDX-License-Identifier: GPL-2.0-only
 #include <fcntl.h>
-#include <stdio.h>
 #include <unistd.h>
 
 #include "sink/destination.h"
-#include "sink/outfile.h"
+#include "util/file.h"
 #include "util/log.h"
 #include "util/text.h"
 
 #define FLIGHT_DEFAULT_NS    (30 * NSEC_PER_SEC)
 #define FLIGHT_DEFAULT_BYTES (16ULL << 20)
+#define DEFAULT_MAX_BACKLOG  (64ULL << 20)
+/* Each keeps its windows in memory until it is written. */
+#define MAX_WAITING_DUMPS 4
+/* A window for the server is built in memory, so it must end even if no signal comes. */
+#define MAX_PUSHED_WINDOW (64ULL << 20)
 
 static void plan_flight(struct destination *dest, uint32_t ring_size, struct recorder_options *opts)
 {
@@ -26,52 +30,118 @@ static void plan_flight(struct destination *dest, uint32_t ring_size, struct rec
 		opts->window_ns = flight->keep_ns / FLIGHT_PARTS;
 }
 
-int destination_init(struct destination *dest, const struct reading *reading, uint32_t ring_size,
-		     struct recorder_options *opts)
+static void plan_windows(struct destination *dest, uint32_t ring_size,
+			 struct recorder_options *opts)
 {
-	int status = EXIT_SUCCESS;
+	const struct reading *reading = dest->reading;
 
-	*dest = (struct destination){ .reading = reading, .fd = -1 };
-	if (reading->push.url) {
-		dest->push = push_open(&reading->push, &status);
-		if (!dest->push)
-			return status;
+	opts->no_memfd = !dest->push && !reading->overwrite;
+	if (dest->push)
 		opts->window_ns = reading->push_interval_ns ?: PUSH_DEFAULT_INTERVAL_NS;
-	}
-	if (reading->rotate && outfile_is_stream(reading->path))
-		die_usage("--switch-output makes files, and %s is not one", reading->path);
-
 	if (reading->overwrite) {
 		plan_flight(dest, ring_size, opts);
 	} else if (reading->rotate) {
 		opts->window_ns = reading->rotate_after.ns;
 		opts->window_bytes = reading->rotate_after.bytes;
+		if (dest->push && !opts->window_bytes)
+			opts->window_bytes = MAX_PUSHED_WINDOW;
 	}
-	opts->path = destination_is_direct(dest) ? reading->path : NULL;
-	return reading->path && outfile_check(reading->path) ? EXIT_FAILURE : EXIT_SUCCESS;
+}
+
+int destination_init(struct destination *dest, const struct reading *reading, uint32_t ring_size,
+		     struct recorder_options *opts)
+{
+	const struct backlog_options output = {
+		.path = reading->path,
+		.max_files = reading->max_files,
+		/* These are left on. Someone who waits for one file would rather know at once. */
+		.waits_for_room = reading->rotate || reading->overwrite || reading->push.url,
+		.rotates = reading->rotate,
+	};
+	int status = EXIT_SUCCESS;
+
+	dest->reading = reading;
+	dest->max_backlog = dest->max_backlog ?: DEFAULT_MAX_BACKLOG;
+	if (reading->push.url) {
+		dest->push = push_open(&reading->push, &status);
+		if (!dest->push)
+			return status;
+	}
+	plan_windows(dest, ring_size, opts);
+	if (!reading->path)
+		return EXIT_SUCCESS;
+
+	dest->backlog = backlog_new(&output, &dest->stream);
+	if (reading->rotate && dest->stream)
+		die_usage("--switch-output makes files, and %s is not one", reading->path);
+	return dest->backlog ? EXIT_SUCCESS : EXIT_FAILURE;
 }
 
 int destination_open(struct destination *dest)
 {
-	const struct reading *reading = dest->reading;
-
-	if (!reading->path || (reading->overwrite && !outfile_is_stream(reading->path)))
+	if (!dest->backlog || (dest->reading->overwrite && !dest->stream))
 		return 0;
-	dest->fd = outfile_open(reading->path);
-	return dest->fd < 0 ? -1 : 0;
+	return backlog_open(dest->backlog);
 }
 
-bool destination_is_direct(const struct destination *dest)
+static const char *name_of(const struct destination *dest)
 {
-	return !dest->reading->overwrite && (dest->reading->rotate || !dest->push);
+	return file_display_name(dest->reading->path);
 }
 
-int destination_open_window(struct destination *dest)
+static void end_gap(struct destination *dest)
 {
-	int fd = dest->fd;
+	if (dest->dropping)
+		dest->dropped_ns += now_ns() - dest->written_at;
+	dest->dropping = false;
+}
 
-	dest->fd = -1;
-	return fd >= 0 ? fd : outfile_open(dest->reading->path);
+/*
+ * A window's records refer to its earlier ones. So once some are dropped the rest are of no use,
+ * and writing can resume only with a new window.
+ */
+int destination_write(struct destination *dest, const void *data, size_t size)
+{
+	struct backlog_state state;
+	bool has_room;
+
+	/* Not earlier: "start -o" and the resolver both fork, which is safest with no threads. */
+	if (dest->backlog)
+		backlog_start(dest->backlog, dest->quiet);
+	if (!dest->backlog || dest->reading->overwrite)
+		return 0;
+	state = backlog_state(dest->backlog);
+	if (state.failed)
+		return -1;
+
+	has_room = state.bytes <= dest->max_backlog / 2;
+	if (!dest->window_begun && has_room)
+		end_gap(dest);
+	dest->window_begun = true;
+	if (!dest->dropping && state.bytes > dest->max_backlog) {
+		log_warning("%s waits to be written to %s. More is dropped until that catches up",
+			    TEXT_SIZE(state.bytes), name_of(dest));
+		dest->dropping = true;
+	}
+	if (dest->dropping)
+		return has_room ? RECORDER_END_WINDOW : 0;
+
+	backlog_add(dest->backlog, job_write(data, size));
+	/* The first comes before anything is read: a failure now costs a named capture nothing. */
+	if (!dest->written_at)
+		backlog_settle(dest->backlog);
+	dest->written_at = now_ns();
+	dest->window_written = true;
+	return backlog_state(dest->backlog).failed ? -1 : 0;
+}
+
+char *destination_describe_gap(const struct destination *dest)
+{
+	if (!dest->dropping)
+		return NULL;
+	return xasprintf(
+		"about %s of the recording was dropped, because %s was full or too slow: choose another place with -o",
+		TEXT_TIME(now_ns() - dest->written_at), name_of(dest));
 }
 
 static uint64_t length_of(const struct window *window)
@@ -81,127 +151,73 @@ static uint64_t length_of(const struct window *window)
 	return window->checkpoint ? MAX(window->checkpoint->time, start) - start : 0;
 }
 
-static void announce(struct destination *dest, const char *path, uint64_t ns, uint64_t bytes)
+static void push_copy(struct destination *dest, const struct window *window)
 {
-	dest->nr_files++;
-	if (!dest->quiet)
-		log_info("wrote %s: %s, %s", file_display_name(path), TEXT_TIME(ns),
-			 TEXT_SIZE(bytes));
-}
+	int fd = fcntl(window->fd, F_DUPFD_CLOEXEC, 0);
 
-/* Takes over path. Only files that this run made are ever removed. */
-static void add_to_series(struct destination *dest, char *path)
-{
-	array_add(&dest->series, path);
-	if (dest->series.n <= dest->reading->max_files)
-		return;
-	if (dest->reading->max_files)
-		unlink(dest->series.v[0]);
-	free(dest->series.v[0]);
-	memmove(dest->series.v, dest->series.v + 1, --dest->series.n * sizeof(path));
-}
-
-/* Takes over fd. */
-static void push_if_whole(struct destination *dest, const struct window *window, int fd)
-{
 	if (fd < 0)
 		log_warning("a window cannot be sent: %m");
-	else if (window->checkpoint)
-		push_window(dest->push, fd);
 	else
-		close(fd);
-}
-
-static int rotate(struct destination *dest, const struct window *window)
-{
-	const char *path = dest->reading->path;
-	char *stamped = outfile_stamped(path);
-
-	if (rename(path, stamped)) {
-		log_error("cannot rename %s to %s: %m", path, stamped);
-		free(stamped);
-		return -1;
-	}
-	if (dest->push)
-		push_if_whole(dest, window, open(stamped, O_RDONLY | O_CLOEXEC));
-	announce(dest, stamped, length_of(window), window->size);
-	add_to_series(dest, stamped);
-	return 0;
-}
-
-/* Takes over fd, which may be -1 after an error. */
-static int dump_into(struct destination *dest, int fd, const char *path)
-{
-	if (fd < 0)
-		return -1;
-	if (flight_write(&dest->flight, fd, path)) {
-		close(fd);
-		return -1;
-	}
-	return outfile_close(fd, path);
+		push_window(dest->push, fd);
 }
 
 /* Without --switch-output FILE is the latest dump, and those of signals are also stamped. */
-static int dump(struct destination *dest, bool last)
+static void dump(struct destination *dest, bool last)
 {
-	struct flight_window total = flight_total(&dest->flight);
-	const char *path = dest->reading->path;
-	bool stream = dest->fd >= 0, rotating = dest->reading->rotate;
-	char *stamped = !stream && (rotating || !last) ? outfile_stamped(path) : NULL;
-	int ret = stamped ? dump_into(dest, outfile_create(stamped), stamped) : 0;
+	bool rotates = dest->reading->rotate;
+	unsigned int where = (rotates || !last ? DUMP_STAMPED : 0) | (rotates ? 0 : DUMP_LATEST);
 
-	if (stream) {
-		ret = flight_write(&dest->flight, dest->fd, path);
-	} else if (!ret && !rotating) {
-		/* FILE.old stays what was there before this run. */
-		if (dest->nr_files)
-			unlink(path);
-		ret = dump_into(dest, outfile_open(path), path);
+	if (!last && backlog_state(dest->backlog).dumps >= MAX_WAITING_DUMPS) {
+		if (!dest->dump_postponed)
+			log_warning("%d dumps wait to be written to %s, so the next is postponed",
+				    MAX_WAITING_DUMPS, name_of(dest));
+		dest->dump_postponed = true;
+		return;
 	}
-	if (ret) {
-		free(stamped);
-		return -1;
-	}
-	announce(dest, stamped ?: path, total.ns, total.bytes);
-	if (stamped)
-		add_to_series(dest, stamped);
+	dest->dump_postponed = false;
+	backlog_add(dest->backlog, job_dump(&dest->flight, dest->stream ? 0 : where));
 	/* These are read together, so no time may be in two of them. */
-	if (stream || rotating)
+	if (dest->stream || rotates)
 		flight_clear(&dest->flight);
-	return 0;
 }
 
 int destination_take(struct destination *dest, const struct window *window)
 {
-	const struct reading *reading = dest->reading;
-	int ret = 0;
+	if (dest->push && window->checkpoint)
+		push_copy(dest, window);
 
-	if (destination_is_direct(dest))
-		return outfile_close(window->fd, reading->path) ?:
-			       reading->rotate			? rotate(dest, window) :
-								  0;
-
-	if (reading->overwrite) {
-		if (dest->push)
-			push_if_whole(dest, window, fcntl(window->fd, F_DUPFD_CLOEXEC, 0));
-		flight_add(&dest->flight,
-			   (struct flight_window){ window->fd, window->size, length_of(window) });
-		return window->requested || window->last ? dump(dest, window->last) : 0;
+	if (dest->reading->overwrite) {
+		flight_add(&dest->flight, window->fd, window->size, length_of(window));
+		if (window->requested || window->last || dest->dump_postponed)
+			dump(dest, window->last);
+	} else if (window->fd >= 0) {
+		close(window->fd);
 	}
 
-	if (dest->fd >= 0)
-		ret = outfile_append(dest->fd, reading->path, window->fd, window->size);
-	push_if_whole(dest, window, window->fd);
-	return ret;
+	if (dest->reading->rotate && dest->window_written)
+		backlog_add(dest->backlog, job_rotate(length_of(window)));
+	dest->window_begun = false;
+	dest->window_written = false;
+	return dest->backlog && backlog_state(dest->backlog).failed ? -1 : 0;
 }
 
 int destination_close(struct destination *dest)
 {
-	int ret = dest->fd >= 0 ? outfile_close(dest->fd, dest->reading->path) : 0;
+	struct backlog_state state = { 0 };
+	int ret;
 
+	if (dest->backlog)
+		state = backlog_state(dest->backlog);
+	ret = state.failed ? -1 : 0;
+	end_gap(dest);
+	if (dest->dropped_ns)
+		ret = log_error(
+			"about %s of the recording did not reach %s, which was full or too slow",
+			TEXT_TIME(dest->dropped_ns), name_of(dest));
+	else if (state.incomplete && !state.failed)
+		ret = log_error("some of the recording did not reach %s: see the errors above",
+				name_of(dest));
+	backlog_free(dest->backlog);
 	flight_clear(&dest->flight);
-	for (size_t i = 0; i < dest->series.n; i++)
-		free(dest->series.v[i]);
-	array_free(&dest->series);
 	return push_close(dest->push) ?: ret;
 }

@@ -1,28 +1,48 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
-/* The files that recordings go to. Those that can fail return -1 after printing an error. */
+/*
+ * The file that -o names. Any of these calls can hang with its file system, so only the output
+ * process (disk.h) makes them. They return 0, or -1 after filling in err.
+ */
 #ifndef SINK_OUTFILE_H
 #define SINK_OUTFILE_H
 
-#include "util/file.h"
+#include "lib/kprof_recording.h"
+#include "sink/series.h"
 
 #define KPROF_DEFAULT_FILE "kprof.data"
 
-/* "-", a FIFO or a device: written to as it is, and never renamed. */
-bool outfile_is_stream(const char *path);
+/* The caller sets path and series, and fd to -1. The rest start as zero. */
+struct outfile {
+	const char *path;
+	struct series series;
+	int fd;
 
-/* Whether outfile_open() is likely to work. Touches nothing. */
-int outfile_check(const char *path);
+	bool stream; /* "-", a FIFO or a device: it is written as it is, and never renamed */
+	char *temp; /* the name of the open file, while that is a dump */
+	bool replaced; /* PATH is a dump of this run's */
+	char suffix[SERIES_SUFFIX_SIZE]; /* of the newest file of the series */
+};
 
-/* Returns a descriptor. A file is made anew with mode 0600, and the one before is PATH.old. */
-int outfile_open(const char *path);
-/* The same for a file that must not exist. */
-int outfile_create(const char *path);
-int outfile_close(int fd, const char *path);
+/* Whether outfile_open() is likely to work. Sets stream, and changes no file. */
+int outfile_check(struct outfile *file, struct kprof_error *err);
 
-/* Copies the first size bytes of from, whose offset stays as it is. */
-int outfile_append(int fd, const char *path, int from, uint64_t size);
+/* Creates PATH with mode 0600, and keeps the one before as PATH.old. */
+int outfile_open(struct outfile *file, struct kprof_error *err);
+/* Creates a hidden file beside PATH, so that a dump appears whole or not at all. */
+int outfile_open_dump(struct outfile *file, struct kprof_error *err);
 
-/* "PATH.YYYYMMDDHHMMSScc", as perf names them, of no file yet. The caller frees it. */
-char *outfile_stamped(const char *path);
+/* *written counts what was written before a failure too. */
+int outfile_write(struct outfile *file, const char *data, size_t size, size_t *written,
+		  struct kprof_error *err);
+
+/* The rest close the file, if one is open. */
+
+int outfile_close(struct outfile *file, struct kprof_error *err);
+/* Removes it. */
+void outfile_discard(struct outfile *file);
+/* Renames it into the series, as of this CLOCK_REALTIME. */
+int outfile_stamp(struct outfile *file, uint64_t time, struct kprof_error *err);
+/* Renames a dump to PATH. What was there before this run is kept as PATH.old. */
+int outfile_replace(struct outfile *file, struct kprof_error *err);
 
 #endif /* SINK_OUTFILE_H */

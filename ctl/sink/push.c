@@ -2,7 +2,7 @@
 /*
  *	recorder -> windows -> converter -> spool -> sender -> server
  *
- * Both queues are bounded and lose their oldest first, so nothing waits for what is on its right.
+ * Both queues are bounded and lose their oldest first, so no stage waits for the next.
  */
 #include <inttypes.h>
 #include <string.h>
@@ -22,6 +22,8 @@
 /* At the end, the server has this long to take the next request, and this long for them all. */
 #define CLOSE_PATIENCE (5 * NSEC_PER_SEC)
 #define CLOSE_LIMIT    (10 * NSEC_PER_SEC)
+/* libcurl notices within a second that a request is cancelled. */
+#define CANCEL_LIMIT (3 * NSEC_PER_SEC)
 
 /* Shared by the requests that were made of it. */
 struct push_window {
@@ -339,20 +341,33 @@ void push_window(struct push *push, int fd)
 	pthread_mutex_unlock(&push->lock);
 }
 
-static void stop_threads(struct push *push)
+static bool join_by(pthread_t thread, uint64_t deadline)
 {
+	struct timespec until = timespec_of(deadline);
+
+	return !pthread_clockjoin_np(thread, NULL, CLOCK_MONOTONIC, &until);
+}
+
+/* Returns false if one is stuck: the token, the CA file or a binary may be on a hung mount. */
+static bool stop_threads(struct push *push)
+{
+	bool converted;
+
 	pthread_mutex_lock(&push->lock);
 	push->closing = true;
 	pthread_cond_broadcast(&push->changed);
 	pthread_mutex_unlock(&push->lock);
-	pthread_join(push->converter, NULL);
+	converted = join_by(push->converter, now_ns() + CLOSE_LIMIT);
 
 	pthread_mutex_lock(&push->lock);
 	push->closed_at = now_ns();
 	push->deadline = push->closed_at + CLOSE_PATIENCE;
 	pthread_cond_broadcast(&push->changed);
 	pthread_mutex_unlock(&push->lock);
-	pthread_join(push->sender, NULL);
+	while (!join_by(push->sender, now_ns() + NSEC_PER_SEC))
+		if (is_too_late(push))
+			return join_by(push->sender, now_ns() + CANCEL_LIMIT) && converted;
+	return converted;
 }
 
 int push_close(struct push *push)
@@ -361,8 +376,11 @@ int push_close(struct push *push)
 
 	if (!push)
 		return 0;
-	if (push->started)
-		stop_threads(push);
+	/* A thread that is stuck still uses push, so that is left to the exit. */
+	if (push->started && !stop_threads(push))
+		return log_error(
+			"the last windows did not reach %s: converting or sending them took too long",
+			server_name(push->server));
 	if (push->lost_windows) {
 		char *text = describe_loss(push);
 

@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #include "symbols/kernel.h"
+#include "util/clock.h"
 #include "symbols/symtab.h"
 
 #define MAX_CACHED	  65536
@@ -38,11 +39,9 @@ bool kernel_is_this_boot(const char *boot_id)
 
 uint64_t kernel_suspended_ns(void)
 {
-	uint64_t monotonic = now_ns();
-	struct timespec boot;
+	uint64_t monotonic = host_now_ns();
 
-	clock_gettime(CLOCK_BOOTTIME, &boot);
-	return boot.tv_sec * NSEC_PER_SEC + boot.tv_nsec - monotonic;
+	return host_boottime_ns() - monotonic;
 }
 
 struct kernel_names *kernel_names_new(int device)
@@ -222,7 +221,7 @@ static const char *keep(struct kernel_names *names, const char *text)
 static void refresh(struct kernel_names *names, struct kernel_symbol *symbol, uint64_t addr)
 {
 	struct kprof_symbol answer = { .addr = addr };
-	struct kernel_symbol fresh = { .until = now_ns() };
+	struct kernel_symbol fresh = { .until = host_now_ns() };
 	bool program, generated;
 
 	if (!ask(names, &answer)) {
@@ -237,7 +236,7 @@ static void refresh(struct kernel_names *names, struct kernel_symbol *symbol, ui
 	fresh.start = answer.start;
 	classify(&fresh);
 	/* Generated code has no load time, so its name holds only from when we first saw it. */
-	fresh.from = generated ? now_ns() : answer.loaded;
+	fresh.from = generated ? host_now_ns() : answer.loaded;
 	if (fresh.name == symbol->name && fresh.module == symbol->module &&
 	    fresh.start == symbol->start) {
 		fresh.cookie = symbol->cookie;

@@ -1,6 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only
 #include <ctype.h>
-#include <errno.h>
 #include <fcntl.h>
 #include <stdarg.h>
 #include <stdio.h>
@@ -8,7 +7,6 @@
 #include <unistd.h>
 
 #include "util/file.h"
-#include "util/log.h"
 
 int file_read(char *text, size_t size, const char *path_format, ...)
 {
@@ -38,15 +36,4 @@ int file_read(char *text, size_t size, const char *path_format, ...)
 const char *file_display_name(const char *path)
 {
 	return strcmp(path, "-") ? path : "standard output";
-}
-
-int file_report_write_failure(const char *path, int code)
-{
-	const char *cure = "";
-
-	if (code == ENOSPC || code == EDQUOT || code == EFBIG)
-		cure = "; what fitted is kept. Make room, or choose another place with -o";
-	else if (code == EPIPE)
-		cure = "; the program that read it has gone";
-	return log_error("cannot write %s: %s%s", file_display_name(path), strerror(code), cure);
 }
