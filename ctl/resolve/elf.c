@@ -104,12 +104,13 @@ static bool elf_claim(const void *self, struct walk *walk, const struct kprof_ma
 		      struct unwind_frame *frame)
 {
 	uint64_t offset = frame->pc - mapping->start + mapping->offset;
-	const struct object *object = object_of(self, mapping);
+	const struct object *object = walk->object ?: object_of(self, mapping);
 	struct site *site = object ? map_get_ptr(&object->sites, offset) : NULL;
 	struct rule *rule;
 
 	if (!object)
 		return false;
+	walk->object = object;
 	if (site && site->described) {
 		frame->rule = &site->rule;
 		frame->code = site;
@@ -176,9 +177,10 @@ static uint32_t object_number(struct objects *all, struct object *object)
 				      binary_bias(&object->binary, &bias) ? &bias : NULL));
 }
 
-static uint32_t elf_number(void *self, const struct walk *walk, const struct walk_frame *frame)
+/* Out of line, to keep the usual case short. */
+static __attribute__((noinline)) uint32_t number_anew(struct objects *all, const struct walk *walk,
+						      const struct walk_frame *frame)
 {
-	struct objects *all = self;
 	struct emitter *out = all->env->out;
 	struct site *site = frame->code;
 	uint32_t number;
@@ -196,6 +198,17 @@ static uint32_t elf_number(void *self, const struct walk *walk, const struct wal
 	number = emit_frame(out, KPROF_FRAME_CODE, object_number(all, site->object), site->offset);
 	emit_name(out, number, site->name);
 	return number_set(out, &site->frame, number);
+}
+
+static uint32_t elf_number(void *self, const struct walk *walk, const struct walk_frame *frame)
+{
+	const struct resolve_env *env = ((struct objects *)self)->env;
+	struct site *site = frame->code;
+
+	if (!site || !number_get(env->out, site->frame))
+		return number_anew(self, walk, frame);
+	site->object->used = env->now;
+	return number_get(env->out, site->frame);
 }
 
 static void elf_flush(void *self, const struct flush *flush)

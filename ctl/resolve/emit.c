@@ -72,22 +72,18 @@ uint32_t emit_mark(struct emitter *out, enum kprof_frame_kind kind)
 		       number_set(out, &out->marks[kind], emit_frame(out, kind, 0, 0));
 }
 
-uint32_t emit_stack(struct emitter *out, uint32_t caller, uint32_t frame)
+uint32_t emit_new_stack(struct emitter *out, uint32_t caller, uint32_t frame)
 {
-	struct map_entry *entry = map_at(&out->stacks, (uint64_t)caller << 32 | frame);
+	struct kprof_stack stack = {
+		.rec = { .type = KPROF_RECORD_STACK, .size = sizeof(stack) },
+		.id = ++out->nr_stacks,
+		.caller = caller,
+		.frame = frame,
+	};
 
-	if (!entry->value) {
-		struct kprof_stack stack = {
-			.rec = { .type = KPROF_RECORD_STACK, .size = sizeof(stack) },
-			.id = ++out->nr_stacks,
-			.caller = caller,
-			.frame = frame,
-		};
-
-		entry->value = stack.id;
-		emit(out, &stack.rec);
-	}
-	return entry->value;
+	map_insert(&out->stacks, (uint64_t)caller << 32 | frame)->value = stack.id;
+	emit(out, &stack.rec);
+	return stack.id;
 }
 
 void emit_name(struct emitter *out, uint32_t frame, struct kprof_name *name)

@@ -49,6 +49,7 @@ struct walk {
 	bool is_stable; /* until the next flush, the same user words give the same frames */
 
 	uint8_t source; /* the one that is being asked */
+	const void *object; /* for elf.c: that of the last frame's mapping, or NULL */
 	bool is_incomplete; /* a source lacks something, which these two say */
 	uint8_t missing_source;
 	uint64_t missing_addr;
@@ -92,8 +93,7 @@ void walk_miss(struct walk *walk, uint64_t addr);
 bool walk_has_loaded(const struct walk *walk);
 /* Room for a rule, whose program is freed with it once the trace is unwound. */
 struct rule *walk_new_rule(struct walk *walk);
-/* These add a leaf. */
-void walk_add_frame(struct walk *walk, uint64_t addr, void *code);
+/* Adds a leaf that stands for no code. */
 void walk_add_mark(struct walk *walk, enum kprof_frame_kind kind);
 
 /* Emits the NOTE for a file that a helper has not read in time. */

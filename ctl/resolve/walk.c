@@ -36,11 +36,6 @@ struct rule *walk_new_rule(struct walk *walk)
 	return rule;
 }
 
-void walk_add_frame(struct walk *walk, uint64_t addr, void *code)
-{
-	array_add(&walk->frames, ((struct walk_frame){ addr, code, walk->source }));
-}
-
 void walk_add_mark(struct walk *walk, enum kprof_frame_kind kind)
 {
 	array_add(&walk->frames, ((struct walk_frame){ kind, NULL, WALK_MARK }));
@@ -55,11 +50,14 @@ static bool find_code(void *ctx, struct unwind_frame *frame)
 	frame->rule = &no_rule;
 	frame->code = NULL;
 	frame->source = WALK_MARK;
-	if (!mapping || frame->pc < mapping->start || frame->pc >= mapping->end)
+	if (!mapping || frame->pc < mapping->start || frame->pc >= mapping->end) {
 		mapping = mapset_find(walk->mapset, frame->pc);
-	if (!mapping)
-		return false;
-	walker->last_mapping = mapping;
+		if (!mapping)
+			return false;
+		walker->last_mapping = mapping;
+		walk->object = NULL;
+	}
+#pragma GCC unroll 8
 	for (size_t i = 0; i < NR_SOURCES; i++) {
 		walk->source = i;
 		if (frame_sources[i]->claim &&
@@ -110,6 +108,7 @@ static void add_user_frames(struct walker *walker, struct walk *walk)
 	const struct kprof_trace *trace = walk->trace;
 	struct unwinder *u = &walker->unwinder;
 	enum unwind_end end = UNWIND_BROKEN;
+	struct walk_frame *next;
 
 	u->nr_frames = 0;
 	if (trace->nr_user)
@@ -125,15 +124,18 @@ static void add_user_frames(struct walker *walker, struct walk *walk)
 	else
 		walk_add_mark(walk,
 			      end == UNWIND_TRUNCATED ? KPROF_FRAME_TRUNCATED : KPROF_FRAME_BROKEN);
+	array_reserve(&walk->frames, walk->frames.n + u->nr_frames);
+	next = walk->frames.v + walk->frames.n;
+	walk->frames.n += u->nr_frames;
 	for (size_t i = u->nr_frames; i--;) {
 		const struct unwind_frame *frame = &u->frames[i];
+		bool known = frame->source != WALK_MARK;
 
-		/* A file that is missing may yet be described. */
-		walk->is_stable &= frame->source != WALK_MARK &&
-				   frame_sources[frame->source]->is_stable;
-		walk->source = frame->source;
-		walk_add_frame(walk, frame->source == WALK_MARK ? KPROF_FRAME_CODE : frame->pc,
-			       frame->code);
+		*next++ = (struct walk_frame){ known ? frame->pc : KPROF_FRAME_CODE, frame->code,
+					       frame->source };
+		/* An unknown frame's file may yet be described. */
+		if (!known || !frame_sources[frame->source]->is_stable)
+			walk->is_stable = false;
 	}
 }
 
@@ -151,6 +153,7 @@ void walk_trace(const struct walk_context *context, struct walker *walker, struc
 	if (with_user)
 		add_user_frames(walker, walk);
 	walk->nr_user = walk->frames.n;
+#pragma GCC unroll 8
 	for (size_t i = 0; i < NR_SOURCES; i++) {
 		walk->source = i;
 		if (frame_sources[i]->extend)
