@@ -32,7 +32,7 @@ static void submit(struct objects *all, struct object *object, struct debug_look
 	struct name_job job = {
 		.wanted = &wanted,
 		.binary = &object->binary,
-		.copy = binary_copy_reply(copy).has_debug ? copy->fd : -1,
+		.copy = copy && binary_copy_reply(copy).has_debug ? copy->fd : -1,
 		.session = lookup->session ?: namer_new_session(),
 		.from_server = lookup == &object->server,
 		.lines = all->env->opts.lines,

@@ -57,9 +57,9 @@ static bool copy_tables(struct helper_call *call, int fd, size_t room, bool with
 	if (!elf_file_open_copying(&elf, fd, &copy, room))
 		return false;
 	binary_load(&binary, &elf, false);
-	/* Half, to leave room for the tables of others. */
+	/* Half of the room is kept for tables, without which a file has no names at all. */
 	with_debug = with_debug && (binary.has_dwarf || binary.has_more_symbols) &&
-		     elf_file_debug_bytes(&elf) <= (room - copy.bytes) / 2;
+		     call->held + copy.bytes + elf_file_debug_bytes(&elf) <= (call->held + room) / 2;
 	if (with_debug)
 		elf_file_copy_debug(&elf);
 	binary_free(&binary);

@@ -1,23 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* resolver <RAW >COOKED: names a copy of /dev/kprof here and now, as the recorder would have. */
+/* resolver <RAW >RESOLVED: names a copy of /dev/kprof here and now, as the recorder would have. */
 #include <err.h>
 #include <unistd.h>
 
-#include "resolve/resolver.h"
-
-static struct kprof_error error;
-
-static int put(void *out, const struct kprof_record *rec)
-{
-	struct kprof_info info = { { KPROF_RECORD_INFO, 0, sizeof(info) },
-				   KPROF_RECORDING_VERSION,
-				   0 };
-
-	if (kprof_output_write(out, rec, &error) ||
-	    (rec->type == KPROF_RECORD_HEADER && kprof_output_write(out, &info.rec, &error)))
-		errx(1, "%s", error.text);
-	return 0;
-}
+#include "put.h"
 
 int main(void)
 {

@@ -7,6 +7,7 @@
 #include <stdio.h>
 #include <unistd.h>
 
+#include "put.h"
 #include "resolve/source.h"
 #include "util/thread.h"
 
@@ -14,22 +15,9 @@
 #define BATCH	64
 
 static struct resolver *resolver;
-static struct kprof_error error;
 static struct kprof_trace *traces[BATCH];
 static struct walk *walks[BATCH];
 static size_t count, complete, total;
-
-static int put(void *out, const struct kprof_record *rec)
-{
-	struct kprof_info info = { { KPROF_RECORD_INFO, 0, sizeof(info) },
-				   KPROF_RECORDING_VERSION,
-				   0 };
-
-	if (kprof_output_write(out, rec, &error) ||
-	    (rec->type == KPROF_RECORD_HEADER && kprof_output_write(out, &info.rec, &error)))
-		errx(1, "%s", error.text);
-	return 0;
-}
 
 static void *walk_some(void *first)
 {
