@@ -59,7 +59,8 @@ static bool copy_tables(struct helper_call *call, int fd, size_t room, bool with
 	binary_load(&binary, &elf, false);
 	/* Half of the room is kept for tables, without which a file has no names at all. */
 	with_debug = with_debug && (binary.has_dwarf || binary.has_more_symbols) &&
-		     call->held + copy.bytes + elf_file_debug_bytes(&elf) <= (call->held + room) / 2;
+		     call->held + copy.bytes + elf_file_debug_bytes(&elf) <=
+			     (call->held + room) / 2;
 	if (with_debug)
 		elf_file_copy_debug(&elf);
 	binary_free(&binary);

@@ -25,7 +25,12 @@ size_t count_matching(const char *pattern)
 
 size_t count_descriptors(pid_t pid)
 {
-	return count_matching(format("/proc/%d/fd/*", pid));
+	size_t count = 0;
+	struct stat st;
+
+	for (char **path = paths_matching(format("/proc/%d/fd/*", pid)); *path; path++)
+		count += !stat(*path, &st) && !S_ISSOCK(st.st_mode);
+	return count;
 }
 
 void private_mounts(void)

@@ -8,6 +8,7 @@
 /* The paths that match a shell pattern, sorted and ending with NULL. */
 char **paths_matching(const char *pattern);
 size_t count_matching(const char *pattern);
+/* But for sockets: a recorder keeps one for each of its helpers, which unit/resolve_test bounds. */
 size_t count_descriptors(pid_t pid);
 
 /* Gives the caller, and what it starts, mounts of its own. */

@@ -267,8 +267,7 @@ static void the_sinks_error_comes_back(void **state)
 	assert_int_equal(sample(0, 0), -ENOSPC);
 }
 
-/* Of files and of copies of them. Those of the helpers' sockets are bounded by the pool. */
-static size_t descriptors(void)
+static size_t descriptors(mode_t type)
 {
 	size_t count = 0;
 	struct stat st;
@@ -276,7 +275,7 @@ static size_t descriptors(void)
 
 	assert_int_equal(glob("/proc/self/fd/*", 0, NULL, &found), 0);
 	for (size_t i = 0; i < found.gl_pathc; i++)
-		count += !stat(found.gl_pathv[i], &st) && S_ISREG(st.st_mode);
+		count += !stat(found.gl_pathv[i], &st) && (st.st_mode & S_IFMT) == type;
 	globfree(&found);
 	return count;
 }
@@ -284,7 +283,7 @@ static size_t descriptors(void)
 /* Kept, these would take some 100 MB. */
 static void many_binaries_leave_little_behind(void **state)
 {
-	size_t before = descriptors();
+	size_t files = descriptors(S_IFREG), sockets = descriptors(S_IFSOCK);
 
 	for (uint64_t id = FIRST_ID; id < FIRST_ID + 2 * 600; id += 2) {
 		map_program(id);
@@ -299,7 +298,11 @@ static void many_binaries_leave_little_behind(void **state)
 	assert_in_range(mallinfo2().uordblks + mallinfo2().hblkhd, 0, 24 << 20);
 	sleep(3);
 	resolver_flush(resolver, false);
-	assert_int_equal(descriptors(), before);
+	assert_int_equal(descriptors(S_IFREG), files);
+	/* 16 helpers that keep a parsed file, a free one, and the process that forks them. */
+	for (int i = 0; i < 300 && descriptors(S_IFSOCK) > sockets + 18; i++)
+		usleep(100000);
+	assert_in_range(descriptors(S_IFSOCK), sockets, sockets + 18);
 }
 
 static size_t heap_bytes(void)
