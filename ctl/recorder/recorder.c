@@ -57,6 +57,8 @@ int recorder_start(struct recorder *recorder)
 		.sink = writer_take_resolved,
 		.ctx = recorder->writer,
 		.live = true,
+		/* The one caller that does not wait has a screen, and shows the notes there. */
+		.warns = !recorder->opts.no_debug_wait,
 		.no_debug_wait = recorder->opts.no_debug_wait,
 	};
 

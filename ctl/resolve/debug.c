@@ -86,11 +86,11 @@ static void take_names(struct objects *all, struct object *object, struct debug_
 }
 
 static void report(struct objects *all, struct object *object, struct debug_lookup *lookup,
-		   enum name_outcome outcome)
+		   enum name_outcome outcome, bool may_pass)
 {
 	if (emit_once(all->env->out, &lookup->noted))
 		report_debug_failure(all->env, file_path(object->file), outcome,
-				     lookup == &object->server);
+				     lookup == &object->server, may_pass);
 }
 
 static void end_job(struct debug_lookup *lookup)
@@ -115,7 +115,7 @@ static void finish(struct objects *all, struct object *object, struct debug_look
 	take_names(all, object, lookup, result);
 	lookup->failed = outcome == NAMES_TIMED_OUT || outcome == NAMES_CRASHED;
 	if (lookup->failed || outcome == NAMES_TOO_LARGE)
-		report(all, object, lookup, outcome);
+		report(all, object, lookup, outcome, false);
 	if (outcome == NAMES_TIMED_OUT && !is_local)
 		namer_rest_server();
 	else if (outcome == NAMES_TIMED_OUT)
@@ -178,10 +178,11 @@ static void advance(struct objects *all, struct object *object, struct debug_loo
 	}
 	if (!deadline || (!lookup->job && !lookup->waiting.n))
 		return;
-	lookup->was_late = true;
 	if (number_get(all->env->out, object->number))
 		report(all, object, lookup,
-		       lookup->job || !lookup->failed ? NAMES_TIMED_OUT : NAMES_CRASHED);
+		       lookup->job || !lookup->failed ? NAMES_TIMED_OUT : NAMES_CRASHED,
+		       !lookup->was_late && !flush->is_last);
+	lookup->was_late = true;
 }
 
 void debug_flush(struct objects *all, const struct flush *flush)

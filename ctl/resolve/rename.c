@@ -95,23 +95,23 @@ struct renamer *renamer_new(struct resolve_env *env)
 }
 
 void report_debug_failure(struct resolve_env *env, const char *path, enum name_outcome outcome,
-			  bool from_server)
+			  bool from_server, bool may_pass)
 {
 	const char *cause = helpers_delay_cause(env->helpers);
 
 	if (outcome == NAMES_TOO_LARGE)
-		emit_note(
-			env->out,
+		report_given_up(
+			env, may_pass,
 			"the debug information of %s is too large to copy while recording: add it with report --lines",
 			path);
 	else if (outcome == NAMES_CRASHED)
-		emit_note(
-			env->out,
+		report_given_up(
+			env, may_pass,
 			"the process that read the debug information of %s died: the file may be damaged, or memory short",
 			path);
 	else
-		emit_note(
-			env->out,
+		report_given_up(
+			env, may_pass,
 			"the debug information of %s did not come in time: %s, or add it with report --debug-dir",
 			path,
 			cause		    ?:
@@ -181,7 +181,7 @@ static enum name_outcome ask(struct renamer *renamer, struct name_job *job,
 	if (result)
 		outcome = namer_outcome(result);
 	if (outcome == NAMES_TIMED_OUT || outcome == NAMES_CRASHED)
-		report_debug_failure(env, job->wanted->path, outcome, job->from_server);
+		report_debug_failure(env, job->wanted->path, outcome, job->from_server, false);
 	if (outcome == NAMES_TIMED_OUT && job->from_server && submitted)
 		namer_rest_server();
 	helper_job_free(submitted);

@@ -17,6 +17,6 @@ void renamer_clear(struct renamer *renamer);
 
 /* Emits the NOTE for a job that timed out, crashed or found its file too large. */
 void report_debug_failure(struct resolve_env *env, const char *path, enum name_outcome outcome,
-			  bool from_server);
+			  bool from_server, bool may_pass);
 
 #endif /* RESOLVE_RENAME_H */

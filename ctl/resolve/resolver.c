@@ -1,5 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* The resolver's calls: routes each record, and takes a trace from its walk to its stack. */
+#include <stdarg.h>
+#include <stdio.h>
 #define XXH_INLINE_ALL
 #include <xxhash.h>
 
@@ -7,9 +9,12 @@
 #include "resolve/walk.h"
 #include "symbols/helper.h"
 #include "symbols/kernel.h"
+#include "util/log.h"
 
 /* A caller that reads a file may never flush. */
 #define FLUSH_TRACES 16384
+/* Further ones are only in the recording. */
+#define MAX_WARNINGS 100
 /* A live reader's queue fills while it waits. */
 #define WINDOW_WAIT_NS NSEC_PER_SEC
 #define LAST_WAIT_NS   (8 * NSEC_PER_SEC)
@@ -26,10 +31,27 @@ struct resolver {
 	bool long_samples;
 };
 
+void report_given_up(struct resolve_env *env, bool may_pass, const char *format, ...)
+{
+	uint32_t count = intern_count(&env->warned);
+	char text[PATH_MAX];
+	va_list args;
+
+	va_start(args, format);
+	vsnprintf(text, sizeof(text), format, args);
+	va_end(args);
+	emit_note(env->out, "%s", text);
+	if (env->opts.warns && !may_pass && count <= MAX_WARNINGS &&
+	    intern(&env->warned, text) == count)
+		log_warning("%s", text);
+}
+
 void report_unread(struct resolve_env *env, const char *what, const char *path)
 {
-	emit_note(env->out, "%s %s was not read in time, so some frames lack their names: %s", what,
-		  path, helpers_delay_cause(env->helpers) ?: "check that its file system answers");
+	report_given_up(env, false,
+			"%s %s was not read in time, so some frames lack their names: %s", what,
+			path,
+			helpers_delay_cause(env->helpers) ?: "check that its file system answers");
 }
 
 static void send_task(struct resolver *resolver, uint64_t id)
@@ -285,6 +307,7 @@ void resolver_free(struct resolver *resolver)
 		frame_sources[i]->destroy(resolver->context.states[i]);
 	helpers_free(resolver->env.helpers);
 	descriptions_free(&resolver->context.descriptions);
+	intern_free(&resolver->env.warned);
 	walker_free(resolver->walker);
 	array_free(&resolver->walk.frames);
 	free(resolver->renamer);

@@ -9,6 +9,7 @@
 #include "resolve/descriptions.h"
 #include "resolve/emit.h"
 #include "symbols/unwind.h"
+#include "util/intern.h"
 
 /* What is not used for this long is idle. */
 #define RESOLVER_IDLE_NS (2 * NSEC_PER_SEC)
@@ -22,6 +23,7 @@ struct resolve_env {
 	bool same_boot; /* the records are from the running kernel */
 	int64_t realtime_offset;
 	uint64_t now; /* as of the last flush */
+	struct interner warned;
 	bool wants_flush; /* a source sets it when it has grown much */
 };
 
@@ -96,7 +98,10 @@ struct rule *walk_new_rule(struct walk *walk);
 /* Adds a leaf that stands for no code. */
 void walk_add_mark(struct walk *walk, enum kprof_frame_kind kind);
 
-/* Emits the NOTE for a file that a helper has not read in time. */
+/* Emits a NOTE. Unless it may be a passing delay, it is a warning too, if opts.warns. */
+__printf(3, 4) void report_given_up(struct resolve_env *env, bool may_pass, const char *format,
+				    ...);
+/* The same for a file that a helper has not read in time. */
 void report_unread(struct resolve_env *env, const char *what, const char *path);
 
 #endif /* RESOLVE_SOURCE_H */

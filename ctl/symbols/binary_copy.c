@@ -35,14 +35,20 @@ static int copy_vdso(const struct wanted_file *wanted)
 	return fd;
 }
 
+static bool is_new_or_deleted(const struct kprof_file *file)
+{
+	int64_t age = time(NULL) - file->ctime_ns / (int64_t)NSEC_PER_SEC;
+
+	return (file->rec.flags & KPROF_FILE_DELETED) || age < NEW_FILE_SECONDS;
+}
+
 static bool may_vanish(const struct wanted_file *wanted)
 {
 	const struct kprof_file *file = &wanted->file;
-	int64_t age = time(NULL) - file->ctime_ns / (int64_t)NSEC_PER_SEC;
 	struct stat st;
 
-	return (file->rec.flags & KPROF_FILE_DELETED) || age < NEW_FILE_SECONDS ||
-	       stat(wanted->path, &st) || (uint64_t)st.st_size != file->size ||
+	return is_new_or_deleted(file) || stat(wanted->path, &st) ||
+	       (uint64_t)st.st_size != file->size ||
 	       st.st_mtim.tv_sec != file->mtime_ns / (int64_t)NSEC_PER_SEC;
 }
 
@@ -113,6 +119,7 @@ struct helper_job *binary_copy_submit(struct helpers *pool, const struct wanted_
 					     strlen(wanted->path) + 1,
 				     .group = file_system_of(&wanted->file),
 				     .file = wanted->file.id,
+				     .is_urgent = is_new_or_deleted(&wanted->file),
 				     .fd = -1,
 			     });
 }

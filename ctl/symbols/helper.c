@@ -132,6 +132,18 @@ void job_destroy(struct helper_job *job)
 	free(job);
 }
 
+static void enqueue(struct helpers *pool, struct helper_job *job)
+{
+	struct helper_job *next = job->request.is_urgent ? TAILQ_FIRST(&pool->queue) : NULL;
+
+	while (next && (next->request.is_urgent || next == pool->awaited))
+		next = TAILQ_NEXT(next, link);
+	if (next)
+		TAILQ_INSERT_BEFORE(next, job, link);
+	else
+		TAILQ_INSERT_TAIL(&pool->queue, job, link);
+}
+
 struct helper_job *helper_submit(struct helpers *pool, const struct helper_request *request)
 {
 	struct helper_job *job = xcalloc(1, sizeof(*job));
@@ -146,7 +158,7 @@ struct helper_job *helper_submit(struct helpers *pool, const struct helper_reque
 	start(pool);
 	if (pool->nr_open < pool->max_open)
 		job_open_file(job);
-	TAILQ_INSERT_TAIL(&pool->queue, job, link);
+	enqueue(pool, job);
 	pthread_mutex_unlock(&pool->lock);
 	eventfd_write(pool->wake, 1);
 	return job;

@@ -47,6 +47,7 @@ struct helper_request {
 	uint64_t group;
 	uint64_t session; /* or 0. A session has one job at a time */
 	uint64_t file; /* the ID of a FILE for the device to open, or 0 */
+	bool is_urgent; /* the file may soon be gone, so the job goes before the others */
 	int fd; /* instead, or -1. It stays the caller's */
 };
 

@@ -12,6 +12,8 @@
 
 /* A queued job holds the target's file this long at most, and asks for it again when it runs. */
 #define HOLD_NS (200 * NSEC_PER_MSEC)
+/* An urgent one only waits that long on a machine that is overloaded, and has no second chance. */
+#define URGENT_HOLD_NS (2 * NSEC_PER_SEC)
 /* Of one group's jobs, how many run at once. One that is silent for SILENT_NS does not count. */
 #define MAX_GROUP_ACTIVE 2
 #define SILENT_NS	 (100 * NSEC_PER_MSEC)
@@ -169,6 +171,17 @@ static struct helper *idle_helper(const struct helpers *pool, uint64_t session)
 	return NULL;
 }
 
+/* A session keeps its helper. It must not take the last, which a file that is about to go needs. */
+static struct helper *free_helper_for(const struct helpers *pool, const struct helper_job *job)
+{
+	size_t reserved = job->request.session && pool->device >= 0 && !pool->fork_error;
+
+	for (size_t i = 0; i < pool->nr_helpers; i++)
+		if (is_idle(pool->helpers[i]) && !pool->helpers[i]->session && !reserved--)
+			return pool->helpers[i];
+	return NULL;
+}
+
 static void hand_over(struct helpers *pool, struct helper *helper, struct helper_job *job)
 {
 	struct wire_header header = {
@@ -189,6 +202,11 @@ static void hand_over(struct helpers *pool, struct helper *helper, struct helper
 	job_close_file(job);
 }
 
+static uint64_t hold_ns(const struct helper_job *job)
+{
+	return job->request.is_urgent ? URGENT_HOLD_NS : HOLD_NS;
+}
+
 /* Returns whether a job has waited long for want of a helper. */
 static bool dispatch(struct helpers *pool, uint64_t now)
 {
@@ -199,13 +217,13 @@ static bool dispatch(struct helpers *pool, uint64_t now)
 		struct helper *helper = session ? idle_helper(pool, session) : NULL;
 
 		next = TAILQ_NEXT(job, link);
-		if (!helper && !starved && group_has_room(pool, job, now)) {
-			helper = idle_helper(pool, 0);
-			starved = !helper && job->since + FORK_AFTER_NS <= now;
+		if (!helper && group_has_room(pool, job, now)) {
+			helper = free_helper_for(pool, job);
+			starved |= !helper && job->since + FORK_AFTER_NS <= now;
 		}
 		if (helper)
 			hand_over(pool, helper, job);
-		else if (job->holds_target && job->since + HOLD_NS <= now)
+		else if (job->holds_target && job->since + hold_ns(job) <= now)
 			job_close_file(job);
 	}
 	return starved;
@@ -280,7 +298,7 @@ static int poll_timeout_ms(const struct helpers *pool, uint64_t now)
 
 	/* Behind a hung file system the queue may stand for days. */
 	TAILQ_FOREACH(job, &pool->queue, link)
-	if (job->since + NSEC_PER_SEC > now || job == pool->awaited)
+	if (job->since + URGENT_HOLD_NS > now || job == pool->awaited)
 		return TICK_MS;
 	return pool->nr_helpers > 1 || !TAILQ_EMPTY(&pool->queue) ? SLOW_TICK_MS : -1;
 }

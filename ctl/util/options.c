@@ -180,7 +180,7 @@ static __noreturn void exit_after_output(void)
 	exit(EXIT_SUCCESS);
 }
 
-struct source {
+struct option_source {
 	const struct option_group *group;
 	const struct option_row *row;
 };
@@ -189,7 +189,7 @@ struct source {
 struct parser {
 	ARRAY(char) letters;
 	ARRAY(struct option) longs;
-	ARRAY(struct source) sources;
+	ARRAY(struct option_source) sources;
 };
 
 static void parser_add(struct parser *parser, const struct option_group *group,
@@ -198,7 +198,7 @@ static void parser_add(struct parser *parser, const struct option_group *group,
 	int code = row->letter ?: FIRST_LONG + (int)parser->longs.n;
 
 	array_add(&parser->longs, ((struct option){ row->name + 2, has_arg(row), NULL, code }));
-	array_add(&parser->sources, ((struct source){ group, row }));
+	array_add(&parser->sources, ((struct option_source){ group, row }));
 	if (row->letter) {
 		array_add(&parser->letters, row->letter);
 		array_append(&parser->letters, "::", has_arg(row));
@@ -218,7 +218,7 @@ static void parser_init(struct parser *parser, const struct option_group *groups
 	array_push(&parser->longs);
 }
 
-static const struct source *parser_find(const struct parser *parser, int code)
+static const struct option_source *parser_find(const struct parser *parser, int code)
 {
 	for (size_t i = 0; i < parser->sources.n; i++)
 		if (parser->longs.v[i].val == code)
@@ -227,7 +227,7 @@ static const struct source *parser_find(const struct parser *parser, int code)
 }
 
 /* The next option, or NULL after the last. */
-static const struct source *parser_next(const struct parser *parser, int argc, char **argv)
+static const struct option_source *parser_next(const struct parser *parser, int argc, char **argv)
 {
 	int code = getopt_long(argc, argv, parser->letters.v, parser->longs.v, NULL);
 	const char *typed = argv[optind - 1];
@@ -246,7 +246,7 @@ static const struct source *parser_next(const struct parser *parser, int argc, c
 int options_parse(int argc, char **argv, const struct usage *usage,
 		  const struct option_group *groups)
 {
-	const struct source *source;
+	const struct option_source *source;
 	struct parser parser;
 
 	/* Kept out of getopt_long(), where it would make --li ambiguous. */

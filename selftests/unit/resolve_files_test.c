@@ -183,13 +183,19 @@ static void a_debug_file_that_hangs_costs_only_its_names(void **state)
 
 static void a_perf_map_that_hangs_costs_only_its_names(void **state)
 {
+	int saved = dup(STDERR_FILENO), log = open("log", O_WRONLY | O_CREAT, 0600);
 	uint32_t frame;
 
 	shell("echo 10000000 100 compiled >map");
 	hang("/tmp", "map", FUSE_READ);
-	begin(LIVE);
+	begin((struct resolver_options){ .live = true, .warns = true });
+	dup2(log, STDERR_FILENO);
+	sample_address(map_memory(), 0x10000010);
+	next_window();
 	frame = sample_address(map_memory(), 0x10000010);
 	resolver_flush(resolver, true);
+	assert_false(dup2(saved, STDERR_FILENO) < 0 || close(saved) || close(log));
+	shell("test $(grep -c 'warning: the perf map /tmp/perf-' log) = 1");
 	assert_string_equal(name_of(frame), "");
 	assert_true(noted("/tmp/perf-", "its file system"));
 
