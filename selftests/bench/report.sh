@@ -1,7 +1,8 @@
 #!/bin/bash
 # SPDX-License-Identifier: GPL-2.0-only
 #
-# Runs on the host: time and memory from a recording to folded stacks, beside "perf script".
+# Runs on the host: time and memory from a recording to folded stacks, beside "perf script";
+# and the CPU time of the other formats beside folded's.
 # Prints "name value unit goal" lines.
 
 set -euo pipefail
@@ -37,6 +38,28 @@ ratio()
 	awk "BEGIN { printf \"%.1f\", $1 / $2 }"
 }
 
+# formats NAME: for the recording that fold left. They take turns, so that noise hits all alike.
+formats()
+{
+	local format
+
+	for _ in 1 2 3; do
+		for format in folded pprof html firefox; do
+			/usr/bin/time -f "$format %U %S %M" \
+				"$profctl" report "$scratch/kprof.data" --format $format 2>&1 >/dev/null
+		done
+	done | awk -v name="$1" '
+		!($1 in time) || $2 + $3 < time[$1] { time[$1] = $2 + $3; memory[$1] = $4 }
+		function row(format, goal) {
+			printf "%s_%s_cpu %.1f s -\n", name, format, time[format]
+			printf "%s_%s_memory %.0f MB -\n", name, format, memory[format] * 1024 / 1e6
+			if (goal)
+				printf "%s_%s_vs_folded %.2f times %s\n", name, format,
+					time[format] / time["folded"], goal
+		}
+		END { row("folded"); row("pprof", "<=2"); row("html", "<=2"); row("firefox", "-") }'
+}
+
 million=$(fold 1000000)
 echo "report_1M_time ${million% *} s <1"
 echo "report_1M_memory ${million#* } MB <200"
@@ -45,6 +68,7 @@ for stacks in 100000 1000000; do
 	name=report_10M_$((stacks / 1000))k_stacks
 	echo "${name}_time_growth $(ratio "${larger% *}" "${million% *}") times <=10"
 	echo "${name}_memory_growth $(ratio "${larger#* }" "${million#* }") times <=10"
+	formats "$name"
 done
 
 # perf gets stacks as deep as the generated ones, but only one of them.
