@@ -33,6 +33,7 @@ int cmd_report(int argc, char **argv)
 			req.format->name);
 	req.view.keep = req.format->keep;
 	req.view.uses = req.format->uses;
+	req.view.sorts_rows = req.format->sorts_rows;
 
 	p = request_load(&req, 0, req.files.n);
 	if (p && req.format->on_cpu_only && p->event == PROFILE_NONE)

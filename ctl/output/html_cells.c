@@ -10,6 +10,13 @@
 
 #define MAX_BUCKETS 500
 
+/*
+ * Cells are sorted by path in two steps, since one would miss the cache on every cell: into about
+ * this many bins as they are made, then within each bin.
+ */
+#define NR_BINS	     256
+#define MAX_BIN_BITS 14
+
 /* A cell's first number. Most cells have one bucket and weigh what the last did, and omit both. */
 #define CELL_COUNT  1
 #define CELL_WEIGHT 2
@@ -26,7 +33,13 @@ struct place {
 struct cell {
 	uint64_t weight;
 	uint32_t place;
-	uint16_t first, count;
+	uint32_t path : MAX_BIN_BITS; /* less the first of its bin */
+	uint32_t first : 9, count : 9;
+};
+
+struct cell_list {
+	struct cell *v;
+	size_t n, cap;
 };
 
 /* Where a row's cells go. */
@@ -41,12 +54,15 @@ struct cell_maker {
 	uint64_t start, step; /* of the first bucket, and of each */
 	uint32_t buckets;
 
+	struct cell_list *bins;
+	unsigned int bin_bits; /* a bin has the cells of 1 << bin_bits paths */
+
+	struct cell_list cells; /* of one path, merged and not yet written */
 	uint32_t path, written_path;
 	uint64_t written_weight;
 	size_t nr_written;
 
 	TABLE(struct place) places;
-	ARRAY(struct cell) cells; /* of the path, not yet written */
 };
 
 static void find_targets(struct cell_maker *m)
@@ -133,20 +149,17 @@ static uint32_t bucket_at(const struct cell_maker *m, uint64_t time)
 	return MIN((time - MIN(time, m->start)) / m->step, m->buckets - 1);
 }
 
-/* Samples come roughly in time order, so one that can join a cell joins its place's last. */
-static void add_cell(struct cell_maker *m, uint32_t place, uint64_t weight, uint32_t first,
-		     uint32_t count)
+static void add_cell(struct cell_maker *m, struct row_target target, uint64_t weight,
+		     uint32_t first, uint32_t count)
 {
-	size_t *latest = &m->places.v[place].latest;
-	struct cell *last = *latest > m->nr_written ? &m->cells.v[*latest - 1 - m->nr_written] :
-						      NULL;
+	struct cell cell = { weight, target.place, target.path & ((1U << m->bin_bits) - 1), first,
+			     count };
+	struct cell_list *bin = &m->bins[target.path >> m->bin_bits];
 
-	if (last && last->first == first && last->count == count) {
-		last->weight += weight;
-	} else if (weight) {
-		array_add(&m->cells, ((struct cell){ weight, place, first, count }));
-		*latest = m->nr_written + m->cells.n;
-	}
+	if (!weight || target.place == PROFILE_NONE)
+		return;
+	array_add(bin, cell);
+	__builtin_prefetch((char *)(bin->v + bin->n) + 64, 1);
 }
 
 /* The part of a moment's weight that precedes a bucket which starts within it. */
@@ -159,21 +172,50 @@ static uint64_t weight_before(const struct cell_maker *m, const struct profile_m
 }
 
 /* However long a wait is, it takes three cells: its first bucket, its last, and those between. */
-static void add_moment(struct cell_maker *m, uint32_t place, const struct profile_moment *moment)
+static void add_moment(struct cell_maker *m, struct row_target target,
+		       const struct profile_moment *moment)
 {
 	uint32_t first = bucket_at(m, moment->time);
 	uint32_t last = bucket_at(m, moment->time + MAX(moment->length, 1) - 1);
 	uint64_t head, body;
 
 	if (last <= first) {
-		add_cell(m, place, moment->weight, first, 1);
+		add_cell(m, target, moment->weight, first, 1);
 		return;
 	}
 	head = weight_before(m, moment, first + 1);
 	body = weight_before(m, moment, last) - head;
-	add_cell(m, place, head, first, 1);
-	add_cell(m, place, body, first + 1, last - first - 1);
-	add_cell(m, place, moment->weight - head - body, last, 1);
+	add_cell(m, target, head, first, 1);
+	add_cell(m, target, body, first + 1, last - first - 1);
+	add_cell(m, target, moment->weight - head - body, last, 1);
+}
+
+static void make_cells(struct cell_maker *m)
+{
+	const struct profile *p = m->p;
+
+	for (size_t i = 0; i < p->nr_rows && !m->buckets; i++)
+		add_cell(m, m->targets[i], p->rows[i].weight, 0, 1);
+	for (size_t i = 0; i < p->nr_moments && m->buckets; i++) {
+		if (i + ORDER_LOOKAHEAD < p->nr_moments)
+			__builtin_prefetch(&m->targets[p->moments[i + ORDER_LOOKAHEAD].row]);
+		add_moment(m, m->targets[p->moments[i].row], &p->moments[i]);
+	}
+}
+
+/* Samples come roughly in time order, so a cell need only be compared with its place's last. */
+static void merge_cell(struct cell_maker *m, const struct cell *cell)
+{
+	size_t *latest = &m->places.v[cell->place].latest;
+	struct cell *last = *latest > m->nr_written ? &m->cells.v[*latest - 1 - m->nr_written] :
+						      NULL;
+
+	if (last && last->first == cell->first && last->count == cell->count) {
+		last->weight += cell->weight;
+	} else {
+		array_add(&m->cells, *cell);
+		*latest = m->nr_written + m->cells.n;
+	}
 }
 
 static void write_cells(struct cell_maker *m)
@@ -196,40 +238,46 @@ static void write_cells(struct cell_maker *m)
 	m->cells.n = 0;
 }
 
+static void write_bin(struct cell_maker *m, uint32_t index)
+{
+	struct cell_list *bin = &m->bins[index];
+	uint32_t *paths = xcalloc(bin->n, sizeof(*paths)), *order;
+
+	for (size_t i = 0; i < bin->n; i++)
+		paths[i] = bin->v[i].path;
+	order = order_by_key(paths, bin->n, 1U << m->bin_bits);
+	for (size_t i = 0; i < bin->n; i++) {
+		const struct cell *cell = &bin->v[order[i]];
+		uint32_t path = index << m->bin_bits | cell->path;
+
+		__builtin_prefetch(&bin->v[order[i + ORDER_LOOKAHEAD]]);
+		if (path != m->path)
+			write_cells(m);
+		m->path = path;
+		merge_cell(m, cell);
+	}
+	free(order);
+	free(paths);
+	array_free(bin);
+}
+
 /* Cells are in order of path, so that the page can add up a stack's without a hash table. */
 static void pack_cells(struct cell_maker *m)
 {
-	const struct profile_moment *moments = m->buckets ? m->p->moments : NULL;
-	size_t count = moments ? m->p->nr_moments : m->p->nr_rows;
-	uint32_t *paths = xcalloc(count, sizeof(*paths)), *order;
+	size_t nr_bins;
+
+	while (m->bin_bits < MAX_BIN_BITS && m->p->nr_paths >> m->bin_bits > NR_BINS)
+		m->bin_bits++;
+	nr_bins = (m->p->nr_paths >> m->bin_bits) + 1;
+	m->bins = xcalloc(nr_bins, sizeof(*m->bins));
+	make_cells(m);
 
 	packer_begin_table(m->k, "cells");
-	for (size_t i = 0; i < count; i++)
-		paths[i] = m->targets[moments ? moments[i].row : i].path;
-	order = order_by_key(paths, count, m->p->nr_paths);
-	free(paths);
-
-	for (const uint32_t *at = order; at != order + count; at++) {
-		struct row_target target = m->targets[moments ? moments[*at].row : *at];
-
-		if (moments) {
-			__builtin_prefetch(&moments[at[ORDER_LOOKAHEAD]]);
-			__builtin_prefetch(&moments[at[ORDER_LOOKAHEAD]].row);
-			__builtin_prefetch(&m->targets[moments[at[ORDER_LOOKAHEAD / 2]].row]);
-		}
-		if (target.place == PROFILE_NONE)
-			continue;
-		if (target.path != m->path)
-			write_cells(m);
-		m->path = target.path;
-		if (moments)
-			add_moment(m, target.place, &moments[*at]);
-		else
-			add_cell(m, target.place, m->p->rows[*at].weight, 0, 1);
-	}
+	for (size_t i = 0; i < nr_bins; i++)
+		write_bin(m, i);
 	write_cells(m);
-	free(order);
 	packer_end_table(m->k);
+	free(m->bins);
 }
 
 void packer_add_cells(struct packer *k, json_t *object)

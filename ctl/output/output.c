@@ -31,6 +31,7 @@ static const struct output_format formats[] = {
 	  { ".pprof", ".pb.gz", ".pprof.gz", ".pb" },
 	  output_pprof,
 	  .uses = PROFILE_USE_LABEL,
+	  .sorts_rows = true,
 	  .binary = true },
 	{ "perf-script",
 	  { ".perf", ".perf-script" },

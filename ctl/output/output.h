@@ -30,7 +30,7 @@ struct output_format {
 	output_differ *diff; /* may be NULL */
 	unsigned int keep; /* PROFILE_KEEP_* that write needs */
 	unsigned int uses; /* PROFILE_USE_* of the dimensions that it shows */
-	bool roots_only; /* as in a profile_view */
+	bool roots_only, sorts_rows; /* as in a profile_view */
 	bool binary;
 	bool on_cpu_only;
 	bool shows_notes; /* so a terminal need not get them on standard error too */

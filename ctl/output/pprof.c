@@ -3,14 +3,9 @@
 #include "output/output.h"
 #include "output/pprof_writer.h"
 #include "profile/groups.h"
-#include "profile/order.h"
 
-/*
- * Samples come in the order in which they were first seen, up to this many rows. Beyond it they
- * come by stack, which compresses much faster and smaller, and lets them be merged in batches.
- */
-#define SORT_ABOVE (1 << 20)
-#define BATCH	   1024
+/* Rows that are sorted by stack are merged in batches of about this many, which fit the cache. */
+#define BATCH 1024
 
 struct sample {
 	uint32_t root, path, stack, waker_stack, labels;
@@ -71,28 +66,6 @@ static int write_samples(struct merger *m)
 	return ret;
 }
 
-static int merge_by_stack(struct merger *m)
-{
-	const struct profile *p = m->p;
-	uint32_t *stacks = xcalloc(p->nr_rows, sizeof(*stacks)), *order;
-	int ret = 0;
-
-	for (size_t i = 0; i < p->nr_rows; i++)
-		stacks[i] = p->rows[i].stack;
-	order = order_by_key(stacks, p->nr_rows, p->nr_stacks);
-	free(stacks);
-
-	for (size_t i = 0; i < p->nr_rows && !ret; i++) {
-		__builtin_prefetch(&p->rows[order[i + ORDER_LOOKAHEAD]]);
-		__builtin_prefetch(&p->rows[order[i + ORDER_LOOKAHEAD]].weight);
-		if (m->samples.n >= BATCH && p->rows[order[i]].stack != p->rows[order[i - 1]].stack)
-			ret = write_samples(m);
-		merge_row(m, order[i]);
-	}
-	free(order);
-	return ret;
-}
-
 int pprof_encode(const struct profile *p, const struct pprof_options *opts)
 {
 	struct merger m = { .p = p, .opts = opts, .writer = pprof_writer_new(p, opts) };
@@ -101,11 +74,12 @@ int pprof_encode(const struct profile *p, const struct pprof_options *opts)
 	for_each_dimension(d)
 		if (d->uses & opts->labels)
 			profile_groups_add(&m.labels, d);
-	if (p->nr_rows > SORT_ABOVE)
-		ret = merge_by_stack(&m);
-	else
-		for (size_t i = 0; i < p->nr_rows; i++)
-			merge_row(&m, i);
+	for (size_t i = 0; i < p->nr_rows && !ret; i++) {
+		if (p->rows_sorted && m.samples.n >= BATCH &&
+		    p->rows[i].stack != p->rows[i - 1].stack)
+			ret = write_samples(&m);
+		merge_row(&m, i);
+	}
 	ret = pprof_writer_close(m.writer, ret ?: write_samples(&m));
 
 	profile_groups_free(&m.labels);

@@ -3,7 +3,11 @@
 #include <errno.h>
 
 #include "profile/builder.h"
+#include "profile/order.h"
 #include "util/event.h"
+
+/* Up to this many rows, sorting them would save less than a second. */
+#define SORT_ABOVE (1 << 20)
 
 static int compare_times(const void *left, const void *right)
 {
@@ -150,6 +154,9 @@ int profile_finish(struct profile *p, struct kprof_error *err)
 	measure_windows(b);
 	samples_add_unowned_losses(b);
 	table_seal(&b->rows);
+	p->rows_sorted = p->view->sorts_rows && b->rows.n > SORT_ABOVE && !b->moments.n;
+	if (p->rows_sorted)
+		order_rows_by_stack(b->rows.v, b->rows.n, b->stacks.n);
 
 	code_name_unnamed(b);
 	/* Dimensions read the published arrays. Only paths and frames still move after this. */

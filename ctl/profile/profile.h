@@ -170,6 +170,7 @@ struct profile {
 	uint64_t start, end;
 	uint64_t duration; /* end - start, less any gaps between files */
 	bool cut;
+	bool rows_sorted; /* by stack; otherwise in the order in which they were first seen */
 	unsigned int keep; /* PROFILE_KEEP_*: all that the view needs */
 
 	uint64_t ns[KPROF_NR_STATES]; /* of all threads */

@@ -57,6 +57,7 @@ struct profile_view {
 	unsigned int keep; /* PROFILE_KEEP_* */
 	unsigned int uses; /* PROFILE_USE_*: also keep what the dimensions with these uses need */
 	bool roots_only; /* threads that have the same --by frames may share rows */
+	bool sorts_rows; /* by stack, if there are very many and there is no timeline */
 	bool lines;
 	bool no_wakers;
 	const char **debug_dirs; /* ends with NULL; may be NULL */

@@ -50,7 +50,7 @@ def traces(path):
 
 @case
 def sorting_by_stack_keeps_every_sample():
-    made = subprocess.run([BUILD / "mkrecording", "1", "3000", "200", "8"], capture_output=True,
+    made = subprocess.run([BUILD / "mkrecording", "1", "4000", "700", "8"], capture_output=True,
                           timeout=TIMEOUT, check=True).stdout
     pathlib.Path("kprof.data").write_bytes(made)
     files = "kprof.data", SELFTESTS / "data/v1-wakers.kprof"
@@ -58,5 +58,5 @@ def sorting_by_stack_keeps_every_sample():
     with extended():
         report(*files, "-o", "sorted.pprof")
     plain, by_stack = traces("plain.pprof"), traces("sorted.pprof")
-    assert len(plain) > 1000 and list(plain) != list(by_stack)
+    assert len(plain) > 2048 and list(plain) != list(by_stack)
     equal((plain - by_stack, by_stack - plain), ({}, {}))
