@@ -6,6 +6,7 @@
 
 #include "resolve/source.h"
 #include "symbols/perf_map_copy.h"
+#include "util/clock.h"
 #include "util/intern.h"
 #include "util/text.h"
 
@@ -198,6 +199,7 @@ static uint32_t jit_number(void *self, const struct walk *walk, const struct wal
 {
 	struct resolve_env *env = ((struct jits *)self)->env;
 	struct jit *jit = find_jit(self, walk->trace);
+	uint64_t time = local_time_of(walk->trace->time);
 	struct emitter *out = env->out;
 	struct map_entry *entry;
 	struct jit_site *site;
@@ -207,8 +209,8 @@ static uint32_t jit_number(void *self, const struct walk *walk, const struct wal
 	if (!number_get(out, jit->object))
 		number_set(out, &jit->object,
 			   emit_object(out, KPROF_OBJECT_JIT, "jit", NULL, NULL));
-	if (!jit->read || (env->opts.device >= 0 && walk->trace->time > jit->read))
-		read_map(env, jit, walk->trace->time);
+	if (!jit->read || (env->opts.device >= 0 && time > jit->read))
+		read_map(env, jit, time);
 	entry = map_at(&jit->sites, frame->addr);
 	if (!entry->ptr)
 		entry->ptr = xcalloc(1, sizeof(*site));

@@ -43,6 +43,12 @@ uint64_t host_now_ns(void)
 	return now_ns() - monotonic_offset;
 }
 
+uint64_t local_time_of(uint64_t host_time)
+{
+	pthread_once(&offsets_read, read_offsets);
+	return host_time + monotonic_offset;
+}
+
 uint64_t host_boottime_ns(void)
 {
 	struct timespec now;

@@ -12,4 +12,7 @@
 uint64_t host_now_ns(void);
 uint64_t host_boottime_ns(void);
 
+/* What now_ns() read at the time of a record. */
+uint64_t local_time_of(uint64_t host_time);
+
 #endif /* UTIL_CLOCK_H */
