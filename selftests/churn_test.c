@@ -9,6 +9,11 @@
 
 #define STEM	  "blip00000000"
 #define NR_ROUNDS 3
+/* In the short form. One round's programs hold more symbols than the recorder's cache of 12 MiB. */
+#define MIN_RUNS     80
+#define SYMBOL_BYTES (256 << 10)
+/* A program is kept for a while after its exit, so a faster machine would hold more at once. */
+#define PACE_NS (25 * MS)
 
 struct program {
 	char *bytes, *copy;
@@ -21,9 +26,10 @@ struct usage {
 	size_t descriptors;
 };
 
-static struct program program_load(void)
+static struct program program_load(const char *name)
 {
-	int fd = MUST(open(format("%s/workloads/blip", dirname(realpath("/proc/self/exe", NULL))),
+	int fd = MUST(open(format("%s/workloads/%s", dirname(realpath("/proc/self/exe", NULL)),
+				  name),
 			   O_RDONLY | O_CLOEXEC));
 	struct program program = { .size = MUST(lseek(fd, 0, SEEK_END)) };
 
@@ -69,13 +75,18 @@ static struct usage usage_now(void)
 	};
 }
 
+/* Runs programs for this long or, with 0, runs MIN_RUNS of them at a steady pace. */
 static struct usage peak_of_round(struct program *program, const char *cgroup, int64_t ns)
 {
 	struct usage peak = { 0 }, now;
+	unsigned int runs = program->runs + MIN_RUNS;
 
-	for (int64_t end = now_ns() + ns; now_ns() < end;) {
+	for (int64_t end = now_ns() + ns; now_ns() < end || program->runs < runs;) {
+		int64_t next = now_ns() + (ns ? 0 : 10 * PACE_NS);
+
 		for (int i = 0; i < 10; i++)
 			run_a_copy(program, cgroup);
+		sleep_ns(fmax(next - now_ns(), 0));
 		now = usage_now();
 		peak.memory = fmax(peak.memory, now.memory);
 		peak.table = fmax(peak.table, now.table);
@@ -105,7 +116,7 @@ TEST_F_TIMEOUT(kprof, programs_that_come_and_go_leave_nothing_behind, 800)
 {
 	bool long_run = !strcmp(getenv("KPROF_LONG") ?: "", "1");
 	const char *cgroup = cgroup_new("churn");
-	struct program program = program_load();
+	struct program program = program_load(long_run ? "blip" : "fat_blip");
 	struct usage idle, peaks[NR_ROUNDS];
 
 	private_mounts();
@@ -113,9 +124,10 @@ TEST_F_TIMEOUT(kprof, programs_that_come_and_go_leave_nothing_behind, 800)
 	profctl("start", "--name", CAPTURE, "-G", cgroup, "--off-cpu-thresh=1", "-o", "f");
 	idle = usage_now();
 	for (int i = 0; i < NR_ROUNDS; i++)
-		peaks[i] = peak_of_round(&program, cgroup, (long_run ? 200 : 2) * SEC);
+		peaks[i] = peak_of_round(&program, cgroup, long_run ? 200 * SEC : 0);
 
-	/* The first round warms up, and a short one is over before anything is let go. */
+	/* The first round fills the cache. Without eviction, each later one would add as much again. */
+	EXPECT_LE(peaks[2].memory, peaks[1].memory + MIN_RUNS * SYMBOL_BYTES / 2);
 	if (long_run) {
 		EXPECT_GT(program.runs, 2000);
 		EXPECT_LE(peaks[2].memory, peaks[1].memory * 1.1 + (1 << 20));
