@@ -130,9 +130,10 @@ static bool is_readable(const struct disk *disk, int timeout_ms)
 	return poll(&(struct pollfd){ .fd = disk->socket, .events = POLLIN }, 1, timeout_ms) > 0;
 }
 
-/* The process is left to finish its request if the file system comes back, and then exits. */
 static int abandon(struct disk *disk)
 {
+	/* In an uninterruptible sleep, it dies only when the file system comes back. */
+	kill(disk->pid, SIGKILL);
 	disk->gone = true;
 	return kprof_fail(
 		&disk->reply.err, ETIMEDOUT,
