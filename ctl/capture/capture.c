@@ -131,7 +131,7 @@ static bool lacks_cpus(const char *list, char *possible, size_t size)
 	return memcmp(there, wanted, sizeof(there)) != 0;
 }
 
-/* The module knows neither the events' names nor profctl's options. */
+/* Rewords the module's error in terms of event names and options, which it does not know. */
 static int explain_refusal(struct capture *capture, const struct kprof_error *err)
 {
 	const char *name = capture_name_flag(capture);

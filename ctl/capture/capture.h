@@ -34,15 +34,15 @@ option_setter capture_set_name;
 
 /* " --name NAME", or "" for the default: for a command in a message. */
 const char *capture_name_flag(const struct capture *capture);
-/* After the last option: what is contradictory is a usage error. */
+/* Call it after the last option. Options that conflict are a usage error. */
 void capture_check(struct capture *capture);
 
-/* Why a namespace of this process keeps it from the module, or NULL. */
+/* An error text if this process is in a namespace that the module refuses, or NULL. */
 const char *capture_namespace_fault(void);
 
 /* The rest return 0, or -1 after printing an error. */
 
-/* Reaches the module, and so loads it. The others call this when they need to. */
+/* Opens the netlink socket, which loads the module. The others call it when they need to. */
 int capture_connect(struct capture *capture);
 /* Resolves the targets and starts. reader is unbound, or NULL. Starts no thread. */
 int capture_start(struct capture *capture, struct kprof_reader *reader);

@@ -59,7 +59,9 @@ static __noreturn void run_child(int gate, char **argv, bool quiet_stdout)
 
 int command_fork(struct command *command, char **argv, bool quiet_stdout)
 {
-	/* Found now, so that a mistyped command does not push the last recording aside. */
+	/*
+	 * Check it now, so that a mistyped command does not turn the last recording into FILE.old.
+	 */
 	int code = strchr(argv[0], '/') ? check_program(argv[0]) : find_program(argv[0]);
 	int gate[2];
 
@@ -67,7 +69,7 @@ int command_fork(struct command *command, char **argv, bool quiet_stdout)
 		return cannot_run(argv[0], code);
 	if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, gate))
 		die("cannot start %s: %m", argv[0]);
-	/* If it was left ignored, there would be no status to collect. */
+	/* If we inherited SIGCHLD as ignored, the kernel would discard the exit status. */
 	signal(SIGCHLD, SIG_DFL);
 	command->pid = fork();
 	if (command->pid < 0)

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
-/* The COMMAND of "record -- COMMAND": a child that waits to be told before it execs. */
+/* The COMMAND of "record -- COMMAND": a child that execs only after command_release(). */
 #ifndef CAPTURE_COMMAND_H
 #define CAPTURE_COMMAND_H
 
@@ -22,7 +22,7 @@ void command_release(struct command *command);
 /* Whether it has exited. Does not wait. */
 bool command_reap(struct command *command);
 
-/* Sends SIGTERM if it outlasts the grace, and waits a little more. */
+/* Sends SIGTERM if it still runs after grace_ns, and then waits a little for it to exit. */
 void command_end(struct command *command, uint64_t grace_ns);
 
 #endif /* CAPTURE_COMMAND_H */

@@ -6,7 +6,7 @@
 #include "capture/event_probe.h"
 #include "util/event.h"
 
-/* Some hundred overflows a second on real hardware: too few to be throttled for their rate. */
+/* Some hundred overflows a second on real hardware, well below the kernel's rate limit. */
 #define PERIOD	  4000000
 #define STEP_NS	  (10 * NSEC_PER_MSEC)
 #define MAX_STEPS 10

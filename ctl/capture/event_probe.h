@@ -18,7 +18,7 @@ enum probe_result {
 enum probe_result probe_open(struct kprof_control *control, const struct kprof_event *events,
 			     size_t nr, struct kprof_error *err);
 
-/* Whether one that any busy loop should fire, such as cycles, gives a steady flow of samples. */
+/* Spins briefly, and checks that an event such as cycles keeps giving samples. */
 enum probe_result probe_fire(struct kprof_control *control, const struct kprof_event *event,
 			     struct kprof_error *err);
 

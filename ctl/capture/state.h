@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
-/* What one profctl leaves for the next about a named capture, in /run/kprof. */
+/* Files in /run/kprof that pass a named capture's state from one profctl to the next. */
 #ifndef CAPTURE_STATE_H
 #define CAPTURE_STATE_H
 
@@ -14,10 +14,10 @@
 char *state_path(const char *capture, const char *kind);
 void state_remove(const char *capture, const char *kind);
 
-/* Keeps throttle's end, or with NULL a reading of now. */
+/* Saves throttle's final reading of cpu.stat or, if throttle is NULL, a new one. */
 void state_save_throttle(const struct kprof_header *header, const char *kind,
 			 struct throttle *throttle);
-/* Takes what there is. Returns whether that included the beginning. */
+/* Loads the saved readings, if any. Returns whether there was a baseline. */
 bool state_load_throttle(const struct kprof_header *header, struct throttle *throttle);
 
 #endif /* CAPTURE_STATE_H */

@@ -33,12 +33,12 @@ extern const struct option_row target_options[], target_start_options[];
 
 void targets_add(struct targets *targets, enum kprof_target_kind kind, uint64_t id);
 
-/* Whether no task was named. -C names none. */
+/* Whether there is no target. -C only narrows other targets, so it does not count. */
 bool targets_empty(const struct targets *targets);
 
 /* Finds the words' cgroups in tree. Returns 0, or -1 after printing an error. */
 int targets_resolve(struct targets *targets, struct cgroup_tree *tree);
-/* Likewise, sees that the processes and threads exist. */
+/* Checks that the processes and threads exist. Returns the same. */
 int targets_check_tasks(const struct targets *targets);
 
 /* "cgroup /web", "process 7 and 3 more". The caller frees it. */

@@ -13,7 +13,7 @@
 #define FIRST_LOOK_US 250000
 #define MIN_PERIOD_NS NSEC_PER_SEC
 #define MAX_PERIOD_NS (30 * NSEC_PER_SEC)
-/* The period is this many times what a ranking costs, which is so kept to 0.5% of a CPU. */
+/* Wait this many times the CPU time of a ranking, so that ranking takes 0.5% of a CPU. */
 #define COST_RATIO 200
 
 struct top_cgroups {

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
-/* What systemd, Docker, containerd, CRI-O, Podman and Kubernetes tell by a cgroup's path. */
+/* Reads the unit, container and pod that systemd or a container runtime put in a cgroup's path. */
 #ifndef CGROUP_LABELS_H
 #define CGROUP_LABELS_H
 

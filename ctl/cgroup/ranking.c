@@ -19,8 +19,8 @@ struct node {
 	ARRAY(struct node) children; /* by ID */
 	uint64_t id;
 	uint64_t usage; /* nanoseconds, with its descendants', at the last reading */
-	uint64_t gain; /* since the one before, without theirs */
-	double rate; /* of its own gains, smoothed */
+	uint64_t gain; /* usage since the reading before, without its descendants' */
+	double rate; /* gain for each nanosecond, as a moving average */
 	bool no_threads; /* it only holds other cgroups, or is gone */
 	char *name;
 };
@@ -74,7 +74,7 @@ static bool list_children(struct node *node, const char *path)
 	DIR *dir;
 
 	memset(&node->children, 0, sizeof(node->children));
-	/* Most cgroups are leaves, whose two links say so more cheaply than a listing. */
+	/* Most cgroups are leaves. A link count of 2 shows that more cheaply than a listing. */
 	dir = stat(path, &st) || st.st_nlink == 2 ? NULL : opendir(path);
 	while (dir && (entry = readdir(dir))) {
 		struct node child = { .id = entry->d_ino }, *known = NULL;
@@ -104,7 +104,7 @@ static bool list_children(struct node *node, const char *path)
 
 static uint64_t read_node(struct node *node, char *path);
 
-/* Returns what they gained together, or UINT64_MAX if one was removed with its figure. */
+/* Returns the children's total gain, or UINT64_MAX if one was removed and its gain is unknown. */
 static uint64_t read_children(struct node *node, char *path)
 {
 	size_t len = strlen(path);
@@ -139,19 +139,22 @@ static uint64_t read_node(struct node *node, char *path)
 	gain = stat.usage_ns - node->usage;
 	node->usage = stat.usage_ns;
 	below = read_children(node, path);
-	/* What a child did before its removal would otherwise pass for the parent's own. */
+	/*
+	 * A parent with no threads gains nothing: else a removed child's time would count as its
+	 * own.
+	 */
 	node->no_threads = (was_parent || node->children.n) && !has_threads(path);
 	node->gain = gain > below && !node->no_threads ? gain - below : 0;
 	return gain;
 }
 
-/* The rate so far keeps the share given by memory. */
-static void settle(struct node *node, double memory, double elapsed)
+/* Folds each gain into its moving average, in which the old rate has the weight old_weight. */
+static void update_rates(struct node *node, double old_weight, double elapsed)
 {
-	node->rate = memory * node->rate + (1 - memory) * (double)node->gain / elapsed;
+	node->rate = old_weight * node->rate + (1 - old_weight) * (double)node->gain / elapsed;
 	node->gain = 0;
 	for (size_t i = 0; i < node->children.n; i++)
-		settle(&node->children.v[i], memory, elapsed);
+		update_rates(&node->children.v[i], old_weight, elapsed);
 }
 
 struct ranking *ranking_new(const char *mount)
@@ -164,8 +167,8 @@ struct ranking *ranking_new(const char *mount)
 	snprintf(ranking->path, sizeof(ranking->path), "%s", mount);
 	ranking->time = now_ns();
 	read_children(&ranking->root, ranking->path);
-	/* All that they ever used is not recent. */
-	settle(&ranking->root, 1, 1);
+	/* The first gains are all the time that the cgroups ever used, so discard them. */
+	update_rates(&ranking->root, 1, 1);
 	return ranking;
 }
 
@@ -182,7 +185,7 @@ void ranking_update(struct ranking *ranking)
 
 	ranking->time = now;
 	read_children(&ranking->root, ranking->path);
-	settle(&ranking->root, exp2(-elapsed / HALF_LIFE_NS), elapsed);
+	update_rates(&ranking->root, exp2(-elapsed / HALF_LIFE_NS), elapsed);
 }
 
 static void collect(const struct node *parent, struct candidates *candidates)

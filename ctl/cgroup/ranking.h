@@ -11,12 +11,12 @@ struct ranking;
 struct ranking *ranking_new(const char *mount);
 void ranking_free(struct ranking *ranking);
 
-/* Takes another. No descriptor stays open, and a subtree that has not run is not entered. */
+/* Takes another reading. It skips subtrees that have not run, and keeps no descriptor open. */
 void ranking_update(struct ranking *ranking);
 
 /*
  * Gives the IDs of up to n cgroups, the busiest first, and returns how many. The root is never
- * among them. Those that are keys of incumbents keep their place against a near equal.
+ * among them. A cgroup in incumbents is displaced only by one that is 10% busier.
  */
 size_t ranking_best(const struct ranking *ranking, const struct map *incumbents, uint64_t *ids,
 		    size_t n);

@@ -9,19 +9,19 @@
 #include "util/clock.h"
 #include "util/map.h"
 
-/* What one poll reads: of those that were throttled lately, and of all in turn. */
+/* One poll reads this many "hot" cgroups, which were throttled lately, and this many others. */
 #define POLL_HOT 24
 #define POLL_ANY 8
-/* The polls for which one stays hot. */
+/* A cgroup stays hot for this many readings after it was last throttled. */
 #define HEAT 10
-/* A quota's period is a tenth of a second by default, so this is about a second's. */
+/* A cgroup with no more quota periods than this is new: about a second old, by default. */
 #define FEW_PERIODS 10
 
 struct throttle_reading {
 	uint64_t id, ns, times, periods;
 };
 
-/* A file holds this much of it, then the readings. */
+/* A saved snapshot is this, followed by its readings. */
 struct snapshot_head {
 	uint64_t capture_id;
 	uint64_t time; /* 0 until it is taken */
@@ -157,7 +157,7 @@ void throttle_save(struct throttle *throttle, const char *path, uint64_t capture
 	fwrite(&throttle->end.head, sizeof(throttle->end.head), 1, file);
 	for (struct map_entry *e = NULL; (e = map_next(&throttle->end.readings, e));)
 		fwrite(e->ptr, sizeof(struct throttle_reading), 1, file);
-	/* A reading that was missing would count as zero. */
+	/* Remove a partial file, since a missing reading would count as zero. */
 	failed = ferror(file);
 	if (fclose(file) || failed)
 		remove(path);
@@ -212,7 +212,7 @@ static void update(struct throttle *throttle, struct group *group)
 		now = end ? *end : now;
 	} else if (!group->gone) {
 		read_stat(throttle->mount, group->path, &now);
-		/* Checked last: another cgroup may have taken the path. */
+		/* Check after the read: a new cgroup may have been made at the same path. */
 		group->gone = id_at(throttle->mount, group->path) != now.id;
 	}
 	if (group->heat)
@@ -240,7 +240,7 @@ static void add_group(struct throttle *throttle, const char *path, uint64_t id)
 	group->reported = group->last;
 	group->heat = begin ? HEAT : 0;
 
-	/* Unless it is new, what it gained before it joined may belong to earlier windows. */
+	/* An old cgroup's earlier throttling may belong to earlier windows, so count from now. */
 	if (throttle->collected) {
 		update(throttle, group);
 		if (begin || group->last.periods > FEW_PERIODS)
@@ -264,7 +264,7 @@ void throttle_watch(struct throttle *throttle, const char *path, uint64_t id)
 	}
 }
 
-static void drop_if_spent(struct throttle *throttle, struct group *group)
+static void drop_if_gone(struct throttle *throttle, struct group *group)
 {
 	if (!group->gone || group->last.ns != group->reported.ns)
 		return;
@@ -290,7 +290,7 @@ void throttle_poll(struct throttle *throttle)
 			&throttle->groups.v[throttle->next_any++ % throttle->groups.n];
 
 		update(throttle, group);
-		drop_if_spent(throttle, group);
+		drop_if_gone(throttle, group);
 	}
 }
 
@@ -307,7 +307,7 @@ int throttle_collect(struct throttle *throttle, throttle_sink sink, void *ctx)
 			ret = sink(ctx, group->path, group->last.ns - group->reported.ns,
 				   group->last.times - group->reported.times);
 		group->reported = group->last;
-		drop_if_spent(throttle, group);
+		drop_if_gone(throttle, group);
 	}
 	return ret;
 }

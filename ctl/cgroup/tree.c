@@ -39,7 +39,7 @@ static void find_mount(void)
 	const struct mntent *entry;
 	FILE *mounts;
 
-	/* A host of containers has thousands of mounts to read through. */
+	/* Try the usual place first: a container host has thousands of mounts to read through. */
 	if (take_if_root("/sys/fs/cgroup"))
 		return;
 	mounts = setmntent("/proc/self/mounts", "re");
@@ -178,7 +178,7 @@ static bool look_up(const struct cgroup_tree *tree, const char *typed, struct cg
 	const char *relative;
 	struct stat st;
 
-	/* As in /proc/PID/cgroup; and as a shell in the tree completes it. */
+	/* Accept the "0::" of /proc/PID/cgroup, and the "./" of shell completion. */
 	if (!strncmp(typed, "0::/", 4))
 		typed += 3;
 	if (!strcmp(typed, ".") || !strncmp(typed, "./", 2)) {

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
-/* The cgroup2 tree, and finding cgroups in it by what people call them. */
+/* Walks the cgroup2 tree, and finds a cgroup by its path, its unit or its container. */
 #ifndef CGROUP_TREE_H
 #define CGROUP_TREE_H
 

@@ -21,7 +21,7 @@ struct copier {
 	pthread_t thread;
 	sem_t go;
 
-	ARRAY(struct piece) pieces; /* none on waking means quit */
+	ARRAY(struct piece) pieces; /* a thread that is woken with none exits */
 };
 
 struct copiers {
@@ -143,7 +143,7 @@ void copiers_free(struct copiers *all)
 	free(all);
 }
 
-/* The size of the first records: about a fair share, and within room. */
+/* How many bytes of whole records to take: about a fair share, and no more than room. */
 static size_t portion(const struct kprof_span *span, size_t share, size_t room)
 {
 	size_t size = 0;

@@ -9,7 +9,7 @@ static const __u16 description_types[] = {
 	KPROF_RECORD_MAPS,
 };
 
-/* Each description starts as a FORGET does. */
+/* Every description has its ID at the same offset as a FORGET record. */
 static uint64_t id_of(const struct kprof_record *rec)
 {
 	return ((const struct kprof_forget *)rec)->id;

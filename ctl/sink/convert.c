@@ -107,7 +107,10 @@ int convert_window(int fd, convert_sink sink, void *ctx, struct kprof_error *err
 	if (profile_load_window(p, fd, "a window", err) || profile_finish(p, err))
 		goto out;
 
-	/* The server dates a profile by its start, by which a long window is too old at once. */
+	/*
+	 * The server takes a profile's age from its start, and would refuse a long window as too
+	 * old.
+	 */
 	c.request.from = p->start;
 	c.request.until = p->end;
 	if (p->end - p->start > SERVER_MAX_AGE_NS / 4)

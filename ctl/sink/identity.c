@@ -13,7 +13,7 @@
 #define BLANKS	 " \t\r\n"
 #define UTF8_BOM "\xef\xbb\xbf"
 
-/* Of the 30 in a series the server adds 4, and 6 are the host's and the samples'. */
+/* A series may have 30 labels. The server adds 4, and we add 6 for the host and the samples. */
 #define MAX_LABELS	20
 #define MAX_LABEL_NAME	1024
 #define MAX_LABEL_VALUE 2048
@@ -49,7 +49,7 @@ static bool is_plain_text(const char *text)
 	return plain;
 }
 
-/* The server lets a request's label hide a sample's. */
+/* On the server a request's label overrides a sample's label of the same name. */
 static bool is_sample_label(const char *name)
 {
 	return !strcmp(name, "cgroup") || !strcmp(name, "container_id") ||

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
-/* Who a push says it is: labels, tenant and token. What the server would refuse is refused here. */
+/* A push's labels, tenant and token. What the server would refuse is refused at the start. */
 #ifndef SINK_IDENTITY_H
 #define SINK_IDENTITY_H
 

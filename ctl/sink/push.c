@@ -98,7 +98,7 @@ static void window_lose(struct push_window *window, const char *cause)
 	snprintf(push->loss_cause, sizeof(push->loss_cause), "%s", cause);
 }
 
-/* Drops the lock meanwhile: writing may block, and the recorder must not. */
+/* Prints without the lock: standard error may block, and push_window() must not. */
 static void warn_of_loss(struct push *push)
 {
 	char *text;
@@ -209,12 +209,12 @@ static bool is_too_late(void *ctx)
 	return late;
 }
 
-/* The end cuts our own backoff short, but not the wait that the server asked for. */
+/* Waits before a retry. Shutdown shortens our backoff, but not the server's Retry-After. */
 static void pause_sender(struct push *push, uint64_t backoff, uint64_t asked)
 {
 	uint64_t start = now_ns();
 
-	/* Spread out, so that a fleet does not come back all at once. */
+	/* Jitter, so that a fleet's hosts do not all retry at once. */
 	backoff -= start % (backoff / 2);
 	pthread_mutex_lock(&push->lock);
 	for (;;) {

@@ -42,7 +42,7 @@ void push_window(struct push *push, int fd);
 
 /*
  * Spends a few seconds at most on what is unsent, and frees push, which may be NULL.
- * Returns 0, or -1 after telling how much never reached the server.
+ * Returns 0, or -1 after reporting how much never reached the server.
  */
 int push_close(struct push *push);
 

@@ -7,7 +7,7 @@
 #include "recorder/copiers.h"
 #include "util/options.h"
 
-/* A length of recording. One of the two is 0. */
+/* An amount of recording, as a time or as a size. The other member is 0. */
 struct extent {
 	uint64_t ns, bytes;
 };
@@ -42,7 +42,7 @@ option_setter reading_set_path;
 	{ reader_push_options, (reading), .given = &(reading)->any_for_push })
 /* clang-format on */
 
-/* After the last option: what is contradictory is a usage error. */
+/* Call it after the last option. Options that conflict are a usage error. */
 void reading_check(struct reading *reading);
 void reading_free(struct reading *reading);
 

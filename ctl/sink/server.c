@@ -215,7 +215,7 @@ static void set_up_requests(struct server *server)
 	curl.easy_setopt(easy, CURLOPT_XFERINFODATA, server);
 	curl.easy_setopt(easy, CURLOPT_NOPROGRESS, 0L);
 #if CURL_AT_LEAST_VERSION(7, 87, 0)
-	/* Else a cancelled request waits for a name server that is silent. */
+	/* Otherwise a cancelled request still waits for a DNS lookup that hangs. */
 	curl.easy_setopt(easy, CURLOPT_QUICK_EXIT, 1L);
 #endif
 }
@@ -276,10 +276,10 @@ static enum server_verdict judge(long code, const char *reply)
 {
 	if (code / 100 == 2)
 		return SERVER_STORED;
-	/* With 401 and 403, the token file may yet be mended. */
+	/* Retry 401 and 403 too, since the token file may be corrected meanwhile. */
 	if (code >= 500 || code == 429 || code == 408 || code == 401 || code == 403)
 		return SERVER_LATER;
-	/* Pyroscope says 422 of a bad profile, but also when it is overloaded or restarting. */
+	/* Pyroscope answers 422 to a bad profile, but also when it is overloaded or restarting. */
 	if (code == 422 && strstr(reply, "pushing ") && !strstr(reply, "invalid_argument"))
 		return SERVER_LATER;
 	return SERVER_NEVER;
