@@ -80,9 +80,11 @@ def a_backlog_past_its_limit_is_dropped_and_the_gap_is_named():
     # No window would end by itself, so the recorder must start one.
     os.set_blocking(fifo, True)
     with open("f", "wb", buffering=0) as file:
-        while "of the recording was dropped" not in " ".join(
-                summary("f")["notes"] if file.tell() > 100000 else []):
+        def gap_is_noted():
             file.write(os.read(fifo, 1 << 20))
+            return file.tell() > 100000 and "was dropped" in str(summary("f")["notes"])
+
+        wait_until(gap_is_noted)
         player.signal(signal.SIGTERM)
         while file.write(os.read(fifo, 1 << 20)):
             pass
@@ -129,9 +131,8 @@ def rotation_outlasts_a_full_disk_and_loses_nothing():
     mount("tmpfs", "size=8m")
     player = Player(endless(noise=1024), "--post-unwind", "--switch-output=100ms", "-o", "disk/f")
     player.awaits("wrote ")
-    while "No space left" not in player.said():
-        fill_disk()
-        time.sleep(0.1)
+    fill_disk()
+    player.awaits("No space left")
     time.sleep(1)
     os.unlink("disk/filler")
     player.awaits("writing to disk/f works again")
