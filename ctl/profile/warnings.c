@@ -8,8 +8,9 @@
 #include "util/event.h"
 #include "util/text.h"
 
-/* The arguments for "%llu thing%s". */
-#define COUNT(n) (n), text_plural(n)
+#define ARGUMENTS(...) __VA_ARGS__
+/* The two arguments for "%llu thing%s". */
+#define COUNT(n) ARGUMENTS(n, text_plural(n))
 
 struct rows {
 	warning_fn fn;

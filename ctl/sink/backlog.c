@@ -45,10 +45,9 @@ static bool within_start_limit(void *ctx, uint64_t waited_ns)
 static int call_or_report(struct backlog *backlog, enum disk_op op)
 {
 	struct disk *disk = &backlog->context.disk;
+	const struct disk_request request = { .op = op };
 
-	if (disk_call(disk, (struct disk_request){ .op = op }))
-		return log_error("%s", disk->reply.err.text);
-	return 0;
+	return disk_call(disk, request) ? log_error("%s", disk->reply.err.text) : 0;
 }
 
 /* Sets a member under the lock, wakes those who wait, and gives the old value. */
