@@ -2,9 +2,10 @@
 
 obj-m := kprof.o
 
-kprof-y := access.o buffer.o build_id.o capture.o cgroup.o checkpoint.o device.o event.o file.o \
-	   identity.o main.o maps.o mapset.o netlink.o page.o probes.o registry.o ring.o sample.o sched.o settings.o slot.o \
-	   stats.o stream.o symbol.o table.o target.o trace.o ustack.o worker.o
+kprof-y := access.o buffer.o build_id.o capture.o cgroup.o checkpoint.o clock.o device.o event.o \
+	   file.o identity.o main.o mapset.o netlink.o page.o probes.o registry.o ring.o sample.o \
+	   scanner.o sched.o settings.o slot.o space.o stats.o stream.o symbol.o table.o target.o \
+	   trace.o ustack.o view.o vma.o watch.o worker.o
 kprof-$(CONFIG_X86_64) += arch_x86.o
 kprof-$(CONFIG_ARM64) += arch_arm64.o
 kprof-y := $(addprefix kmod/,$(kprof-y))

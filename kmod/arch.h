@@ -35,6 +35,7 @@ extern const size_t kprof_arch_stack_cache_size;
 extern const bool kprof_arch_shared_page_tables;
 
 u64 kprof_arch_pointer_auth_mask(void);
+struct pt_regs *kprof_arch_interrupted_regs(struct pt_regs *regs);
 void kprof_arch_walk_regs(struct kprof_kernel_stack *stack, struct pt_regs *regs,
 			  struct kprof_stack_cache *cache);
 void kprof_arch_walk_sleeper(struct kprof_kernel_stack *stack, struct task_struct *task,

@@ -46,6 +46,12 @@ static void walk(struct kprof_kernel_stack *stack, struct task_struct *task, uns
 	}
 }
 
+/* Its PMU has no precise events, and passes the interrupt's own registers. */
+struct pt_regs *kprof_arch_interrupted_regs(struct pt_regs *regs)
+{
+	return regs;
+}
+
 /* The current task's stack from kernel-mode regs. */
 void kprof_arch_walk_regs(struct kprof_kernel_stack *stack, struct pt_regs *regs,
 			  struct kprof_stack_cache *cache)

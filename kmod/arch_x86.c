@@ -4,9 +4,10 @@
  *
  * A return address fixes the size of its caller's frame, and so where the next one
  * lies. A cached stack is therefore the live one if each of its addresses is still in
- * its slot. The exception is the system call entry, which pads the stack at random:
- * the slot above the padding is found from the top of the stack instead. Stacks that
- * cross an interrupt frame or leave the task's stack are not cached.
+ * its slot, up to the top of the stack. The exception is the system call entry, which pads
+ * the stack at random: the slot above the padding is found from the top instead. No other
+ * entry may be, since a fault can nest in another and then has the same frames at both ends.
+ * Stacks that cross an interrupt frame or leave the task's stack are not cached.
  */
 #include <linux/elf.h>
 #include <linux/hash.h>
@@ -26,6 +27,7 @@ struct cached_stack {
 	unsigned long root; /* in the slot just below the user registers */
 	u16 nr; /* without the root */
 	u16 extent; /* the highest offset */
+	u16 root_offset; /* 0 in a system call */
 	u16 offset[CACHE_DEPTH]; /* from the stack pointer */
 	unsigned long addr[CACHE_DEPTH];
 };
@@ -102,6 +104,8 @@ static bool unwind(struct kprof_kernel_stack *stack, const struct origin *from,
 			fill = NULL;
 		} else if (slot == root) {
 			fill->root = addr;
+			if ((long)task_pt_regs(from->task)->orig_ax < 0)
+				fill->root_offset = root - from->sp;
 			rooted = true;
 		} else {
 			fill->extent = slot - from->sp;
@@ -141,7 +145,9 @@ static bool replay(struct kprof_kernel_stack *stack, const struct cached_stack *
 	unsigned long sp = from->sp;
 	unsigned long i, nr = entry->nr;
 
-	if (entry->key != from->key || sp + entry->extent > root || slot_value(root) != entry->root)
+	if (entry->key != from->key || sp + entry->extent > root ||
+	    slot_value(root) != entry->root ||
+	    (entry->root_offset && sp + entry->root_offset != root))
 		return false;
 
 	for (i = 0; i < nr; i++) {
@@ -184,6 +190,26 @@ static void walk(struct kprof_kernel_stack *stack, const struct origin *from,
 			return;
 	}
 	unwind_and_cache(stack, from, &set[cache->victim++ % CACHE_WAYS]);
+}
+
+/*
+ * In the handler of a precise event. Its regs have the address that PEBS noted, which is
+ * some way before the stack as it is now. Returns the registers that the interrupt saved.
+ */
+struct pt_regs *kprof_arch_interrupted_regs(struct pt_regs *regs)
+{
+	struct unwind_state state;
+	struct pt_regs *saved;
+	bool partial;
+
+	for (unwind_start(&state, current, NULL, NULL); !unwind_done(&state);
+	     unwind_next_frame(&state)) {
+		saved = unwind_get_entry_regs(&state, &partial);
+		if (saved && !partial)
+			return saved;
+	}
+	/* The unwinder stops at user registers. */
+	return unwind_error(&state) || !current->mm ? regs : task_pt_regs(current);
 }
 
 /* The current task's stack from kernel-mode regs. */

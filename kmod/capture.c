@@ -15,6 +15,7 @@
 #include "probes.h"
 #include "registry.h"
 #include "slot.h"
+#include "watch.h"
 #include "worker.h"
 
 /* The table's bound: this, and enough for each thread's descriptions. */
@@ -46,20 +47,26 @@ static void release(struct kref *refs)
 
 	cancel_delayed_work_sync(&cap->worker);
 	if (cap->has_probes) {
+		/* A fork, exec, move or mmap that saw the capture running may still be at work. */
+		synchronize_rcu();
+		cancel_work_sync(&cap->rescan);
+		/* While the probes still take the slots of dying threads out of the hash. */
+		kprof_slots_destroy(cap);
+
 		mutex_lock(&kprof_control_mutex);
 		kprof_probes_put(wants_wakers(cap));
 		mutex_unlock(&kprof_control_mutex);
+		kprof_watch_put();
 
-		/* A fork or exec that saw the capture running may still be making a slot. */
-		synchronize_rcu();
-		kprof_slots_destroy(cap);
 		/* The last irq_work may have queued itself again, to wake the reader. */
 		kprof_capture_quiesce(cap);
+		/* Each CPU runs the calls to resume its clocks before it answers this one. */
+		kick_all_cpus_sync();
 	}
 
-	kprof_mapsets_destroy(cap);
-	kprof_files_flush(cap);
-	kprof_files_let_go(cap, true);
+	kprof_spaces_destroy(cap);
+	kprof_files_destroy(cap);
+	kprof_mapsets_describe(cap);
 	kprof_subject_release(cap, &cap->idle);
 	for_each_possible_cpu(i) {
 		kprof_subject_release(cap, &per_cpu_ptr(cap->cpus, i)->waker);
@@ -115,6 +122,8 @@ static void init_capture(struct kprof_capture *cap, const struct kprof_settings 
 			 TABLE_BYTES + (long)set->max_threads * TABLE_BYTES_PER_THREAD);
 	kprof_files_init(cap);
 	kprof_mapsets_init(cap);
+	kprof_spaces_init(cap);
+	kprof_checkpoint_init(cap);
 	kprof_worker_init(cap);
 
 	for_each_possible_cpu(i) {
@@ -223,6 +232,7 @@ static int start(struct kprof_capture *cap, struct kprof_reader *reader, u32 rea
 	err = kprof_probes_get(wants_wakers(cap));
 	if (err)
 		return err;
+	kprof_watch_get();
 	cap->has_probes = true;
 
 	/* The probes first: whatever they miss, the scan then sees. */
@@ -231,6 +241,7 @@ static int start(struct kprof_capture *cap, struct kprof_reader *reader, u32 rea
 	if (err)
 		goto err;
 	kprof_slots_scan(cap);
+	kprof_scanner_flush(cap);
 
 	/* From the clock, so that a module that is loaded again repeats none. */
 	last_id = max(last_id + 1, kprof_now());

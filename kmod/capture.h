@@ -6,13 +6,16 @@
  *	stream.mutex		read() and checkpoints; held across user faults
  *	report_mutex		turning slots into notes
  *	events_mutex		the perf events
+ *	mapsets.mutex		making indexes and MAPS
  *	slots_lock		making and ending slots
+ *	task_lock()		keeps a target's mm
+ *	a target's mmap_lock	only ever tried
+ *	spaces.lock, then space->lock, then files.lock; none in an interrupt
  *	table.lock
  *	the scheduler's locks
- *	slot->lock
+ *	slot->lock, then the lock of the slots' hash; mapsets.lock
  *
- * mmap() holds mmap_lock and takes only the lock of the list of captures. A target's
- * mmap_lock is only ever tried.
+ * mmap() of the device holds mmap_lock and takes only the lock of the list of captures.
  */
 #ifndef _KPROF_CAPTURE_H
 #define _KPROF_CAPTURE_H
@@ -32,6 +35,7 @@
 #include "kprof.h"
 #include "mapset.h"
 #include "ring.h"
+#include "space.h"
 #include "stream.h"
 #include "table.h"
 #include "target.h"
@@ -47,25 +51,29 @@ struct kprof_cpu {
 	struct kprof_capture *cap;
 	unsigned int id;
 
-	u64 thresh_ns;
+	u64 thresh_ns; /* the worker lowers it */
+	bool parked; /* a clock is */
 	u64 thresh_max_ns;
-	u64 rate_since;
-	unsigned int rate_stacks; /* taken off CPU since rate_since */
+	u64 rate_since, wakers_since;
+	unsigned int rate_stacks, wakers; /* taken since those times */
+	unsigned int stacks; /* taken off CPU in all */
 
 	struct kprof_ring ring;
 	struct kprof_stack_cache *stack_cache;
 	struct irq_work work;
-	bool wake_reader, renew_maps; /* for the irq_work */
+	bool wake_reader, resume_clocks; /* for the irq_work */
 	struct kprof_draft drafts[KPROF_NR_DRAFTS];
 	struct kprof_subject waker;
 	u64 last_waker;
 	struct kprof_counter counters[KPROF_MAX_EVENTS];
 
-	local_t samples, waits, stacks_missed, stacks_contended, copies_skipped;
+	local_t samples, waits, stacks_missed, stacks_contended, copies_skipped, wakers_skipped;
 	struct kprof_loss untold, lost; /* the reader's CPU writes these too */
 
 	/* Written in process context, from any CPU. */
 	struct kprof_buffer buffer ____cacheline_aligned;
+	call_single_data_t resume_call;
+	unsigned int stacks_before; /* at the worker's last look */
 	unsigned int hotplug_generation;
 	unsigned long read_head, read_tail;
 	unsigned long collect_head;
@@ -98,6 +106,7 @@ struct kprof_capture {
 	struct kprof_subject idle;
 	struct list_head running_node;
 	struct kprof_targets targets;
+	struct kprof_spaces spaces;
 
 	struct kref refs ____cacheline_aligned;
 	u64 id;
@@ -109,6 +118,8 @@ struct kprof_capture {
 	bool has_probes;
 	wait_queue_head_t wait;
 	struct delayed_work worker;
+	struct work_struct rescan;
+	unsigned int ticks; /* of the worker */
 
 	spinlock_t slots_lock; /* slots, and which of them a thread should have */
 	struct list_head slots; /* the newest first */

@@ -1,24 +1,26 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /*
  * Turns slots into THREAD records, and the waits that are still open into WAIT records
- * with their stacks. The reader does so a few slots at a time, as it has room; the
- * worker does so for slots that have ended. Process context.
+ * with their stacks: a few slots at a time as the reader has room, and those that have
+ * ended. Always in a work item, which can load a sleeper's address space and read its stack
+ * as the thread itself would, without mmap_lock.
  */
+#include <linux/kthread.h>
 #include <linux/sched/mm.h>
 #include <linux/sched/task_stack.h>
 
 #include "sched.h"
 #include "stats.h"
 #include "ustack.h"
+#include "worker.h"
 
-#define SLOTS_PER_STEP 16
-#define LOCK_TRIES     10
+#define SLOTS_PER_STEP 32
 
 /* A sleeper as it was found. */
 struct sleeper {
+	struct task_struct *task; /* a reference; NULL if its user stack is out of reach */
 	struct pt_regs regs;
 	unsigned long switches;
-	bool has_regs;
 };
 
 /* Under slot->lock, which keeps the thread from running, and so its stack from being freed. */
@@ -27,59 +29,65 @@ static void look_at(struct kprof_slot *slot, struct kprof_draft *draft, struct s
 	struct task_struct *task = slot->task;
 
 	/* Pairs with the release in finish_task(): its registers are saved. */
-	if (smp_load_acquire(&task->on_cpu) || READ_ONCE(task->__state) == TASK_DEAD)
+	if (smp_load_acquire(&task->on_cpu))
 		return;
 
 	if (!(slot->cap->set.flags & KPROF_CAPTURE_NO_KERNEL))
 		kprof_arch_walk_sleeper(&draft->kernel, task, NULL);
-	sleeper->has_regs = kprof_user_stack_readable(task);
+	if (!kprof_user_stack_readable(task))
+		return;
+	sleeper->task = get_task_struct(task);
 	sleeper->regs = *task_pt_regs(task);
 	sleeper->switches = kprof_switches(task);
 }
 
-static bool lock_mm(struct kprof_checkpoint_state *state, struct mm_struct *mm)
+static bool has_run(const struct sleeper *sleeper)
 {
-	/* A process of many threads must not cost the wait for each. */
-	if (kprof_mapset_lock(mm, mm == state->stuck_mm ? 1 : LOCK_TRIES))
+	/* The stack was read before these, which the scheduler sets before the thread runs. */
+	smp_rmb();
+	if (READ_ONCE(sleeper->task->on_cpu))
 		return true;
-	state->stuck_mm = mm;
-	return false;
+	/* And a switch-out counts itself before it clears on_cpu. */
+	smp_rmb();
+	return kprof_switches(sleeper->task) != sleeper->switches;
 }
 
-/* Returns the end of the user stack, or NULL if it was out of reach. */
-static u64 *write_user_stack(struct kprof_slot *slot, struct sleeper *sleeper,
-			     struct kprof_trace *trace, struct kprof_proof *proof, u64 *out)
+/* Returns the end of the user stack and a reference to its set; or NULL if it was out of reach. */
+static u64 *write_user_stack(struct kprof_capture *cap, struct sleeper *sleeper,
+			     struct kprof_trace *trace, u64 *out, struct kprof_mapset **set)
 {
-	struct kprof_capture *cap = slot->cap;
-	struct task_struct *task = slot->task;
 	struct kprof_ustack user = {
-		.view = { cap, proof, .gfp = KPROF_GFP_SLEEP, .lock = KPROF_MM_HELD },
-		.task = task,
+		.view = { .cap = cap, .may_wake = true },
+		.task = sleeper->task,
 		.regs = &sleeper->regs,
 		.full = READ_ONCE(cap->copy_stacks),
 	};
 	struct kprof_trace with_user = *trace;
-	u64 *end = NULL;
 
-	user.view.mm = sleeper->has_regs ? get_task_mm(task) : NULL;
+	user.view.mm = sleeper->task ? get_task_mm(sleeper->task) : NULL;
 	if (!user.view.mm)
 		return NULL;
-	if (lock_mm(&cap->checkpoint, user.view.mm)) {
-		kprof_ustack_plan(&user);
-		end = kprof_ustack_write(&user, &with_user, out);
-	}
+
+	kthread_use_mm(user.view.mm);
+	local_irq_disable();
+	kprof_ustack_plan(&user);
+	out = kprof_ustack_write(&user, &with_user, out);
+	if (with_user.maps && refcount_inc_not_zero(&user.view.set->refs))
+		*set = user.view.set;
+	local_irq_enable();
+	kthread_unuse_mm(user.view.mm);
 	mmput_async(user.view.mm);
 
-	/* The stack was read before these, which the scheduler sets before the thread runs. */
-	smp_rmb();
-	if (!end || READ_ONCE(task->on_cpu))
-		return NULL;
-	/* And a switch-out counts itself before it clears on_cpu. */
-	smp_rmb();
-	if (kprof_switches(task) != sleeper->switches)
+	if ((with_user.maps && !*set) || has_run(sleeper))
 		return NULL;
 	*trace = with_user;
-	return end;
+	return out;
+}
+
+static struct kprof_entry *get_entry(struct kprof_entry *entry)
+{
+	refcount_inc(&entry->refs);
+	return entry;
 }
 
 static void report_wait(struct kprof_slot *slot, struct kprof_identity *identity,
@@ -90,6 +98,7 @@ static void report_wait(struct kprof_slot *slot, struct kprof_identity *identity
 	struct kprof_subject subject = { .identity = identity };
 	struct kprof_draft *draft = &state->draft;
 	struct kprof_trace *trace = state->scratch;
+	struct kprof_mapset *set = NULL;
 	struct kprof_note *note;
 	u64 *end, *user_end;
 	size_t size;
@@ -97,49 +106,60 @@ static void report_wait(struct kprof_slot *slot, struct kprof_identity *identity
 	draft->subject = &subject;
 	draft->trace.rec.flags = KPROF_WAIT_OPEN;
 	end = kprof_draft_write(draft, trace);
-	user_end = write_user_stack(slot, sleeper, trace, &subject.proof, end);
+	user_end = write_user_stack(cap, sleeper, trace, end, &set);
 	if (!user_end && !(identity->rec.rec.flags & KPROF_TASK_KERNEL)) {
 		trace->stack_flags |= KPROF_STACK_USER_MISSING;
 		WRITE_ONCE(state->stacks_missed, state->stacks_missed + 1);
 	}
+	if (trace->stack_flags & KPROF_STACK_CONTENDED)
+		WRITE_ONCE(state->stacks_contended, state->stacks_contended + 1);
 	size = (void *)(user_end ?: end) - (void *)trace;
 	trace->rec.size = size;
 	draft->subject = NULL;
 
 	note = kprof_note_alloc(cap, size, awaited);
-	if (!note) {
+	if (note) {
+		memcpy(note->rec, trace, size);
+		kprof_mapsets_describe(cap);
+		kprof_files_flush(cap);
+		note->uses[0] = get_entry(&identity->entry);
+		note->uses[1] = set ? get_entry(set->description) : NULL;
+		kprof_note_publish(cap, note, KPROF_RECORD_WAIT, size);
+		WRITE_ONCE(state->waits, state->waits + 1);
+	} else {
 		kprof_trace_lose_wait(per_cpu_ptr(cap->cpus, draft->trace.cpu), slot, &draft->wait);
-		kprof_mapset_put(cap, subject.proof.set);
-		return;
 	}
-	memcpy(note->rec, trace, size);
-	refcount_inc(&identity->entry.refs);
-	note->uses[0] = &identity->entry;
-	note->uses[1] = subject.proof.set ? &subject.proof.set->entry : NULL;
-	kprof_files_flush(cap);
-	kprof_note_publish(cap, note, KPROF_RECORD_WAIT, size);
-	WRITE_ONCE(state->waits, state->waits + 1);
+	kprof_mapset_put(cap, set);
 }
 
-/* Returns a reference. Only the thread's own CPU may change the slot's. */
-static struct kprof_identity *present_identity(struct kprof_slot *slot)
+/* Under slot->lock. Returns a reference, and the names that the thread has now. */
+static struct kprof_identity *get_identity(struct kprof_slot *slot, struct kprof_names *names)
 {
-	struct kprof_identity *identity, *renewed;
-	bool renamed;
+	struct kprof_identity *identity;
 
-	rcu_read_lock();
 	do {
 		/* Pairs with the release in rename_subject(). */
 		identity = smp_load_acquire(&slot->subject.identity);
 	} while (!kprof_entry_tryget(&identity->entry));
-	renamed = kprof_identity_renamed(identity, slot->task);
-	rcu_read_unlock();
 
-	renewed = renamed ? kprof_identity_renew(slot->cap, identity, slot->task, KPROF_GFP_SLEEP) :
-			    NULL;
+	if (slot->until == KPROF_NEVER)
+		kprof_identity_names(identity, slot->task, names);
+	else
+		*names = slot->last_names;
+	return identity;
+}
+
+/* Trades one reference for another. Only the thread's own CPU may change the slot's identity. */
+static struct kprof_identity *with_names(struct kprof_capture *cap, struct kprof_identity *identity,
+					 const struct kprof_names *names)
+{
+	struct kprof_identity *renewed = NULL;
+
+	if (memcmp(names, &identity->names, sizeof(*names)))
+		renewed = kprof_identity_renew(cap, identity, names, KPROF_GFP_SLEEP);
 	if (!renewed)
 		return identity;
-	kprof_entry_put(slot->cap, &identity->entry);
+	kprof_entry_put(cap, &identity->entry);
 	return renewed;
 }
 
@@ -163,9 +183,11 @@ static bool report(struct kprof_slot *slot, u64 time, bool awaited)
 {
 	struct kprof_capture *cap = slot->cap;
 	struct kprof_note *note = kprof_note_alloc(cap, sizeof(struct kprof_thread), awaited);
-	struct sleeper sleeper = { .has_regs = false };
+	struct kprof_draft *draft = &cap->checkpoint.draft;
 	struct kprof_identity *identity;
+	struct kprof_names names;
 	struct kprof_thread *rec;
+	struct sleeper sleeper;
 	struct kprof_span span;
 	unsigned int i;
 	bool waiting;
@@ -174,22 +196,28 @@ static bool report(struct kprof_slot *slot, u64 time, bool awaited)
 	if (!note)
 		return false;
 	rec = (struct kprof_thread *)note->rec;
-	identity = present_identity(slot);
-	note->uses[0] = &identity->entry;
-	rec->task = identity->entry.id;
+	sleeper.task = NULL;
 
 	raw_spin_lock_irq(&slot->lock);
+	identity = get_identity(slot, &names);
 	waiting = kprof_sched_freeze(slot, time, &span) &&
 		  !(cap->set.flags & KPROF_CAPTURE_NO_OFF_CPU);
-	if (waiting) {
-		kprof_sched_begin_wait(&cap->checkpoint.draft, slot, &span);
-		look_at(slot, &cap->checkpoint.draft, &sleeper);
+	if (waiting && kprof_slot_has_task(slot)) {
+		kprof_sched_begin_wait(draft, slot, slot->task, &span);
+		look_at(slot, draft, &sleeper);
+	} else if (waiting) {
+		kprof_sched_begin_wait(draft, slot, NULL, &span);
 	}
 	take_totals(slot, rec);
 	raw_spin_unlock_irq(&slot->lock);
 
+	identity = with_names(cap, identity, &names);
+	note->uses[0] = &identity->entry;
+	rec->task = identity->entry.id;
 	if (waiting)
 		report_wait(slot, identity, &sleeper, awaited);
+	if (sleeper.task)
+		put_task_struct(sleeper.task);
 
 	for (i = 0; i < KPROF_NR_STATES; i++) {
 		rec->lost_ns[i] = atomic64_xchg(&slot->lost_ns[i], 0);
@@ -223,23 +251,24 @@ void kprof_checkpoint_begin(struct kprof_capture *cap)
 	/* Pairs with the release in kprof_capture_stop(). */
 	state->final = smp_load_acquire(&cap->stopped);
 
-	/* New slots go in ahead of the cursor, and wait for the next checkpoint. */
+	/* New slots go in ahead of the cursor, and all their time is the next checkpoint's. */
 	mutex_lock(&cap->report_mutex);
 	spin_lock_irq(&cap->slots_lock);
 	state->cursor = cap->slots.next;
+	state->time = min(kprof_now(), READ_ONCE(cap->end));
 	spin_unlock_irq(&cap->slots_lock);
-	state->stuck_mm = NULL;
 	mutex_unlock(&cap->report_mutex);
 
 	/* For kprof_sched_freeze(). */
 	synchronize_rcu();
-	state->time = min(kprof_now(), READ_ONCE(cap->end));
 	WRITE_ONCE(state->phase, KPROF_CHECKPOINT_VISITING);
 	wake_up_interruptible(&cap->wait);
 }
 
-void kprof_checkpoint_step(struct kprof_capture *cap)
+/* The reader waits for this. */
+static void take_step(struct work_struct *work)
 {
+	struct kprof_capture *cap = container_of(work, struct kprof_capture, checkpoint.stepper);
 	struct kprof_checkpoint_state *state = &cap->checkpoint;
 	unsigned int i;
 	bool done;
@@ -252,6 +281,7 @@ void kprof_checkpoint_step(struct kprof_capture *cap)
 		    state->final)
 			atomic64_inc(&cap->totals_missed);
 		state->cursor = state->cursor->next;
+		cond_resched();
 	}
 	done = state->cursor == &cap->slots;
 	if (done)
@@ -263,6 +293,12 @@ void kprof_checkpoint_step(struct kprof_capture *cap)
 		kprof_capture_quiesce(cap);
 		WRITE_ONCE(state->phase, KPROF_CHECKPOINT_CLOSING);
 	}
+}
+
+void kprof_checkpoint_step(struct kprof_capture *cap)
+{
+	queue_work(kprof_workqueue, &cap->checkpoint.stepper);
+	flush_work(&cap->checkpoint.stepper);
 }
 
 /* Once the rings were read. May be tried again after -ENOMEM. */
@@ -297,4 +333,9 @@ int kprof_checkpoint_close(struct kprof_capture *cap)
 	WRITE_ONCE(state->last_time, state->time);
 	WRITE_ONCE(state->phase, state->final ? KPROF_CHECKPOINT_OVER : KPROF_CHECKPOINT_IDLE);
 	return 0;
+}
+
+void kprof_checkpoint_init(struct kprof_capture *cap)
+{
+	INIT_WORK(&cap->checkpoint.stepper, take_step);
 }

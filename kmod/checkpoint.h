@@ -20,12 +20,13 @@ struct kprof_checkpoint_state {
 
 	/* Under report_mutex. */
 	struct list_head *cursor; /* the next slot to visit; NULL between checkpoints */
-	const struct mm_struct *stuck_mm; /* whose lock was last waited for in vain */
+	struct work_struct stepper;
 	struct kprof_draft draft;
 	void *scratch;
-	u64 waits, stacks_missed;
+	u64 waits, stacks_missed, stacks_contended;
 };
 
+void kprof_checkpoint_init(struct kprof_capture *cap);
 void kprof_checkpoint_begin(struct kprof_capture *cap);
 void kprof_checkpoint_step(struct kprof_capture *cap);
 int kprof_checkpoint_close(struct kprof_capture *cap);

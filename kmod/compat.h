@@ -40,14 +40,6 @@ static inline const struct path *file_user_path(const struct file *file)
 #define inode_get_mtime(inode) ((inode)->i_mtime)
 #endif
 
-#ifdef KPROF_HAVE_GUP_VMAS
-#define kprof_get_remote_page(mm, addr, flags, page) \
-	get_user_pages_remote(mm, addr, 1, flags, page, NULL, NULL)
-#else
-#define kprof_get_remote_page(mm, addr, flags, page) \
-	get_user_pages_remote(mm, addr, 1, flags, page, NULL)
-#endif
-
 /* Whether a task that is on a run queue is there only until its lag has decayed. */
 #ifdef KPROF_HAVE_SCHED_DELAYED
 #define kprof_sched_delayed(task) READ_ONCE((task)->se.sched_delayed)
@@ -55,18 +47,15 @@ static inline const struct path *file_user_path(const struct file *file)
 #define kprof_sched_delayed(task) ((void)(task), false)
 #endif
 
-/* An even number that stays the same while mm's mappings do; or an odd one. */
-#ifdef KPROF_HAVE_MM_LOCK_SEQCOUNT
-#define kprof_mm_sequence(mm) raw_read_seqcount(&(mm)->mm_lock_seq)
-#else
-#define kprof_mm_sequence(mm) ((void)(mm), 1U)
-#endif
-
 #ifdef KPROF_HAVE_U64_CLONE_FLAGS
 #define kprof_clone_flags u64
 #else
 #define kprof_clone_flags unsigned long
 #endif
+
+/* Under RCU. for_each_thread() can name tasklist_lock, which is not exported. */
+#define kprof_for_each_thread(task, thread) \
+	list_for_each_entry_rcu(thread, &(task)->signal->thread_head, thread_node)
 
 #ifndef PF_USER_WORKER
 #define PF_USER_WORKER 0

@@ -106,6 +106,7 @@ static int open_counter(struct kprof_counter *counter)
 
 	counter->flags = spec->flags;
 	counter->under_switch = is_software(spec, PERF_COUNT_SW_CONTEXT_SWITCHES);
+	counter->stopped = false;
 	counter->stratum_end = 0;
 	counter->random = get_random_u64();
 
@@ -127,7 +128,7 @@ static int open_counter(struct kprof_counter *counter)
 						 kprof_sample_overflow, counter);
 	if (IS_ERR(event))
 		return PTR_ERR(event);
-	counter->event = event;
+	WRITE_ONCE(counter->event, event);
 	return 0;
 }
 
@@ -146,11 +147,14 @@ static void close_counters(struct kprof_cpu *cpu)
 	struct kprof_counter *counter;
 
 	for (counter = cpu->counters; counter < cpu->counters + KPROF_MAX_EVENTS; counter++) {
-		if (!counter->event)
+		struct perf_event *event = counter->event;
+
+		if (!event)
 			continue;
-		add_reading(&counter->stats, counter->event);
-		perf_event_release_kernel(counter->event);
-		counter->event = NULL;
+		/* First, for kprof_clocks_resume(). */
+		WRITE_ONCE(counter->event, NULL);
+		add_reading(&counter->stats, event);
+		perf_event_release_kernel(event);
 	}
 }
 

@@ -11,6 +11,9 @@ struct kprof_cpu;
 struct kprof_settings;
 struct netlink_ext_ack;
 
+/* perf's private MAX_INTERRUPTS: in hw.interrupts, it marks the last sample before a throttle. */
+#define KPROF_THROTTLED (~0ULL)
+
 /* One event on one CPU. */
 struct kprof_counter {
 	struct kprof_cpu *cpu;
@@ -18,9 +21,12 @@ struct kprof_counter {
 	u8 flags; /* KPROF_EVENT_* */
 	bool under_switch; /* it fires under the run-queue lock, as the thread leaves */
 
-	/* Of a clock: time is cut into strata of one period, with a sample at random in each. */
+	/* Of a clock: see clock.c. */
+	bool stopped; /* parked or throttled */
+	unsigned int misses; /* samples since the last in a target */
 	u64 period;
-	u64 stratum_end; /* of the sample to come; 0 if the timer was stopped */
+	u64 due; /* when the next sample is */
+	u64 stratum_end; /* of that sample; 0 before the first */
 	u64 random;
 
 	struct perf_event *event;

@@ -1,8 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /*
- * FILE descriptions. A file is seen in an interrupt, named by a work item, and held
- * just long enough for the reader to ask for it, since holding it blocks umount.
+ * FILE descriptions. A file is seen when it is mapped, and named by a work item. It is
+ * held for a moment only, since that keeps its mount busy and its space if it is deleted.
+ * That is long enough for a prompt reader to open the file of a short-lived program; for
+ * a late one, the file is found again through a process that maps it.
  */
+#include <linux/delay.h>
 #include <linux/file.h>
 #include <linux/highmem.h>
 #include <linux/pagemap.h>
@@ -12,25 +15,27 @@
 #include "capture.h"
 #include "worker.h"
 
-#define HOLD_TIME (3 * HZ)
-#define DELETED	  " (deleted)"
+#define DELETED " (deleted)"
+/* How long a reader waits for a process whose mmap_lock is busy. */
+#define OPEN_PATIENCE (HZ / 50)
 
 static void release(struct kprof_capture *cap, struct kprof_entry *entry)
 {
 	struct kprof_file_entry *file = container_of(entry, struct kprof_file_entry, entry);
 
-	spin_lock_irq(&cap->table.lock);
+	spin_lock(&cap->files.lock);
 	hash_del(&file->node);
-	spin_unlock_irq(&cap->table.lock);
+	hash_del(&file->id_node);
+	spin_unlock(&cap->files.lock);
 	kfree(entry->rec);
 }
 
 static const struct kprof_entry_ops ops = { .release = release };
 
 /* From the page cache alone: a read could wait for ever on FUSE or NFS. */
-static size_t read_build_id(struct file *file, void *scratch, u8 *id)
+static size_t read_build_id(struct inode *inode, void *scratch, u8 *id)
 {
-	struct page *page = find_get_page(file->f_mapping, 0);
+	struct page *page = find_get_page(inode->i_mapping, 0);
 	size_t size = 0;
 	void *start;
 
@@ -48,8 +53,8 @@ static size_t read_build_id(struct file *file, void *scratch, u8 *id)
 
 static int describe(struct kprof_capture *cap, struct kprof_file_entry *file, char *scratch)
 {
-	const struct path *where = file_user_path(file->held);
-	struct inode *inode = file->held->f_mapping->host;
+	const struct path *where = &file->hold.user_path;
+	struct inode *inode = file->hold.inode;
 	struct timespec64 mtime = inode_get_mtime(inode);
 	const char *path = d_path(where, scratch, PATH_MAX);
 	size_t len, size, suffix = strlen(DELETED);
@@ -79,7 +84,7 @@ static int describe(struct kprof_capture *cap, struct kprof_file_entry *file, ch
 	rec->dev_minor = MINOR(inode->i_sb->s_dev);
 	rec->generation = file->generation;
 	rec->path_offset = sizeof(*rec);
-	rec->build_id_size = read_build_id(file->held, scratch, rec->build_id);
+	rec->build_id_size = read_build_id(inode, scratch, rec->build_id);
 
 	file->entry.bytes += size;
 	atomic_long_add(size, &cap->table.bytes);
@@ -87,31 +92,90 @@ static int describe(struct kprof_capture *cap, struct kprof_file_entry *file, ch
 	return 0;
 }
 
+/* Under the lock. */
+static void start_clock(struct kprof_files *files, struct kprof_file_entry *entry)
+{
+	entry->held_until = jiffies + KPROF_FILE_HOLD_TIME;
+	list_move_tail(&entry->queued, &files->held);
+	queue_delayed_work(kprof_workqueue, &files->releaser, KPROF_FILE_HOLD_TIME);
+}
+
 static void name_files(struct work_struct *work)
 {
 	struct kprof_capture *cap = container_of(work, struct kprof_capture, files.namer);
 	char *scratch = kmalloc(PATH_MAX, KPROF_GFP_SLEEP);
-	struct kprof_file_entry *file, *next;
+	struct kprof_files *files = &cap->files;
+	struct kprof_file_entry *file;
+	int err;
 
-	llist_for_each_entry_safe(file, next, llist_del_all(&cap->files.unnamed), unnamed) {
-		int err = scratch ? describe(cap, file, scratch) : -ENOMEM;
+	spin_lock(&files->lock);
+	while ((file = list_first_entry_or_null(&files->unnamed, typeof(*file), queued))) {
+		spin_unlock(&files->lock);
+		err = scratch ? describe(cap, file, scratch) : -ENOMEM;
+		cond_resched();
 
-		spin_lock_irq(&cap->table.lock);
+		spin_lock(&files->lock);
 		file->named = true;
+		start_clock(files, file);
 		if (err) {
-			/* The next map set tries again. */
+			/* The next process to map it tries again. */
 			hash_del(&file->node);
 			atomic64_inc(&cap->names_missed);
 		}
-		spin_unlock_irq(&cap->table.lock);
-		cond_resched();
 	}
+	spin_unlock(&files->lock);
 	kfree(scratch);
+
+	/* The reader has little time to ask, and a MAPS tells it what to ask for. */
+	kprof_mapsets_describe(cap);
+	if (!kprof_table_empty(&cap->table))
+		wake_up_interruptible(&cap->wait);
+}
+
+/* Process context. Drops the files whose time is up, or all. */
+static void let_go(struct kprof_capture *cap, bool all)
+{
+	struct kprof_files *files = &cap->files;
+	struct kprof_file_entry *entry;
+	struct kprof_file_hold hold;
+
+	spin_lock(&files->lock);
+	while ((entry = list_first_entry_or_null(&files->held, typeof(*entry), queued))) {
+		long left = entry->held_until - jiffies;
+
+		if (!all && left > 0) {
+			mod_delayed_work(kprof_workqueue, &files->releaser, left);
+			break;
+		}
+		list_del_init(&entry->queued);
+		hold = entry->hold;
+		entry->hold.inode = NULL;
+		spin_unlock(&files->lock);
+
+		iput(hold.inode);
+		path_put(&hold.path);
+		path_put(&hold.user_path);
+		kprof_entry_put(cap, &entry->entry);
+		cond_resched();
+		spin_lock(&files->lock);
+	}
+	spin_unlock(&files->lock);
+}
+
+static void release_expired(struct work_struct *work)
+{
+	let_go(container_of(work, struct kprof_capture, files.releaser.work), false);
 }
 
 void kprof_files_init(struct kprof_capture *cap)
 {
-	INIT_WORK(&cap->files.namer, name_files);
+	struct kprof_files *files = &cap->files;
+
+	spin_lock_init(&files->lock);
+	INIT_LIST_HEAD(&files->unnamed);
+	INIT_LIST_HEAD(&files->held);
+	INIT_WORK(&files->namer, name_files);
+	INIT_DELAYED_WORK(&files->releaser, release_expired);
 }
 
 /* Process context. Returns once every file seen so far is in the table's queue. */
@@ -120,99 +184,149 @@ void kprof_files_flush(struct kprof_capture *cap)
 	flush_work(&cap->files.namer);
 }
 
-/* Under the table's lock. Holding takes a reference on the entry too. */
-static void hold(struct kprof_capture *cap, struct kprof_file_entry *entry, struct file *file)
+/* Process context, once no file can be seen any more. */
+void kprof_files_destroy(struct kprof_capture *cap)
 {
-	entry->held_until = jiffies + HOLD_TIME;
-	if (entry->held)
-		return;
-	entry->held = get_file(file);
-	refcount_inc(&entry->entry.refs);
-	hash_add(cap->files.held, &entry->id_node, entry->entry.id);
+	kprof_files_flush(cap);
+	cancel_delayed_work_sync(&cap->files.releaser);
+	let_go(cap, true);
 }
 
-/* Not in NMI or under scheduler locks; the mapping pins file. Returns a reference, or NULL. */
-struct kprof_file_entry *kprof_file_get(struct kprof_capture *cap, struct file *file, gfp_t gfp)
+/* Under the lock, with a reference to the entry. Holding takes another. */
+static void hold(struct kprof_files *files, struct kprof_file_entry *entry, struct file *file)
 {
-	struct address_space *mapping = file->f_mapping;
-	struct kprof_files *files = &cap->files;
-	struct kprof_file_entry *entry;
-	unsigned long flags;
+	struct kprof_file_hold *hold = &entry->hold;
 
-	spin_lock_irqsave(&cap->table.lock, flags);
-	hash_for_each_possible(files->by_mapping, entry, node, (unsigned long)mapping) {
-		if (kprof_file_is(entry, mapping) && kprof_entry_tryget(&entry->entry)) {
-			hold(cap, entry, file);
-			break;
-		}
+	if (!hold->inode) {
+		hold->path = file->f_path;
+		hold->user_path = *file_user_path(file);
+		hold->inode = file->f_mapping->host;
+		path_get(&hold->path);
+		path_get(&hold->user_path);
+		ihold(hold->inode);
+		refcount_inc(&entry->entry.refs);
+		if (!entry->named)
+			list_add_tail(&entry->queued, &files->unnamed);
+		/* Queued under the lock, so that a flush covers what anyone can find. */
+		queue_work(kprof_workqueue, &files->namer);
+	} else if (!path_equal(&hold->user_path, file_user_path(file))) {
+		/* Or a file that containers share would keep the mount of one that has gone. */
+		return;
 	}
-	spin_unlock_irqrestore(&cap->table.lock, flags);
-	if (entry)
-		return entry;
+	if (entry->named)
+		start_clock(files, entry);
+}
 
-	entry = kprof_entry_alloc(cap, sizeof(*entry), &ops, gfp);
+/* Task context, under RCU; a mapping pins file. Returns false if it is not the entry's. */
+bool kprof_file_hold(struct kprof_capture *cap, struct kprof_file_entry *entry, struct file *file)
+{
+	if (!kprof_file_same_inode(entry, file->f_mapping) || !kprof_entry_tryget(&entry->entry))
+		return false;
+	spin_lock(&cap->files.lock);
+	hold(&cap->files, entry, file);
+	spin_unlock(&cap->files.lock);
+	kprof_entry_put(cap, &entry->entry);
+	return true;
+}
+
+/* Under the lock. */
+static struct kprof_file_entry *add(struct kprof_capture *cap, struct address_space *mapping)
+{
+	struct kprof_file_entry *entry;
+
+	entry = kprof_entry_alloc(cap, sizeof(*entry), &ops, KPROF_GFP_ATOMIC);
 	if (!entry)
 		return NULL;
 	entry->mapping = mapping;
 	entry->ino = mapping->host->i_ino;
 	entry->generation = mapping->host->i_generation;
 	entry->ctime = inode_get_ctime(mapping->host);
-
-	/* Queued under the lock, so that a flush covers it as soon as anyone can find it. */
-	spin_lock_irqsave(&cap->table.lock, flags);
-	hash_add(files->by_mapping, &entry->node, (unsigned long)mapping);
-	hold(cap, entry, file);
-	llist_add(&entry->unnamed, &files->unnamed);
-	queue_work(kprof_workqueue, &files->namer);
-	spin_unlock_irqrestore(&cap->table.lock, flags);
+	INIT_LIST_HEAD(&entry->queued);
+	hash_add(cap->files.by_mapping, &entry->node, (unsigned long)mapping);
+	hash_add(cap->files.by_id, &entry->id_node, entry->entry.id);
 	return entry;
 }
 
-/* Process context. Drops the files whose time is up, or all that are named. */
-void kprof_files_let_go(struct kprof_capture *cap, bool all)
+/* Task context; a mapping pins file. Does not sleep. Returns a reference, or NULL. */
+struct kprof_file_entry *kprof_file_get(struct kprof_capture *cap, struct file *file)
+{
+	struct address_space *mapping = file->f_mapping;
+	struct kprof_files *files = &cap->files;
+	struct kprof_file_entry *entry;
+
+	spin_lock(&files->lock);
+	hash_for_each_possible(files->by_mapping, entry, node, (unsigned long)mapping) {
+		if (kprof_file_is(entry, mapping) && kprof_entry_tryget(&entry->entry))
+			break;
+	}
+	entry = entry ?: add(cap, mapping);
+	if (entry)
+		hold(files, entry, file);
+	spin_unlock(&files->lock);
+	return entry;
+}
+
+/* Returns a reference, or NULL. */
+static struct kprof_file_entry *find_by_id(struct kprof_files *files, u64 id)
 {
 	struct kprof_file_entry *entry;
-	struct hlist_node *next;
-	unsigned int i;
 
-	for (i = 0; i < HASH_SIZE(cap->files.held); i++) {
-		if (hlist_empty(&cap->files.held[i]))
-			continue;
-
-		spin_lock_irq(&cap->table.lock);
-		hlist_for_each_entry_safe(entry, next, &cap->files.held[i], id_node) {
-			if (!entry->named || (!all && time_before(jiffies, entry->held_until)))
-				continue;
-			hash_del(&entry->id_node);
-			/* The last fput() is always deferred, so the lock is no obstacle. */
-			fput(entry->held);
-			entry->held = NULL;
-			kprof_entry_put(cap, &entry->entry);
-		}
-		spin_unlock_irq(&cap->table.lock);
+	spin_lock(&files->lock);
+	hash_for_each_possible(files->by_id, entry, id_node, id) {
+		if (entry->entry.id == id && kprof_entry_tryget(&entry->entry))
+			break;
 	}
+	spin_unlock(&files->lock);
+	return entry;
+}
+
+static bool get_held_path(struct kprof_files *files, struct kprof_file_entry *entry,
+			  struct path *path)
+{
+	bool held;
+
+	spin_lock(&files->lock);
+	held = entry->hold.inode;
+	if (held) {
+		*path = entry->hold.path;
+		path_get(path);
+	}
+	spin_unlock(&files->lock);
+	return held;
+}
+
+static int get_path(struct kprof_capture *cap, u64 id, struct path *path)
+{
+	struct kprof_file_entry *entry = find_by_id(&cap->files, id);
+	unsigned long deadline = jiffies + OPEN_PATIENCE;
+	int err = -ESTALE;
+
+	if (!entry)
+		return err;
+	while (!get_held_path(&cap->files, entry, path)) {
+		err = kprof_vma_hold_file(cap, entry);
+		if (err == -EAGAIN && time_before(jiffies, deadline))
+			usleep_range(200, 400);
+		else if (err)
+			goto out;
+	}
+	err = 0;
+out:
+	kprof_entry_put(cap, &entry->entry);
+	return err;
 }
 
 /* Process context. O_PATH asks nothing of the file system, and leaves permissions to the reopen. */
 int kprof_file_open(struct kprof_capture *cap, u64 id)
 {
-	struct file *held = NULL, *opened;
-	struct kprof_file_entry *entry;
-	int fd;
+	struct file *opened;
+	struct path path;
+	int fd = get_path(cap, id, &path);
 
-	spin_lock_irq(&cap->table.lock);
-	hash_for_each_possible(cap->files.held, entry, id_node, id) {
-		if (entry->entry.id == id) {
-			held = get_file(entry->held);
-			break;
-		}
-	}
-	spin_unlock_irq(&cap->table.lock);
-	if (!held)
-		return -ESTALE;
-
-	opened = dentry_open(&held->f_path, O_PATH, current_cred());
-	fput(held);
+	if (fd)
+		return fd;
+	opened = dentry_open(&path, O_PATH, current_cred());
+	path_put(&path);
 	if (IS_ERR(opened))
 		return PTR_ERR(opened);
 

@@ -17,40 +17,39 @@ static void release(struct kprof_capture *cap, struct kprof_entry *entry)
 
 static const struct kprof_entry_ops ops = { .release = release };
 
-/* Under RCU. */
-static void describe_process(struct kprof_identity *identity, struct task_struct *task)
+/* Under RCU, or with interrupts off. Leaves the process's name if the leader is out of reach. */
+static void read_names(struct kprof_names *names, struct task_struct *task)
 {
-	struct task_struct *leader;
+	memcpy(names->comm, task->comm, TASK_COMM_LEN);
+	names->uid = __kuid_val(rcu_dereference_raw(task->real_cred)->euid);
+	if (thread_group_leader(task))
+		memcpy(names->process, names->comm, TASK_COMM_LEN);
+	else if (pid_alive(task))
+		memcpy(names->process, READ_ONCE(task->group_leader)->comm, TASK_COMM_LEN);
+}
+
+/* Under RCU. */
+static void describe_process(struct kprof_task *rec, struct task_struct *task)
+{
 	struct pid *pid;
 
 	if (!pid_alive(task))
 		return;
 
-	leader = READ_ONCE(task->group_leader);
-	memcpy(identity->process, leader->comm, TASK_COMM_LEN);
-	identity->rec.image = leader->start_time + task->self_exec_id;
+	rec->image = READ_ONCE(task->group_leader)->start_time + task->self_exec_id;
 	pid = task_tgid(task);
 	if (pid)
-		identity->rec.ns_pid = pid->numbers[pid->level].nr;
+		rec->ns_pid = pid->numbers[pid->level].nr;
 }
 
-static void publish(struct kprof_capture *cap, struct kprof_identity *identity,
-		    struct task_struct *task)
+static void publish(struct kprof_capture *cap, struct kprof_identity *identity)
 {
 	struct kprof_task *rec = &identity->rec;
 
-	rcu_read_lock();
-	describe_process(identity, task);
-	rec->uid = __kuid_val(__task_cred(task)->euid);
-	rcu_read_unlock();
-
-	memcpy(identity->comm, task->comm, TASK_COMM_LEN);
-	if (thread_group_leader(task))
-		memcpy(identity->process, identity->comm, TASK_COMM_LEN);
-	strscpy_pad(rec->comm, identity->comm, sizeof(rec->comm));
-	strscpy_pad(rec->process, identity->process, sizeof(rec->process));
+	strscpy_pad(rec->comm, identity->names.comm, sizeof(rec->comm));
+	strscpy_pad(rec->process, identity->names.process, sizeof(rec->process));
+	rec->uid = identity->names.uid;
 	rec->id = identity->entry.id;
-	rec->rec.flags = kprof_task_is_kernel(task) ? KPROF_TASK_KERNEL : 0;
 	kprof_entry_publish(cap, &identity->entry, rec, KPROF_RECORD_TASK, sizeof(*rec));
 }
 
@@ -66,6 +65,8 @@ struct kprof_identity *kprof_identity_new(struct kprof_capture *cap, struct task
 
 	rcu_read_lock();
 	cgroup = kprof_cgroup_get(cap, task_dfl_cgroup(task));
+	describe_process(&identity->rec, task);
+	read_names(&identity->names, task);
 	rcu_read_unlock();
 	if (!cgroup) {
 		kprof_entry_put(cap, &identity->entry);
@@ -78,14 +79,15 @@ struct kprof_identity *kprof_identity_new(struct kprof_capture *cap, struct task
 	identity->rec.pid = task->tgid;
 	identity->rec.tid = task->pid;
 	identity->rec.born = task->start_time;
+	identity->rec.rec.flags = kprof_task_is_kernel(task) ? KPROF_TASK_KERNEL : 0;
 	identity->exec_id = READ_ONCE(task->self_exec_id);
-	publish(cap, identity, task);
+	publish(cap, identity);
 	return identity;
 }
 
-/* The same thread in the same cgroup, by its present names. Contexts as above. */
+/* The same thread in the same cgroup, by other names. Contexts as above. */
 struct kprof_identity *kprof_identity_renew(struct kprof_capture *cap, struct kprof_identity *old,
-					    struct task_struct *task, gfp_t gfp)
+					    const struct kprof_names *names, gfp_t gfp)
 {
 	struct kprof_identity *identity = kprof_entry_alloc(cap, sizeof(*identity), &ops, gfp);
 
@@ -96,8 +98,8 @@ struct kprof_identity *kprof_identity_renew(struct kprof_capture *cap, struct kp
 	identity->cgroup = old->cgroup;
 	identity->rec = old->rec;
 	identity->exec_id = old->exec_id;
-	memcpy(identity->process, old->process, TASK_COMM_LEN);
-	publish(cap, identity, task);
+	identity->names = *names;
+	publish(cap, identity);
 	return identity;
 }
 
@@ -113,11 +115,11 @@ static __always_inline bool differ(const char *a, const char *b)
 
 static __always_inline bool changed(const struct kprof_identity *identity, struct task_struct *task)
 {
-	if (differ(identity->comm, task->comm) ||
-	    identity->rec.uid != __kuid_val(rcu_dereference_raw(task->real_cred)->euid))
+	if (differ(identity->names.comm, task->comm) ||
+	    identity->names.uid != __kuid_val(rcu_dereference_raw(task->real_cred)->euid))
 		return true;
 	return !thread_group_leader(task) && pid_alive(task) &&
-	       differ(identity->process, READ_ONCE(task->group_leader)->comm);
+	       differ(identity->names.process, READ_ONCE(task->group_leader)->comm);
 }
 
 /* Under RCU, in any context. What an exec changes belongs to the next slot. */
@@ -125,4 +127,13 @@ bool kprof_identity_renamed(const struct kprof_identity *identity, struct task_s
 {
 	return changed(identity, task) && !task->in_execve &&
 	       identity->exec_id == READ_ONCE(task->self_exec_id);
+}
+
+/* Under RCU, in any context. The thread's present names, for kprof_identity_renew(). */
+void kprof_identity_names(const struct kprof_identity *identity, struct task_struct *task,
+			  struct kprof_names *names)
+{
+	*names = identity->names;
+	if (kprof_identity_renamed(identity, task))
+		read_names(names, task);
 }

@@ -7,11 +7,17 @@
 #include "compat.h"
 #include "table.h"
 
+/* What a thread can change of its description, as it was found. */
+struct kprof_names {
+	char comm[TASK_COMM_LEN], process[TASK_COMM_LEN];
+	u32 uid;
+};
+
 /* A TASK description. It never changes. */
 struct kprof_identity {
 	struct kprof_entry entry;
 	struct kprof_entry *cgroup;
-	char comm[TASK_COMM_LEN], process[TASK_COMM_LEN]; /* as found, to notice a change */
+	struct kprof_names names;
 	u64 exec_id;
 	struct kprof_task rec;
 };
@@ -19,8 +25,10 @@ struct kprof_identity {
 struct kprof_identity *kprof_identity_new(struct kprof_capture *cap, struct task_struct *task,
 					  gfp_t gfp);
 struct kprof_identity *kprof_identity_renew(struct kprof_capture *cap, struct kprof_identity *old,
-					    struct task_struct *task, gfp_t gfp);
+					    const struct kprof_names *names, gfp_t gfp);
 bool kprof_identity_renamed(const struct kprof_identity *identity, struct task_struct *task);
+void kprof_identity_names(const struct kprof_identity *identity, struct task_struct *task,
+			  struct kprof_names *names);
 
 static inline bool kprof_task_is_kernel(const struct task_struct *task)
 {

@@ -5,8 +5,10 @@
 #include "device.h"
 #include "netlink.h"
 #include "probes.h"
+#include "slot.h"
 #include "stats.h"
 #include "symbol.h"
+#include "watch.h"
 #include "worker.h"
 
 static int __init kprof_init(void)
@@ -21,9 +23,13 @@ static int __init kprof_init(void)
 	kprof_workqueue = alloc_workqueue("kprof", WQ_UNBOUND, 0);
 	if (!kprof_workqueue)
 		return -ENOMEM;
-	err = kprof_symbol_init();
+	err = kprof_slots_init();
 	if (err)
 		goto err_workqueue;
+	kprof_watch_init();
+	err = kprof_symbol_init();
+	if (err)
+		goto err_watch;
 	err = kprof_events_init();
 	if (err)
 		goto err_symbol;
@@ -41,6 +47,9 @@ err_events:
 	kprof_events_exit();
 err_symbol:
 	kprof_symbol_exit();
+err_watch:
+	kprof_watch_exit();
+	kprof_slots_exit();
 err_workqueue:
 	destroy_workqueue(kprof_workqueue);
 	return err;
@@ -53,10 +62,12 @@ static void __exit kprof_exit(void)
 	kprof_device_exit();
 	kprof_events_exit();
 	kprof_symbol_exit();
+	kprof_watch_exit();
 	destroy_workqueue(kprof_workqueue);
 	/* For probes that were still running, and the callbacks that free targets. */
 	tracepoint_synchronize_unregister();
 	rcu_barrier();
+	kprof_slots_exit();
 }
 
 module_init(kprof_init);

@@ -1,273 +1,392 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /*
- * MAPS descriptions: snapshots of the executable mappings of an address space.
- * Nothing tells a module when those change, so a set is only ever a candidate,
- * which maps.c proves for each trace.
+ * Mapsets. A new set is an older one plus one change, so an mmap or a fork costs the
+ * same however many mappings the process has. Every few changes a work item folds the
+ * chain into a sorted index, which keeps lookups short:
+ *
+ *	newest -> change -> change -> index
+ *
+ * A trace only takes a set's ID. The MAPS record is made afterwards, in process
+ * context, and only for sets that were used.
  */
-#include <linux/delay.h>
-#include <linux/hash.h>
-#include <linux/sched/mm.h>
+#include <linux/slab.h>
 
 #include "capture.h"
-#include "worker.h"
 
-/* A longer walk is left to the work item, to keep interrupts short. */
-#define MAX_ATOMIC_VMAS 4096
-#define REFRESH_TRIES	20
+/* A lookup gives up after this many changes. The work item is asked long before. */
+#define MAX_CHAIN 48
+/* The lowest mappings, which a MAPS has however many there are. */
+#define PROGRAM_MAPPINGS 8
 
-static void release(struct kprof_capture *cap, struct kprof_entry *entry)
+struct description {
+	struct kprof_entry entry;
+	struct kprof_index *index; /* keeps the FILEs */
+	struct kprof_maps rec;
+	struct kprof_mapping mappings[];
+};
+
+static void get_file_of(const struct kprof_range *range)
 {
-	struct kprof_mapset *set = container_of(entry, struct kprof_mapset, entry);
+	if (range->file)
+		refcount_inc(&range->file->entry.refs);
+}
+
+static void put_file_of(struct kprof_capture *cap, const struct kprof_range *range)
+{
+	if (range->file)
+		kprof_entry_put(cap, &range->file->entry);
+}
+
+static void put_index(struct kprof_capture *cap, struct kprof_index *index)
+{
 	unsigned int i;
 
-	for (i = 0; i < set->rec.nr_mappings; i++) {
-		if (set->files[i])
-			kprof_entry_put(cap, &set->files[i]->entry);
+	if (!index || !refcount_dec_and_test(&index->refs))
+		return;
+	for (i = 0; i < index->nr; i++)
+		put_file_of(cap, &index->ranges[i]);
+	kprof_table_uncharge(cap, struct_size(index, ranges, index->nr));
+	kvfree_rcu(index, rcu);
+}
+
+/* Task context, with interrupts on. Does not sleep. */
+void kprof_mapset_put(struct kprof_capture *cap, struct kprof_mapset *set)
+{
+	while (set && refcount_dec_and_test(&set->refs)) {
+		struct kprof_mapset *older = set->index ? NULL : set->older;
+
+		put_index(cap, set->index);
+		put_file_of(cap, &set->change);
+		kprof_entry_put(cap, set->description);
+		kprof_table_uncharge(cap, sizeof(*set));
+		kfree_rcu(set, rcu);
+		set = older;
 	}
 }
 
-static const struct kprof_entry_ops ops = { .release = release };
-
-static struct file *mapped_file(const struct vm_area_struct *vma)
+/* Task context. Does not sleep. Takes over the reference to older, unless it returns NULL. */
+struct kprof_mapset *kprof_mapset_change(struct kprof_capture *cap, struct kprof_mapset *older,
+					 const struct kprof_range *change)
 {
-	return vma->vm_file && S_ISREG(file_inode(vma->vm_file)->i_mode) ? vma->vm_file : NULL;
-}
+	struct kprof_mapset *set = kprof_table_alloc(cap, sizeof(*set), KPROF_GFP_ATOMIC);
 
-static u32 kind_of(struct vm_area_struct *vma)
-{
-	if (mapped_file(vma))
-		return KPROF_MAPPING_FILE;
-	if (vma->vm_file || vma_is_anonymous(vma))
-		return KPROF_MAPPING_ANON;
-	if (vma->vm_start == (unsigned long)vma->vm_mm->context.vdso)
-		return KPROF_MAPPING_VDSO;
-	return KPROF_MAPPING_SPECIAL;
-}
-
-static struct kprof_mapset **cache_slot(struct kprof_capture *cap, const struct mm_struct *mm)
-{
-	return &cap->mapsets.cache[hash_ptr(mm, KPROF_MAPSET_CACHE_BITS)];
-}
-
-static int add_mapping(struct kprof_capture *cap, struct kprof_mapset *set,
-		       struct vm_area_struct *vma, gfp_t gfp)
-{
-	unsigned int i = set->rec.nr_mappings;
-	struct kprof_mapping *mapping = &set->mappings[i];
-
-	mapping->start = vma->vm_start;
-	mapping->end = vma->vm_end;
-	mapping->kind = kind_of(vma);
-	if (mapping->kind == KPROF_MAPPING_FILE) {
-		set->files[i] = kprof_file_get(cap, vma->vm_file, gfp);
-		if (!set->files[i])
-			return -ENOMEM;
-		mapping->file = set->files[i]->entry.id;
-		mapping->offset = (u64)vma->vm_pgoff << PAGE_SHIFT;
-	}
-	set->rec.nr_mappings++;
-	return 0;
-}
-
-/* With mmap_lock held; not in NMI or under scheduler locks. Returns a reference, or NULL. */
-struct kprof_mapset *kprof_mapset_take(struct kprof_capture *cap, struct mm_struct *mm, gfp_t gfp)
-{
-	unsigned int all = 0, anon = 0, nr, anon_room;
-	struct kprof_mapset *set, *old;
-	struct vm_area_struct *vma;
-	struct vma_iterator iter;
-	unsigned long flags;
-	size_t size;
-
-	if (!gfpflags_allow_blocking(gfp) && mm->map_count > MAX_ATOMIC_VMAS)
-		return NULL;
-
-	vma_iter_init(&iter, mm, 0);
-	for_each_vma(iter, vma) {
-		if (vma->vm_flags & VM_EXEC) {
-			all++;
-			anon += kind_of(vma) == KPROF_MAPPING_ANON;
-		}
-	}
-	/* If some must go, those without a file go first. */
-	nr = min_t(unsigned int, all, KPROF_MAX_MAPPINGS);
-	anon_room = nr - min(nr, all - anon);
-
-	size = nr * sizeof(set->mappings[0]);
-	set = kprof_entry_alloc(cap, sizeof(*set) + size + nr * sizeof(*set->files), &ops, gfp);
 	if (!set)
 		return NULL;
-	set->files = (void *)set->mappings + size;
-
-	vma_iter_init(&iter, mm, 0);
-	for_each_vma(iter, vma) {
-		if (!(vma->vm_flags & VM_EXEC) || set->rec.nr_mappings == nr)
-			continue;
-		if (kind_of(vma) == KPROF_MAPPING_ANON) {
-			if (!anon_room)
-				continue;
-			anon_room--;
-		}
-		if (add_mapping(cap, set, vma, gfp)) {
-			kprof_mapset_put(cap, set);
-			return NULL;
-		}
-	}
-
-	set->mm = mm;
-	set->exec_vm = mm->exec_vm;
-	set->rec.rec.flags = nr < all ? KPROF_MAPS_CUT : 0;
-	set->rec.id = set->entry.id;
-	set->rec.mappings_offset = sizeof(set->rec);
-	set->rec.mapping_size = sizeof(set->mappings[0]);
-	kprof_entry_publish(cap, &set->entry, &set->rec, KPROF_RECORD_MAPS,
-			    sizeof(set->rec) + size);
-
-	refcount_inc(&set->entry.refs);
-	spin_lock_irqsave(&cap->table.lock, flags);
-	old = *cache_slot(cap, mm);
-	*cache_slot(cap, mm) = set;
-	spin_unlock_irqrestore(&cap->table.lock, flags);
-	kprof_mapset_put(cap, old);
+	set->older = older;
+	set->change = *change;
+	get_file_of(change);
+	refcount_set(&set->refs, 1);
 	return set;
 }
 
-/* Not in NMI or under scheduler locks. Returns a reference, or NULL. */
-struct kprof_mapset *kprof_mapset_cached(struct kprof_capture *cap, struct mm_struct *mm)
+/* Returns the place of the first range that ends above addr. */
+static __always_inline unsigned int search(const struct kprof_range *ranges, unsigned int nr,
+					   unsigned long addr)
 {
-	struct kprof_mapset *set;
-	unsigned long flags;
+	unsigned int low = 0, high = nr;
 
-	spin_lock_irqsave(&cap->table.lock, flags);
-	set = *cache_slot(cap, mm);
-	if (set && set->mm == mm)
-		refcount_inc(&set->entry.refs);
-	else
-		set = NULL;
-	spin_unlock_irqrestore(&cap->table.lock, flags);
-	return set;
-}
+	while (low < high) {
+		unsigned int middle = (low + high) / 2;
 
-/* With mmap_lock held. Whether mm still has the set's mapping number i. */
-bool kprof_mapset_matches(const struct kprof_mapset *set, unsigned int i, struct mm_struct *mm)
-{
-	const struct kprof_mapping *mapping = &set->mappings[i];
-	struct vm_area_struct *vma = vma_lookup(mm, mapping->start);
-
-	if (!vma || vma->vm_start != mapping->start || vma->vm_end != mapping->end ||
-	    !(vma->vm_flags & VM_EXEC))
-		return false;
-	if (!set->files[i])
-		return kind_of(vma) == mapping->kind;
-	return vma->vm_file && vma->vm_pgoff == mapping->offset >> PAGE_SHIFT &&
-	       kprof_file_is(set->files[i], vma->vm_file->f_mapping);
-}
-
-/* With mmap_lock held. exec_vm gives away a mapping that is new. */
-bool kprof_mapset_matches_all(const struct kprof_mapset *set, struct mm_struct *mm)
-{
-	unsigned int i;
-
-	if (set->exec_vm != mm->exec_vm)
-		return false;
-	for (i = 0; i < set->rec.nr_mappings; i++) {
-		if (!kprof_mapset_matches(set, i, mm))
-			return false;
+		if (ranges[middle].end <= addr)
+			low = middle + 1;
+		else
+			high = middle;
 	}
-	return true;
+	return low;
 }
 
-/* Process context. Never queues for the lock: it may be the very deadlock being profiled. */
-bool kprof_mapset_lock(struct mm_struct *mm, unsigned int tries)
+/*
+ * Any context, under RCU. Finds what is at addr, and how far that reaches to either side.
+ * Returns false if the chain is too long to tell.
+ */
+bool kprof_mapset_find(const struct kprof_mapset *set, unsigned long addr,
+		       struct kprof_range *found)
 {
-	while (!mmap_read_trylock(mm)) {
-		if (!--tries)
-			return false;
-		usleep_range(200, 400);
-	}
-	return true;
-}
+	static const struct kprof_range gap = { .end = ULONG_MAX, .kind = KPROF_NOT_CODE };
+	const struct kprof_range *range = &gap;
+	unsigned long start = 0, end = ULONG_MAX;
+	unsigned int i, left = MAX_CHAIN;
 
-static void refresh_one(struct kprof_capture *cap, struct mm_struct *mm)
-{
-	struct kprof_mapset *set;
+	for (; set; set = set->older) {
+		const struct kprof_index *index = READ_ONCE(set->index);
 
-	if (!kprof_mapset_lock(mm, REFRESH_TRIES))
-		return;
-
-	set = kprof_mapset_cached(cap, mm);
-	/* A writable mapping is not in exec_vm, and only a large process has it found here. */
-	if (!set || mm->map_count > MAX_ATOMIC_VMAS || !kprof_mapset_matches_all(set, mm))
-		kprof_mapset_put(cap, kprof_mapset_take(cap, mm, KPROF_GFP_SLEEP));
-	mmap_read_unlock(mm);
-	kprof_mapset_put(cap, set);
-}
-
-static void refresh(struct work_struct *work)
-{
-	struct kprof_capture *cap = container_of(work, struct kprof_capture, mapsets.refresher);
-	unsigned int i;
-
-	for (i = 0; i < KPROF_MAPSET_REQUESTS; i++) {
-		struct mm_struct *mm = READ_ONCE(cap->mapsets.requests[i]);
-
-		if (!mm)
-			continue;
-		if (mmget_not_zero(mm)) {
-			refresh_one(cap, mm);
-			mmput_async(mm);
+		if (likely(index)) {
+			i = search(index->ranges, index->nr, addr);
+			if (likely(i < index->nr && index->ranges[i].start <= addr)) {
+				range = &index->ranges[i];
+				break;
+			}
+			start = max(start, i ? index->ranges[i - 1].end : 0);
+			end = min(end, i < index->nr ? index->ranges[i].start : ULONG_MAX);
+			break;
 		}
-		WRITE_ONCE(cap->mapsets.requests[i], NULL);
-		mmdrop(mm);
+		if (!left--)
+			return false;
+		if (set->change.end <= addr) {
+			start = max(start, set->change.end);
+		} else if (set->change.start > addr) {
+			end = min(end, set->change.start);
+		} else {
+			range = &set->change;
+			break;
+		}
+	}
+	*found = *range;
+	found->start = max(start, range->start);
+	found->end = min(end, range->end);
+	return true;
+}
+
+/*
+ * Under RCU. Whether any code from start to end passes the test. It errs towards yes: it may
+ * try a range that a later change has replaced, and says yes if the chain is too long to tell.
+ */
+bool kprof_mapset_any(const struct kprof_mapset *set, unsigned long start, unsigned long end,
+		      bool (*test)(const struct kprof_range *range, void *data), void *data)
+{
+	const struct kprof_index *index = NULL;
+	unsigned int i, left = MAX_CHAIN;
+
+	for (; set && !(index = READ_ONCE(set->index)); set = set->older) {
+		const struct kprof_range *range = &set->change;
+
+		if (!left--)
+			return true;
+		if (range->end <= start || range->start >= end)
+			continue;
+		if (range->kind != KPROF_NOT_CODE && test(range, data))
+			return true;
+		if (range->start <= start && range->end >= end)
+			return false;
+	}
+	if (!index)
+		return false;
+
+	for (i = search(index->ranges, index->nr, start);
+	     i < index->nr && index->ranges[i].start < end; i++) {
+		if (test(&index->ranges[i], data))
+			return true;
+	}
+	return false;
+}
+
+/* Lays change over nr sorted ranges, which have room for two more. Returns their new number. */
+static unsigned int overlay(struct kprof_range *ranges, unsigned int nr,
+			    const struct kprof_range *change)
+{
+	unsigned int first = search(ranges, nr, change->start), past = first, n = 0;
+	struct kprof_range pieces[3];
+
+	while (past < nr && ranges[past].start < change->end)
+		past++;
+
+	if (first < past && ranges[first].start < change->start) {
+		pieces[n] = ranges[first];
+		pieces[n++].end = change->start;
+	}
+	if (change->kind != KPROF_NOT_CODE)
+		pieces[n++] = *change;
+	if (first < past && ranges[past - 1].end > change->end) {
+		pieces[n] = ranges[past - 1];
+		pieces[n++].start = change->end;
+	}
+
+	memmove(ranges + first + n, ranges + past, (nr - past) * sizeof(*ranges));
+	memcpy(ranges + first, pieces, n * sizeof(*ranges));
+	return nr - (past - first) + n;
+}
+
+/* A JIT makes its pages executable one by one. Returns the new number of ranges. */
+static unsigned int merge_anonymous(struct kprof_range *ranges, unsigned int nr)
+{
+	unsigned int i, kept = 0;
+
+	for (i = 0; i < nr; i++) {
+		if (kept && ranges[kept - 1].end == ranges[i].start &&
+		    ranges[kept - 1].kind == KPROF_MAPPING_ANON &&
+		    ranges[i].kind == KPROF_MAPPING_ANON)
+			ranges[kept - 1].end = ranges[i].end;
+		else
+			ranges[kept++] = ranges[i];
+	}
+	return kept;
+}
+
+/* Under the mutex. Returns NULL if there is no memory. */
+static struct kprof_index *fold(struct kprof_capture *cap, const struct kprof_mapset *set)
+{
+	const struct kprof_mapset *base;
+	unsigned int i, nr, nr_changes = 0;
+	struct kprof_range *ranges, *changes;
+	struct kprof_index *index;
+
+	for (base = set; base && !base->index; base = base->older)
+		nr_changes++;
+	nr = base ? base->index->nr : 0;
+
+	ranges = kvmalloc_array(nr + 3 * nr_changes, sizeof(*ranges), KPROF_GFP_SLEEP);
+	if (!ranges)
+		return NULL;
+	if (base)
+		memcpy(ranges, base->index->ranges, nr * sizeof(*ranges));
+	changes = ranges + nr + 2 * nr_changes;
+	for (i = nr_changes; i--; set = set->older)
+		changes[i] = set->change;
+
+	for (i = 0; i < nr_changes; i++) {
+		nr = overlay(ranges, nr, &changes[i]);
+		cond_resched();
+	}
+	nr = merge_anonymous(ranges, nr);
+
+	index = kprof_table_alloc(cap, struct_size(index, ranges, nr), KPROF_GFP_SLEEP);
+	if (index) {
+		refcount_set(&index->refs, 1);
+		index->nr = nr;
+		memcpy(index->ranges, ranges, nr * sizeof(*ranges));
+		for (i = 0; i < nr; i++)
+			get_file_of(&ranges[i]);
+	}
+	kvfree(ranges);
+	return index;
+}
+
+/* Under the mutex. */
+static struct kprof_index *index_of(struct kprof_capture *cap, struct kprof_mapset *set)
+{
+	struct kprof_index *index = set->index;
+
+	if (index)
+		return index;
+	index = fold(cap, set);
+	if (!index)
+		return NULL;
+	/* Pairs with the dependent loads of the lookups. One that is on the chain stays on it. */
+	smp_store_release(&set->index, index);
+	kprof_mapset_put(cap, set->older);
+	return index;
+}
+
+/* Process context, with a reference. Gives the set an index; returns its length, or -ENOMEM. */
+int kprof_mapset_index(struct kprof_capture *cap, struct kprof_mapset *set)
+{
+	struct kprof_index *index;
+
+	mutex_lock(&cap->mapsets.mutex);
+	index = index_of(cap, set);
+	mutex_unlock(&cap->mapsets.mutex);
+	return index ? index->nr : -ENOMEM;
+}
+
+/*
+ * With interrupts off, but not in NMI. Gives the set an ID, whose MAPS a reader will have
+ * before any record that is written from now on. Returns false if the set is being freed.
+ */
+bool kprof_mapset_use(struct kprof_capture *cap, struct kprof_mapset *set)
+{
+	raw_spin_lock(&cap->mapsets.lock);
+	if (!set->id && refcount_inc_not_zero(&set->refs)) {
+		llist_add(&set->undescribed, &cap->mapsets.undescribed);
+		/* Pairs with the acquire in kprof_view_open(): who has the ID, has it queued. */
+		smp_store_release(&set->id, kprof_table_next_id(cap));
+	}
+	raw_spin_unlock(&cap->mapsets.lock);
+	return READ_ONCE(set->id);
+}
+
+static void release_description(struct kprof_capture *cap, struct kprof_entry *entry)
+{
+	put_index(cap, container_of(entry, struct description, entry)->index);
+}
+
+static const struct kprof_entry_ops description_ops = { .release = release_description };
+
+/*
+ * If the record has no room for all, those without a file are left out first. Then go those
+ * that were mapped last: they lie above the program, and below the libraries that it began with.
+ */
+static void list_mappings(struct description *maps, const struct kprof_index *index,
+			  unsigned int room)
+{
+	const struct kprof_range *range, *end = index->ranges + index->nr;
+	unsigned int excess = index->nr - room, anon_excess = 0;
+
+	for (range = index->ranges; range < end && anon_excess < excess; range++)
+		anon_excess += range->kind == KPROF_MAPPING_ANON;
+	excess -= anon_excess;
+
+	for (range = index->ranges; range < end; range++) {
+		if (range->kind == KPROF_MAPPING_ANON && anon_excess) {
+			anon_excess--;
+			continue;
+		}
+		if (excess && maps->rec.nr_mappings == PROGRAM_MAPPINGS) {
+			excess--;
+			continue;
+		}
+		maps->mappings[maps->rec.nr_mappings++] = (struct kprof_mapping){
+			.start = range->start,
+			.end = range->end,
+			.offset = range->file ? range->start - range->origin : 0,
+			.file = range->file ? range->file->entry.id : 0,
+			.kind = range->kind,
+		};
 	}
 }
 
-/* Not in NMI or under scheduler locks; the caller uses mm. Asks for a new set in the cache. */
-void kprof_mapset_request(struct kprof_capture *cap, struct mm_struct *mm)
+/* Under the mutex. Traces have the ID already, so without memory the MAPS is an empty one. */
+static void describe(struct kprof_capture *cap, struct kprof_mapset *set)
 {
-	struct mm_struct **request =
-		&cap->mapsets.requests[hash_ptr(mm, 16) % KPROF_MAPSET_REQUESTS];
+	struct kprof_index *index = index_of(cap, set);
+	unsigned int nr = index ? min_t(unsigned int, index->nr, KPROF_MAX_MAPPINGS) : 0;
+	struct description *maps = NULL;
 
-	/* If the place is taken, the next trace asks again. */
-	if (READ_ONCE(*request))
-		return;
-	mmgrab(mm);
-	if (cmpxchg(request, NULL, mm))
-		mmdrop(mm);
-	else
-		queue_work(kprof_workqueue, &cap->mapsets.refresher);
+	if (index)
+		maps = kprof_entry_alloc(cap, struct_size(maps, mappings, nr), &description_ops,
+					 KPROF_GFP_SLEEP);
+	if (maps) {
+		refcount_inc(&index->refs);
+		maps->index = index;
+		list_mappings(maps, index, nr);
+	} else {
+		maps = kprof_entry_alloc(cap, sizeof(*maps), &description_ops,
+					 GFP_KERNEL | __GFP_NOFAIL);
+	}
+
+	maps->entry.id = set->id;
+	maps->rec.id = set->id;
+	maps->rec.rec.flags = maps->index && nr == index->nr ? 0 : KPROF_MAPS_CUT;
+	maps->rec.mappings_offset = sizeof(maps->rec);
+	maps->rec.mapping_size = sizeof(maps->mappings[0]);
+	set->description = &maps->entry;
+	kprof_entry_publish(cap, &maps->entry, &maps->rec, KPROF_RECORD_MAPS,
+			    sizeof(maps->rec) + maps->rec.nr_mappings * sizeof(maps->mappings[0]));
+}
+
+/* Process context. Returns once each set that has an ID has its MAPS in the table's queue. */
+void kprof_mapsets_describe(struct kprof_capture *cap)
+{
+	struct kprof_mapset *set, *next;
+	struct llist_node *sets;
+
+	mutex_lock(&cap->mapsets.mutex);
+	/* Under the lock, so that all of them have their IDs. */
+	raw_spin_lock_irq(&cap->mapsets.lock);
+	sets = llist_del_all(&cap->mapsets.undescribed);
+	raw_spin_unlock_irq(&cap->mapsets.lock);
+
+	/* The oldest first, so that each index starts from the last. */
+	llist_for_each_entry_safe(set, next, llist_reverse_order(sets), undescribed) {
+		describe(cap, set);
+		kprof_mapset_put(cap, set);
+		cond_resched();
+	}
+	mutex_unlock(&cap->mapsets.mutex);
 }
 
 void kprof_mapsets_init(struct kprof_capture *cap)
 {
-	INIT_WORK(&cap->mapsets.refresher, refresh);
-}
-
-/* The worker's. Drops the cached sets that no thread has. */
-void kprof_mapsets_trim(struct kprof_capture *cap)
-{
-	unsigned int i;
-
-	for (i = 0; i < ARRAY_SIZE(cap->mapsets.cache); i++) {
-		struct kprof_mapset *set = READ_ONCE(cap->mapsets.cache[i]);
-
-		/* Only the worker frees a set, so it is still there. */
-		if (!set || refcount_read(&set->entry.refs) > 1)
-			continue;
-		spin_lock_irq(&cap->table.lock);
-		set = cap->mapsets.cache[i];
-		cap->mapsets.cache[i] = NULL;
-		spin_unlock_irq(&cap->table.lock);
-		kprof_mapset_put(cap, set);
-	}
-}
-
-/* Process context, once nothing can make a request. */
-void kprof_mapsets_destroy(struct kprof_capture *cap)
-{
-	unsigned int i;
-
-	flush_work(&cap->mapsets.refresher);
-	for (i = 0; i < ARRAY_SIZE(cap->mapsets.cache); i++)
-		kprof_mapset_put(cap, cap->mapsets.cache[i]);
+	mutex_init(&cap->mapsets.mutex);
+	raw_spin_lock_init(&cap->mapsets.lock);
 }

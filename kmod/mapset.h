@@ -2,46 +2,62 @@
 #ifndef _KPROF_MAPSET_H
 #define _KPROF_MAPSET_H
 
-#include <linux/mm_types.h>
-#include <linux/workqueue.h>
+#include <linux/mutex.h>
 
 #include "table.h"
 
-#define KPROF_MAPSET_CACHE_BITS 10
-#define KPROF_MAPSET_REQUESTS	16
+/* The kind of a range that holds no code. */
+#define KPROF_NOT_CODE U32_MAX
 
-/* A MAPS description. It never changes. */
+struct kprof_file_entry;
+
+/* What is mapped from start to end. */
+struct kprof_range {
+	unsigned long start, end;
+	u64 origin; /* the address of the file's first byte */
+	struct kprof_file_entry *file; /* a reference, if it is in a set */
+	u32 kind; /* enum kprof_mapping_kind, or KPROF_NOT_CODE */
+};
+
+/* All the code of a set, in address order. */
+struct kprof_index {
+	refcount_t refs;
+	unsigned int nr;
+	struct rcu_head rcu;
+	struct kprof_range ranges[];
+};
+
+/* The executable mappings of an address space at one moment. Read under RCU; NULL is empty. */
 struct kprof_mapset {
-	struct kprof_entry entry;
-	const struct mm_struct *mm; /* a hint, never followed */
-	unsigned long exec_vm;
-	struct kprof_file_entry **files; /* of each mapping, or NULL */
-	struct kprof_maps rec;
-	struct kprof_mapping mappings[];
+	struct kprof_index *index; /* once it has one, the next two are not used */
+	struct kprof_mapset *older; /* a reference, until then */
+	struct kprof_range change;
+
+	u64 id; /* of its MAPS; 0 until a trace uses it */
+	struct kprof_entry *description;
+	struct llist_node undescribed;
+	refcount_t refs;
+	struct rcu_head rcu;
 };
 
 struct kprof_mapsets {
-	/* The newest set of each address space, for all its threads to share. */
-	struct kprof_mapset *cache[1 << KPROF_MAPSET_CACHE_BITS];
-	struct mm_struct *requests[KPROF_MAPSET_REQUESTS];
-	struct work_struct refresher;
+	struct mutex mutex; /* making indexes and descriptions */
+	raw_spinlock_t lock; /* giving a set its ID */
+	struct llist_head undescribed;
 };
 
 void kprof_mapsets_init(struct kprof_capture *cap);
-void kprof_mapsets_trim(struct kprof_capture *cap);
-void kprof_mapsets_destroy(struct kprof_capture *cap);
+void kprof_mapsets_describe(struct kprof_capture *cap);
 
-struct kprof_mapset *kprof_mapset_take(struct kprof_capture *cap, struct mm_struct *mm, gfp_t gfp);
-struct kprof_mapset *kprof_mapset_cached(struct kprof_capture *cap, struct mm_struct *mm);
-void kprof_mapset_request(struct kprof_capture *cap, struct mm_struct *mm);
-bool kprof_mapset_matches(const struct kprof_mapset *set, unsigned int i, struct mm_struct *mm);
-bool kprof_mapset_matches_all(const struct kprof_mapset *set, struct mm_struct *mm);
-bool kprof_mapset_lock(struct mm_struct *mm, unsigned int tries);
+struct kprof_mapset *kprof_mapset_change(struct kprof_capture *cap, struct kprof_mapset *older,
+					 const struct kprof_range *change);
+void kprof_mapset_put(struct kprof_capture *cap, struct kprof_mapset *set);
+int kprof_mapset_index(struct kprof_capture *cap, struct kprof_mapset *set);
+bool kprof_mapset_use(struct kprof_capture *cap, struct kprof_mapset *set);
 
-static inline void kprof_mapset_put(struct kprof_capture *cap, struct kprof_mapset *set)
-{
-	if (set)
-		kprof_entry_put(cap, &set->entry);
-}
+bool kprof_mapset_find(const struct kprof_mapset *set, unsigned long addr,
+		       struct kprof_range *found);
+bool kprof_mapset_any(const struct kprof_mapset *set, unsigned long start, unsigned long end,
+		      bool (*test)(const struct kprof_range *range, void *data), void *data);
 
 #endif /* _KPROF_MAPSET_H */

@@ -170,6 +170,7 @@ static int do_change_targets(struct sk_buff *skb, struct genl_info *info)
 		/* A fork that went by the old targets has made its slot, if any, by then. */
 		synchronize_rcu();
 		kprof_slots_scan(cap);
+		kprof_scanner_flush(cap);
 	}
 	mutex_unlock(&kprof_control_mutex);
 	kprof_capture_put(cap);

@@ -1,17 +1,18 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /*
- * What is mapped at an address of the current task, without a lock. Any context
+ * What is mapped at an address of the mm that is loaded, without a lock. Any context
  * with interrupts off, which keeps page tables from being freed, as in fast GUP.
  */
 #include <linux/mm.h>
 #include <linux/pgtable.h>
 #include <linux/sched.h>
+#include <linux/uaccess.h>
 
 #include "arch.h"
 #include "page.h"
 
-/* Returns the size of the page, or 0 if there is none. */
-static unsigned long lookup(struct mm_struct *mm, unsigned long addr, unsigned long *pfn)
+/* Returns the size of the page; 0 if there is none; -EBUSY if it is in swap, or migrating. */
+static long lookup(struct mm_struct *mm, unsigned long addr, unsigned long *pfn)
 {
 	pgd_t *pgdp = pgd_offset(mm, addr), pgd = READ_ONCE(*pgdp);
 	p4d_t *p4dp, p4d;
@@ -38,7 +39,7 @@ static unsigned long lookup(struct mm_struct *mm, unsigned long addr, unsigned l
 
 	pmd = READ_ONCE(*pmd_offset_lockless(pudp, pud, addr));
 	if (!pmd_present(pmd))
-		return 0;
+		return pmd_none(pmd) ? 0 : -EBUSY;
 	if (pmd_leaf(pmd)) {
 		*pfn = pmd_pfn(pmd) + ((addr & ~PMD_MASK) >> PAGE_SHIFT);
 		return pmd_leaf_size(pmd);
@@ -48,19 +49,47 @@ static unsigned long lookup(struct mm_struct *mm, unsigned long addr, unsigned l
 
 	pte = READ_ONCE(*pte_offset_kernel(&pmd, addr));
 	if (!pte_present(pte))
-		return 0;
+		return pte_none(pte) ? 0 : -EBUSY;
 	*pfn = pte_pfn(pte);
 	return pte_leaf_size(pte);
 }
 
 /* For a user address. No reference is taken, so the page can only be looked at. */
-struct page *kprof_page_at(unsigned long addr)
+struct page *kprof_page_at(struct mm_struct *mm, unsigned long addr)
 {
 	unsigned long pfn;
 
-	if (!lookup(current->mm, addr, &pfn) || !pfn_valid(pfn))
-		return NULL;
-	return pfn_to_page(pfn);
+	return lookup(mm, addr, &pfn) > 0 && pfn_valid(pfn) ? pfn_to_page(pfn) : NULL;
+}
+
+/*
+ * Reads within one user page that faulted, through the kernel's own mapping of it: NUMA
+ * balancing makes pages fault that are in memory. Returns -EBUSY if the page is in swap or
+ * migrating, and -EFAULT if there is none.
+ */
+int kprof_page_read(struct mm_struct *mm, void *to, unsigned long addr, size_t len)
+{
+	long size = 0;
+	unsigned long pfn;
+	struct page *page;
+
+	if (addr < TASK_SIZE_MAX)
+		size = lookup(mm, addr, &pfn);
+	if (size <= 0)
+		return size ?: -EFAULT;
+
+	/* Only anonymous and shared memory: a device's must not be touched. */
+	page = pfn_valid(pfn) ? pfn_to_page(pfn) : NULL;
+	if (!page || !folio_test_swapbacked(page_folio(page)))
+		return -EFAULT;
+	if (!copy_from_kernel_nofault(to, page_address(page) + offset_in_page(addr), len)) {
+		/* Orders the copy before the second look: the page may have been given away. */
+		smp_rmb();
+		if (kprof_page_at(mm, addr) == page)
+			return 0;
+	}
+	memset(to, 0, len);
+	return -EBUSY;
 }
 
 unsigned long kprof_page_size_at(unsigned long addr)
@@ -70,5 +99,5 @@ unsigned long kprof_page_size_at(unsigned long addr)
 
 	if (addr >= TASK_SIZE_MAX)
 		mm = kprof_arch_shared_page_tables ? current->active_mm : NULL;
-	return mm ? lookup(mm, addr, &pfn) : 0;
+	return mm ? max(lookup(mm, addr, &pfn), 0L) : 0;
 }

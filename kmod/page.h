@@ -4,7 +4,8 @@
 
 #include <linux/mm_types.h>
 
-struct page *kprof_page_at(unsigned long addr);
+struct page *kprof_page_at(struct mm_struct *mm, unsigned long addr);
+int kprof_page_read(struct mm_struct *mm, void *to, unsigned long addr, size_t len);
 unsigned long kprof_page_size_at(unsigned long addr);
 
 #endif /* _KPROF_PAGE_H */

@@ -5,41 +5,10 @@
  */
 #include <linux/sched/task_stack.h>
 
+#include "clock.h"
 #include "page.h"
-#include "random.h"
 #include "sample.h"
 #include "slot.h"
-
-/* The kernel's private MAX_INTERRUPTS: this is the last sample before a throttle. */
-#define THROTTLED (~0ULL)
-/* Two samples never crowd out the thread between them. */
-#define MIN_GAP (20 * NSEC_PER_USEC)
-
-/*
- * Sets a clock's next sample, and returns the weight of this one. A fixed interval would
- * keep hitting one phase of periodic work. Strata that passed without a sample, because
- * interrupts were off or the host ran something else, go to what was running.
- */
-static u64 rearm(struct kprof_counter *counter, struct perf_event *event, u64 now)
-{
-	u64 period = counter->period, weight = period;
-	u64 start = counter->stratum_end, next;
-
-	if (unlikely(!start)) {
-		start = now;
-	} else if (unlikely(now >= start + period)) {
-		u64 missed = div64_u64(now - start, period) * period;
-
-		start += missed;
-		weight += missed;
-	}
-	counter->stratum_end = start + period;
-
-	next = max(start + kprof_random_below(&counter->random, period), now + MIN_GAP);
-	/* perf moves the timer on by this much when we return. */
-	event->hw.sample_period = next - hrtimer_get_expires(&event->hw.hrtimer);
-	return weight;
-}
 
 /* Whether what was interrupted was itself interrupt work. */
 static bool interrupted_irq(void)
@@ -80,8 +49,6 @@ static void complete_sample(struct kprof_counter *counter, struct kprof_draft *d
 		/* A thread that is leaving will be gone by the irq_work: use what it has. */
 		kprof_draft_commit(cpu, draft, user_mode(regs) ? regs : task_pt_regs(current), gfp);
 	} else {
-		draft->ip = instruction_pointer(regs);
-		draft->sp = user_stack_pointer(regs);
 		kprof_draft_defer(cpu, draft, current);
 	}
 }
@@ -93,26 +60,32 @@ void kprof_sample_overflow(struct perf_event *event, struct perf_sample_data *da
 	bool timer = counter->flags & KPROF_EVENT_TIME && !in_nmi();
 	struct kprof_cpu *cpu = counter->cpu;
 	struct kprof_capture *cap = cpu->cap;
-	bool user = user_mode(regs);
 	struct kprof_draft *draft;
 	struct kprof_slot *slot;
-	u64 now = kprof_now();
-	u64 period = timer ? rearm(counter, event, now) : data->period;
+	u64 period, now = kprof_now();
+	bool user;
 
 	counter->stats.overflows++;
-	if (unlikely(event->hw.interrupts == THROTTLED)) {
-		counter->stats.throttles++;
-		counter->stratum_end = 0;
-	} else if (timer && is_idle_task(current)) {
-		/* Only a tick resets this, so a CPU that idles without one would be throttled. */
-		event->hw.interrupts = 0;
+	if (likely(timer)) {
+		period = kprof_clock_advance(counter, event, now);
+	} else {
+		period = data->period;
+		counter->stats.throttles += event->hw.interrupts == KPROF_THROTTLED;
+		if (event->attr.precise_ip)
+			regs = kprof_arch_interrupted_regs(regs);
 	}
 
+	slot = kprof_slot_find(cap, current);
+	if (likely(slot)) {
+		counter->misses = 0;
+	} else if (!(is_idle_task(current) && interrupted_irq() && READ_ONCE(cap->targets.all))) {
+		if (timer)
+			kprof_clock_missed_targets(counter, event);
+		return;
+	}
+	user = user_mode(regs);
 	if (unlikely(now < READ_ONCE(cap->start) || now > READ_ONCE(cap->end) ||
 		     counter->flags & (user ? KPROF_EVENT_NO_USER : KPROF_EVENT_NO_KERNEL)))
-		return;
-	slot = kprof_slot_find(cap, current);
-	if (!slot && !(is_idle_task(current) && interrupted_irq() && READ_ONCE(cap->targets.all)))
 		return;
 
 	counter->stats.samples++;

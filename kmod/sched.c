@@ -12,14 +12,16 @@
  */
 #include <linux/stacktrace.h>
 
+#include "clock.h"
 #include "random.h"
 #include "sched.h"
 
 /* The threshold doubles when a CPU takes this many stacks within a second. */
 #define MAX_STACK_RATE 500
 /* It halves below this rate, which leaves room for twice as many. */
-#define LOW_STACK_RATE	 200
-#define MAX_RISEN_THRESH NSEC_PER_SEC
+#define LOW_STACK_RATE 200
+/* One CPU can wake the sleepers of all others, so the stacks of wakers have their own bound. */
+#define MAX_WAKER_RATE 1000
 
 static __always_inline u8 blocked_state(const struct task_struct *task, unsigned int state)
 {
@@ -95,9 +97,10 @@ void kprof_sched_prepare(struct kprof_slot *slot, u64 now)
 {
 	const struct kprof_settings *set = &slot->cap->set;
 
-	slot->place = KPROF_PLACE_UNSURE;
+	slot->place = slot->task == current ? KPROF_PLACE_ON : KPROF_PLACE_UNSURE;
 	slot->state = KPROF_STATE_SLEEP;
 	slot->cpu = task_cpu(slot->task);
+	slot->random = hash_64(now ^ (unsigned long)slot, 32);
 	slot->since = now;
 	slot->reported = now;
 	slot->until = KPROF_NEVER;
@@ -120,15 +123,24 @@ void kprof_sched_adopt(struct kprof_slot *slot)
 	if (slot->place != KPROF_PLACE_UNSURE)
 		goto out;
 
-	if (state == TASK_DEAD)
+	if (state == TASK_DEAD) {
 		kprof_slot_end(slot, slot->since);
-	else if (state == TASK_RUNNING || state == TASK_NEW ||
-		 (READ_ONCE(task->on_rq) && !kprof_sched_delayed(task)))
+		kprof_slot_detach(slot);
+	} else if (state == TASK_RUNNING || state == TASK_NEW ||
+		   (READ_ONCE(task->on_rq) && !kprof_sched_delayed(task))) {
 		WRITE_ONCE(slot->woken, 0);
-	else
+	} else {
 		slot->state = blocked_state(task, state);
+	}
 out:
 	raw_spin_unlock(&slot->lock);
+}
+
+/* Under slot->lock, when no switch will tell the thread's place any more. */
+void kprof_sched_settle(struct kprof_slot *slot)
+{
+	if (slot->place == KPROF_PLACE_UNSURE)
+		slot->place = READ_ONCE(slot->task->on_cpu) ? KPROF_PLACE_ON : KPROF_PLACE_OFF;
 }
 
 /*
@@ -137,22 +149,24 @@ out:
  */
 bool kprof_sched_freeze(struct kprof_slot *slot, u64 time, struct kprof_span *span)
 {
-	if (slot->place == KPROF_PLACE_UNSURE)
-		slot->place = READ_ONCE(slot->task->on_cpu) ? KPROF_PLACE_ON : KPROF_PLACE_OFF;
-
+	kprof_sched_settle(slot);
 	if (slot->place == KPROF_PLACE_OFF)
 		return account_wait(slot, time, span);
 	account_run(slot, time, false);
 	return false;
 }
 
-/* Under slot->lock, or in the thread's switch-in. */
+/* Under slot->lock, or in the thread's switch-in. task is the slot's, or NULL if that is gone. */
 void kprof_sched_begin_wait(struct kprof_draft *draft, struct kprof_slot *slot,
-			    const struct kprof_span *span)
+			    struct task_struct *task, const struct kprof_span *span)
 {
 	struct kprof_wait *wait = &draft->wait;
 
-	kprof_draft_begin(draft, KPROF_RECORD_WAIT, sizeof(*wait), slot->task, span->end);
+	kprof_draft_begin(draft, KPROF_RECORD_WAIT, sizeof(*wait), task, span->end);
+	if (unlikely(!task)) {
+		wait->trace.pid = slot->subject.identity->rec.pid;
+		wait->trace.tid = slot->subject.identity->rec.tid;
+	}
 	draft->slot = slot;
 	draft->subject = &slot->subject;
 	wait->trace.cpu = slot->cpu;
@@ -165,26 +179,45 @@ void kprof_sched_begin_wait(struct kprof_draft *draft, struct kprof_slot *slot,
 	wait->waker = READ_ONCE(slot->waker);
 }
 
-static void adapt_threshold(struct kprof_cpu *cpu, u64 now)
+static void raise_threshold(struct kprof_cpu *cpu, u64 now)
 {
-	u64 elapsed = now - cpu->rate_since, thresh = cpu->thresh_ns;
-	u64 base = cpu->cap->set.thresh_ns;
+	u64 thresh;
 
-	if (++cpu->rate_stacks <= MAX_STACK_RATE && elapsed < NSEC_PER_SEC)
+	WRITE_ONCE(cpu->stacks, cpu->stacks + 1);
+	if (now - cpu->rate_since >= NSEC_PER_SEC) {
+		cpu->rate_since = now;
+		cpu->rate_stacks = 0;
+	}
+	if (++cpu->rate_stacks <= MAX_STACK_RATE)
 		return;
 
-	if (elapsed < NSEC_PER_SEC) {
-		thresh = min_t(u64, thresh * 2, MAX_RISEN_THRESH);
-	} else {
-		u64 rate = div64_u64((u64)cpu->rate_stacks * NSEC_PER_SEC, elapsed);
-
-		for (; rate < LOW_STACK_RATE && thresh > base; rate *= 2)
-			thresh = max(thresh / 2, base);
-	}
+	thresh = min_t(u64, READ_ONCE(cpu->thresh_ns) * 2, KPROF_MAX_THRESH_NS);
 	WRITE_ONCE(cpu->thresh_ns, thresh);
 	WRITE_ONCE(cpu->thresh_max_ns, max(cpu->thresh_max_ns, thresh));
 	cpu->rate_since = now;
 	cpu->rate_stacks = 0;
+}
+
+/* The worker's, once a second: under a high threshold, a CPU may never take another stack. */
+void kprof_sched_lower_thresholds(struct kprof_capture *cap)
+{
+	u64 base = cap->set.thresh_ns;
+	unsigned int i;
+
+	if (cap->set.flags & KPROF_CAPTURE_NO_OFF_CPU)
+		return;
+	for_each_possible_cpu(i) {
+		struct kprof_cpu *cpu = per_cpu_ptr(cap->cpus, i);
+		unsigned int stacks = READ_ONCE(cpu->stacks), rate = stacks - cpu->stacks_before;
+		u64 old = READ_ONCE(cpu->thresh_ns), thresh = old;
+
+		cpu->stacks_before = stacks;
+		for (rate = max(rate, 1U); rate < LOW_STACK_RATE && thresh > base; rate *= 2)
+			thresh = max(thresh / 2, base);
+		/* If the CPU has raised it meanwhile, that stands. */
+		if (thresh != old)
+			cmpxchg64(&cpu->thresh_ns, old, thresh);
+	}
 }
 
 /* Each mark that the wait crosses gives its weight to the part that it falls in. */
@@ -214,12 +247,13 @@ static noinline void record_wait(struct kprof_slot *slot, u64 start, u64 woken, 
 	struct kprof_cpu *cpu = this_cpu_ptr(cap->cpus);
 	struct kprof_draft *claimed = kprof_draft_claim(cpu);
 	struct kprof_draft *draft = claimed ?: this_cpu_ptr(&spare_draft);
+	u64 thresh = READ_ONCE(cpu->thresh_ns);
 
-	kprof_sched_begin_wait(draft, slot, &(struct kprof_span){ start, woken, end });
-	if (end - start < cpu->thresh_ns)
-		weigh_by_marks(slot, &draft->wait, cpu->thresh_ns);
+	kprof_sched_begin_wait(draft, slot, slot->task, &(struct kprof_span){ start, woken, end });
+	if (end - start < thresh)
+		weigh_by_marks(slot, &draft->wait, thresh);
 	if (!(cap->set.flags & KPROF_CAPTURE_FIXED_THRESH))
-		adapt_threshold(cpu, end);
+		raise_threshold(cpu, end);
 	if (unlikely(!claimed)) {
 		kprof_trace_lose_wait(cpu, slot, &draft->wait);
 		return;
@@ -253,8 +287,8 @@ static __always_inline void switch_in(struct kprof_slot *slot, u64 now)
 			record_wait(slot, span.start, span.woken, span.end);
 	}
 	WRITE_ONCE(slot->cpu, smp_processor_id());
-	if (unlikely(slot->subject.wants_maps))
-		kprof_subject_renew_maps(this_cpu_ptr(slot->cap->cpus), &slot->subject);
+	if (unlikely(this_cpu_read(slot->cap->cpus->parked)))
+		kprof_clocks_resume(this_cpu_ptr(slot->cap->cpus));
 }
 
 static __always_inline void switch_out(struct kprof_slot *slot, u64 now, unsigned int state)
@@ -268,6 +302,8 @@ static __always_inline void switch_out(struct kprof_slot *slot, u64 now, unsigne
 	if (unlikely(state == TASK_DEAD)) {
 		slot->exited = slot->until == KPROF_NEVER && now <= READ_ONCE(slot->cap->end);
 		kprof_slot_end(slot, now);
+		if (kprof_slot_has_task(slot))
+			kprof_slot_detach(slot);
 	} else {
 		slot->state = blocked_state(slot->task, state);
 	}
@@ -313,6 +349,15 @@ void kprof_sched_wakeup(void *data, struct task_struct *task)
 		wake_slots(slot);
 }
 
+static bool may_take_waker(struct kprof_cpu *cpu, u64 now)
+{
+	if (now - cpu->wakers_since >= NSEC_PER_SEC) {
+		cpu->wakers_since = now;
+		cpu->wakers = 0;
+	}
+	return ++cpu->wakers <= MAX_WAKER_RATE || cpu->cap->set.flags & KPROF_CAPTURE_FIXED_THRESH;
+}
+
 /* Returns the WAKER's ID, or 0. */
 static u64 record_waker(struct kprof_cpu *cpu, u64 now)
 {
@@ -321,6 +366,10 @@ static u64 record_waker(struct kprof_cpu *cpu, u64 now)
 
 	if (id)
 		return id;
+	if (!may_take_waker(cpu, now)) {
+		local_inc(&cpu->wakers_skipped);
+		return 0;
+	}
 	draft = kprof_draft_claim(cpu);
 	if (!draft) {
 		kprof_trace_lose_sample(cpu, NULL, 0, 0);

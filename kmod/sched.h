@@ -11,9 +11,11 @@ struct kprof_span {
 
 void kprof_sched_prepare(struct kprof_slot *slot, u64 now);
 void kprof_sched_adopt(struct kprof_slot *slot);
+void kprof_sched_settle(struct kprof_slot *slot);
 bool kprof_sched_freeze(struct kprof_slot *slot, u64 time, struct kprof_span *span);
 void kprof_sched_begin_wait(struct kprof_draft *draft, struct kprof_slot *slot,
-			    const struct kprof_span *span);
+			    struct task_struct *task, const struct kprof_span *span);
+void kprof_sched_lower_thresholds(struct kprof_capture *cap);
 
 void kprof_sched_switch(void *data, bool preempt, struct task_struct *prev,
 			struct task_struct *next, unsigned int prev_state);

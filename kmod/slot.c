@@ -2,50 +2,45 @@
 /*
  * Which threads have slots. Targets are tested only here, when a thread is born, runs
  * exec or changes cgroup, and when the targets change; a switch or a sample just looks
- * the thread up. A slot that has ended stays in the hash until the worker reports it.
+ * the thread up. A slot that ends during a wait stays in the hash until the thread runs
+ * again or the worker reports it, so that the wait gets its stack.
  */
 #include <linux/cgroup.h>
 #include <linux/pid_namespace.h>
-#include <linux/random.h>
 #include <linux/sched/task.h>
 #include <linux/slab.h>
 
+#include "clock.h"
 #include "sched.h"
 #include "slot.h"
+#include "worker.h"
 
-/* The threads of a larger process change cgroup when the worker next runs. */
-#define MAX_ATOMIC_MOVES 1024
-/* A switch visits a thread's ended slots too, and it can make those at will by exec or moves. */
-#define MAX_SLOTS_OF_THREAD 64
+/* A move has interrupts off, so the worker moves the other threads of a larger process. */
+#define MAX_ATOMIC_MOVES 8
+/* A switch visits a thread's ended slots too, and a sleeper can be moved any number of times. */
+#define MAX_ENDED_SLOTS 3
 
 /* Keyed by the task's address alone, since exec can change its IDs. */
 struct hlist_head kprof_slot_hash[1 << KPROF_SLOT_HASH_BITS];
-static DEFINE_SPINLOCK(hash_lock);
+static DEFINE_RAW_SPINLOCK(hash_lock);
+static struct kmem_cache *slot_cache;
 
 static void free_slot(struct kprof_slot *slot)
 {
 	kprof_subject_release(slot->cap, &slot->subject);
-	put_task_struct(slot->task);
-	kfree(slot);
+	kmem_cache_free(slot_cache, slot);
 }
 
 static bool has_room(struct kprof_capture *cap, const struct task_struct *task)
 {
-	struct kprof_slot *slot;
-	unsigned int nr = 0;
 	bool followed;
 
+	if (atomic_read(&cap->nr_threads) < cap->set.max_threads)
+		return true;
 	rcu_read_lock();
-	for (slot = kprof_slot_first(task); slot; slot = kprof_slot_next(slot))
-		nr += slot->cap == cap;
 	followed = kprof_slot_find(cap, task);
 	rcu_read_unlock();
-
-	if (nr >= MAX_SLOTS_OF_THREAD) {
-		WRITE_ONCE(cap->needs_scan, true);
-		return false;
-	}
-	return followed || atomic_read(&cap->nr_threads) < cap->set.max_threads;
+	return followed;
 }
 
 static struct kprof_slot *alloc_slot(struct kprof_capture *cap, struct task_struct *task, gfp_t gfp)
@@ -54,56 +49,94 @@ static struct kprof_slot *alloc_slot(struct kprof_capture *cap, struct task_stru
 
 	if (!has_room(cap, task))
 		return NULL;
-	slot = kzalloc(sizeof(*slot), gfp);
+	slot = kmem_cache_zalloc(slot_cache, gfp);
 	if (!slot)
 		return NULL;
 
 	slot->subject.identity = kprof_identity_new(cap, task, gfp);
 	if (!slot->subject.identity) {
-		kfree(slot);
+		kmem_cache_free(slot_cache, slot);
 		return NULL;
 	}
 	raw_spin_lock_init(&slot->lock);
-	slot->task = get_task_struct(task);
+	slot->task = task;
 	slot->cap = cap;
-	slot->random = get_random_u64();
 	return slot;
 }
 
-/* Under slot->lock. */
+/* These two run under slot->lock, while the slot has its task. */
 void kprof_slot_end(struct kprof_slot *slot, u64 now)
 {
 	if (slot->until != KPROF_NEVER)
 		return;
+	kprof_identity_names(READ_ONCE(slot->subject.identity), slot->task, &slot->last_names);
 	WRITE_ONCE(slot->until, now);
 	atomic_dec(&slot->cap->nr_threads);
 	llist_add(&slot->ended, &slot->cap->ended);
 }
 
+void kprof_slot_detach(struct kprof_slot *slot)
+{
+	kprof_sched_settle(slot);
+	raw_spin_lock(&hash_lock);
+	hlist_del_init_rcu(&slot->hash_node);
+	raw_spin_unlock(&hash_lock);
+}
+
+static void detach_unless_done(struct kprof_slot *slot)
+{
+	unsigned long flags;
+
+	raw_spin_lock_irqsave(&slot->lock, flags);
+	if (kprof_slot_has_task(slot))
+		kprof_slot_detach(slot);
+	raw_spin_unlock_irqrestore(&slot->lock, flags);
+}
+
 /* These run under slots_lock. */
 static void end_slot(struct kprof_slot *slot, u64 now)
 {
+	struct kprof_slot *older = slot;
+	unsigned int nr = 1;
+
 	raw_spin_lock(&slot->lock);
 	kprof_slot_end(slot, now);
+	if (slot->place == KPROF_PLACE_ON && kprof_slot_has_task(slot))
+		kprof_slot_detach(slot);
 	raw_spin_unlock(&slot->lock);
+
+	/* Such a slot keeps its time, and loses only the stack of its last wait. */
+	while ((older = kprof_slot_next(older))) {
+		if (older->cap == slot->cap && ++nr > MAX_ENDED_SLOTS)
+			detach_unless_done(older);
+	}
 }
 
 static void insert(struct kprof_slot *slot, u32 lineage, u64 now)
 {
 	struct kprof_capture *cap = slot->cap;
+	struct kprof_slot *first;
 
 	slot->lineage = lineage;
 	kprof_sched_prepare(slot, now);
 	atomic_inc(&cap->nr_threads);
 	list_add(&slot->node, &cap->slots);
 
-	spin_lock(&hash_lock);
-	hlist_add_head_rcu(&slot->hash_node, kprof_slot_bucket(slot->task));
-	spin_unlock(&hash_lock);
+	raw_spin_lock(&hash_lock);
+	first = kprof_slot_first(slot->task);
+	if (first)
+		hlist_add_before_rcu(&slot->hash_node, &first->hash_node);
+	else
+		hlist_add_head_rcu(&slot->hash_node, kprof_slot_bucket(slot->task));
+	raw_spin_unlock(&hash_lock);
 
-	/* Pairs with the barrier in __schedule(): its probe finds the slot, or we see the state. */
+	/*
+	 * Pairs with the barrier in __schedule(): its probe finds the slot, or we see the state.
+	 * Likewise with the one in kprof_clock_missed_targets().
+	 */
 	smp_mb();
 	kprof_sched_adopt(slot);
+	kprof_clocks_need(slot);
 }
 
 static bool in_its_cgroup(const struct kprof_slot *slot)
@@ -112,7 +145,7 @@ static bool in_its_cgroup(const struct kprof_slot *slot)
 }
 
 /* Returns whether the task needs a new slot, and *spare would not do. */
-static bool settle(struct kprof_capture *cap, struct task_struct *task, u32 *lineage, bool exec,
+static bool settle(struct kprof_capture *cap, struct task_struct *task, u32 *lineage, bool fresh,
 		   struct kprof_slot **spare)
 {
 	struct kprof_slot *slot = kprof_slot_find(cap, task);
@@ -125,7 +158,7 @@ static bool settle(struct kprof_capture *cap, struct task_struct *task, u32 *lin
 	if (slot && slot->lineage)
 		*lineage = slot->lineage;
 	wanted = kprof_targets_match(&cap->targets, task, lineage);
-	if (slot && wanted && !exec && in_its_cgroup(slot)) {
+	if (slot && wanted && !fresh && in_its_cgroup(slot)) {
 		slot->lineage = *lineage;
 		return false;
 	}
@@ -146,19 +179,19 @@ static bool settle(struct kprof_capture *cap, struct task_struct *task, u32 *lin
 /*
  * Gives task the slot that the targets call for, or none; returns false if it could not.
  * Not in NMI or under scheduler locks, and the caller keeps task alive. Whoever calls
- * last sees the latest state.
+ * last sees the latest state. fresh: it was just born or ran exec, so no older slot will do.
  */
-static bool sync(struct kprof_capture *cap, struct task_struct *task, u32 lineage, bool exec,
+static bool sync(struct kprof_capture *cap, struct task_struct *task, u32 lineage, bool fresh,
 		 gfp_t gfp)
 {
-	struct kprof_slot *slot, *spare = NULL;
+	struct kprof_slot *slot, *spare = fresh ? alloc_slot(cap, task, gfp) : NULL;
 	bool needed, failed = false;
 	unsigned long flags;
 
 	do {
 		rcu_read_lock();
 		spin_lock_irqsave(&cap->slots_lock, flags);
-		needed = settle(cap, task, &lineage, exec, &spare);
+		needed = settle(cap, task, &lineage, fresh, &spare);
 		slot = needed && failed ? kprof_slot_find(cap, task) : NULL;
 		/* Better absent than under the wrong cgroup or program. */
 		if (slot)
@@ -176,10 +209,11 @@ static bool sync(struct kprof_capture *cap, struct task_struct *task, u32 lineag
 	return true;
 }
 
-static void sync_or_count(struct kprof_capture *cap, struct task_struct *task, u32 lineage)
+static void move_one(struct kprof_capture *cap, struct task_struct *task)
 {
-	if (!sync(cap, task, lineage, false, KPROF_GFP_ATOMIC))
+	if (!sync(cap, task, 0, false, KPROF_GFP_ATOMIC))
 		atomic64_inc(&cap->threads_missed);
+	kprof_space_follow(cap, task);
 }
 
 /* Under RCU, with interrupts off. A process cannot gain threads while it is moved. */
@@ -189,67 +223,47 @@ void kprof_slot_move(struct kprof_capture *cap, struct task_struct *task, bool w
 	struct task_struct *thread;
 
 	if (!whole_process) {
-		sync_or_count(cap, task, 0);
+		move_one(cap, task);
 		return;
 	}
-	/* for_each_thread() can name tasklist_lock, which is not exported. */
-	list_for_each_entry_rcu(thread, &task->signal->thread_head, thread_node) {
+	kprof_for_each_thread(task, thread) {
 		if (!left--) {
-			WRITE_ONCE(cap->needs_scan, true);
+			kprof_worker_scan(cap);
 			return;
 		}
-		sync_or_count(cap, thread, 0);
+		move_one(cap, thread);
 	}
 }
 
 /* Under RCU, in the parent, before the child first runs. */
 void kprof_slot_fork(struct kprof_capture *cap, struct task_struct *child)
 {
-	struct kprof_slot *parent = kprof_slot_find(cap, current), *slot;
+	struct kprof_slot *parent = kprof_slot_find(cap, current);
 	u32 lineage = parent ? READ_ONCE(parent->lineage) : 0;
-	struct kprof_mapset *set;
+	bool wanted;
 
 	/* The scan may not have reached the parent yet. */
-	if (!lineage)
+	if (!lineage && READ_ONCE(cap->targets.nr_tasks))
 		kprof_targets_match(&cap->targets, current, &lineage);
 	/* Most forks are nobody's target, and take no lock. */
-	if (!kprof_targets_match(&cap->targets, child, &lineage))
-		return;
-	sync_or_count(cap, child, lineage);
-
-	slot = kprof_slot_find(cap, child);
-	set = parent ? READ_ONCE(parent->subject.proof.set) : NULL;
-	if (slot && set && kprof_entry_tryget(&set->entry))
-		kprof_proof_adopt(cap, &slot->subject.proof, set);
+	wanted = kprof_targets_match(&cap->targets, child, &lineage);
+	if (wanted && !sync(cap, child, lineage, true, KPROF_GFP_ATOMIC))
+		atomic64_inc(&cap->threads_missed);
+	kprof_space_fork(cap, child, wanted);
 }
 
 /* Under RCU, at the end of the current task's exec. */
 void kprof_slot_exec(struct kprof_capture *cap)
 {
-	struct mm_struct *mm = current->mm;
-	struct kprof_mapset *set;
-	struct kprof_slot *slot;
-	unsigned long flags;
 	u32 lineage = 0;
-	bool due;
+	bool due, wanted;
 
 	/* One that has no slot was counted as missed, or its new ID hid it from the scan. */
 	due = kprof_targets_exec(&cap->targets) || kprof_slot_find(cap, current);
-	if (!due && !kprof_targets_match(&cap->targets, current, &lineage))
-		return;
-	if (!sync(cap, current, lineage, true, KPROF_GFP_ATOMIC) && due)
+	wanted = due || kprof_targets_match(&cap->targets, current, &lineage);
+	if (wanted && !sync(cap, current, lineage, true, KPROF_GFP_ATOMIC) && due)
 		atomic64_inc(&cap->threads_missed);
-
-	/* Now, because the loader is about to spend its time holding mmap_lock. */
-	slot = kprof_slot_find(cap, current);
-	if (!slot || !mmap_read_trylock(mm))
-		return;
-	set = kprof_mapset_take(cap, mm, KPROF_GFP_ATOMIC);
-	mmap_read_unlock(mm);
-
-	local_irq_save(flags);
-	kprof_proof_adopt(cap, &slot->subject.proof, set);
-	local_irq_restore(flags);
+	kprof_space_exec(cap, wanted);
 }
 
 /* Under kprof_control_mutex. Syncs every thread; those born meanwhile are seen by the probes. */
@@ -277,6 +291,9 @@ void kprof_slots_scan(struct kprof_capture *cap)
 
 		if (task) {
 			missed += !sync(cap, task, 0, false, KPROF_GFP_SLEEP);
+			rcu_read_lock();
+			kprof_space_follow(cap, task);
+			rcu_read_unlock();
 			put_task_struct(task);
 		}
 		cond_resched();
@@ -284,13 +301,6 @@ void kprof_slots_scan(struct kprof_capture *cap)
 
 	/* Those that were missed before have just been missed again. */
 	atomic64_add(max(missed - atomic64_read(&cap->threads_missed), 0LL), &cap->threads_missed);
-}
-
-static void unhash(struct kprof_slot *slot)
-{
-	spin_lock_irq(&hash_lock);
-	hlist_del_rcu(&slot->hash_node);
-	spin_unlock_irq(&hash_lock);
 }
 
 /* Process context. Reports and frees the slots that have ended. */
@@ -313,7 +323,7 @@ void kprof_slots_reap(struct kprof_capture *cap)
 		list_del(&slot->node);
 		spin_unlock_irq(&cap->slots_lock);
 		mutex_unlock(&cap->report_mutex);
-		unhash(slot);
+		detach_unless_done(slot);
 		cond_resched();
 	}
 
@@ -324,13 +334,13 @@ void kprof_slots_reap(struct kprof_capture *cap)
 	}
 }
 
-/* Process context, once the capture has stopped and its worker is gone. */
+/* Process context, once the capture has stopped and its worker is gone, but not its probes. */
 void kprof_slots_destroy(struct kprof_capture *cap)
 {
 	struct kprof_slot *slot, *next;
 
 	list_for_each_entry(slot, &cap->slots, node) {
-		unhash(slot);
+		detach_unless_done(slot);
 		cond_resched();
 	}
 	kprof_capture_quiesce(cap);
@@ -338,4 +348,15 @@ void kprof_slots_destroy(struct kprof_capture *cap)
 		free_slot(slot);
 		cond_resched();
 	}
+}
+
+int kprof_slots_init(void)
+{
+	slot_cache = KMEM_CACHE(kprof_slot, 0);
+	return slot_cache ? 0 : -ENOMEM;
+}
+
+void kprof_slots_exit(void)
+{
+	kmem_cache_destroy(slot_cache);
 }

@@ -26,7 +26,7 @@ void kprof_stats_header(struct kprof_capture *cap, struct kprof_header *header)
 	const struct kprof_settings *set = &cap->set;
 	u64 start = READ_ONCE(cap->start);
 
-	/* No description is larger than a full map set. */
+	/* No description is larger than a full MAPS. */
 	BUILD_BUG_ON(sizeof(struct kprof_maps) + KPROF_MAX_MAPPINGS * sizeof(struct kprof_mapping) >
 		     KPROF_MAX_RECORD);
 
@@ -65,6 +65,7 @@ void kprof_stats_read(struct kprof_capture *cap, struct kprof_stats *stats)
 	*stats = (struct kprof_stats){
 		.waits = READ_ONCE(cap->checkpoint.waits),
 		.stacks_missed = READ_ONCE(cap->checkpoint.stacks_missed),
+		.stacks_contended = READ_ONCE(cap->checkpoint.stacks_contended),
 		.threads = atomic_read(&cap->nr_threads),
 		.threads_missed = atomic64_read(&cap->threads_missed),
 		.totals_missed = atomic64_read(&cap->totals_missed),
@@ -81,6 +82,7 @@ void kprof_stats_read(struct kprof_capture *cap, struct kprof_stats *stats)
 		stats->stacks_missed += local_read(&cpu->stacks_missed);
 		stats->stacks_contended += local_read(&cpu->stacks_contended);
 		stats->copies_skipped += local_read(&cpu->copies_skipped);
+		stats->wakers_skipped += local_read(&cpu->wakers_skipped);
 		stats->lost_records += atomic64_read(&cpu->lost.records);
 		stats->lost_cpu_ns += atomic64_read(&cpu->lost.cpu_ns);
 		stats->lost_wait_ns += atomic64_read(&cpu->lost.wait_ns);

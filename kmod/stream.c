@@ -106,6 +106,7 @@ static int read_pass(struct kprof_reader *reader, struct output *out)
 	if (!cap->stream.in_pass)
 		begin_pass(cap);
 
+	kprof_mapsets_describe(cap);
 	kprof_files_flush(cap);
 	err = read_table(cap, out);
 	if (err)

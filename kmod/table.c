@@ -21,26 +21,52 @@ void kprof_table_init(struct kprof_table *table, long max_bytes)
 	table->max_bytes = max_bytes;
 }
 
-static struct kprof_entry *allocate(struct kprof_table *table, size_t size, gfp_t gfp, bool bounded)
+static void *allocate(struct kprof_table *table, size_t size, gfp_t gfp, bool bounded)
 {
-	struct kprof_entry *entry;
+	void *memory;
 
 	if (bounded && atomic_long_read(&table->bytes) + (long)size > table->max_bytes)
 		return NULL;
 
-	entry = gfpflags_allow_blocking(gfp) ? kvzalloc(size, gfp) : kzalloc(size, gfp);
-	if (!entry)
-		return NULL;
+	memory = gfpflags_allow_blocking(gfp) ? kvzalloc(size, gfp) : kzalloc(size, gfp);
+	if (memory)
+		atomic_long_add(size, &table->bytes);
+	return memory;
+}
+
+/* Not in NMI or under scheduler locks. Zeroed memory within the table's bound, or NULL. */
+void *kprof_table_alloc(struct kprof_capture *cap, size_t size, gfp_t gfp)
+{
+	void *memory = allocate(&cap->table, size, gfp, !(gfp & __GFP_NOFAIL));
+
+	if (!memory)
+		atomic64_inc(&cap->names_missed);
+	return memory;
+}
+
+/* Any context. For whoever frees such memory. */
+void kprof_table_uncharge(struct kprof_capture *cap, size_t size)
+{
+	atomic_long_sub(size, &cap->table.bytes);
+}
+
+/* Any context. */
+u64 kprof_table_next_id(struct kprof_capture *cap)
+{
+	return atomic64_inc_return(&cap->table.last_id);
+}
+
+static void init_entry(struct kprof_entry *entry, size_t size, const struct kprof_entry_ops *ops)
+{
 	INIT_LIST_HEAD(&entry->node);
 	entry->bytes = size;
-	atomic_long_add(size, &table->bytes);
-	return entry;
+	entry->ops = ops;
 }
 
 static void destroy(struct kprof_capture *cap, struct kprof_entry *entry)
 {
 	entry->ops->release(cap, entry);
-	atomic_long_sub(entry->bytes, &cap->table.bytes);
+	kprof_table_uncharge(cap, entry->bytes);
 	kvfree(entry);
 }
 
@@ -48,14 +74,12 @@ static void destroy(struct kprof_capture *cap, struct kprof_entry *entry)
 void *kprof_entry_alloc(struct kprof_capture *cap, size_t size, const struct kprof_entry_ops *ops,
 			gfp_t gfp)
 {
-	struct kprof_entry *entry = allocate(&cap->table, size, gfp, true);
+	struct kprof_entry *entry = kprof_table_alloc(cap, size, gfp);
 
-	if (!entry) {
-		atomic64_inc(&cap->names_missed);
+	if (!entry)
 		return NULL;
-	}
-	entry->ops = ops;
-	entry->id = atomic64_inc_return(&cap->table.last_id);
+	init_entry(entry, size, ops);
+	entry->id = kprof_table_next_id(cap);
 	refcount_set(&entry->refs, 1);
 	return entry;
 }
@@ -98,10 +122,11 @@ struct kprof_note *kprof_note_alloc(struct kprof_capture *cap, size_t size, bool
 {
 	struct kprof_entry *entry;
 
-	entry = allocate(&cap->table, sizeof(struct kprof_note) + size, KPROF_GFP_SLEEP, !awaited);
+	size += sizeof(struct kprof_note);
+	entry = allocate(&cap->table, size, KPROF_GFP_SLEEP, !awaited);
 	if (!entry)
 		return NULL;
-	entry->ops = &note_ops;
+	init_entry(entry, size, &note_ops);
 	return container_of(entry, struct kprof_note, entry);
 }
 

@@ -43,7 +43,7 @@ struct kprof_note {
 };
 
 struct kprof_table {
-	spinlock_t lock; /* the lists and pinned; also the hashes of files, cgroups and map sets */
+	spinlock_t lock; /* the lists and pinned; also the hash of cgroups */
 	struct list_head queue; /* yet to be read */
 	struct list_head given; /* descriptions that the reader has */
 	struct kprof_entry *pinned; /* being copied to the reader */
@@ -62,6 +62,10 @@ void kprof_table_set_reader(struct kprof_table *table, bool present);
 bool kprof_table_empty(struct kprof_table *table);
 ssize_t kprof_table_read(struct kprof_capture *cap, char __user *buf, size_t room, bool *emptied);
 void kprof_table_collect(struct kprof_capture *cap);
+
+void *kprof_table_alloc(struct kprof_capture *cap, size_t size, gfp_t gfp);
+void kprof_table_uncharge(struct kprof_capture *cap, size_t size);
+u64 kprof_table_next_id(struct kprof_capture *cap);
 
 void *kprof_entry_alloc(struct kprof_capture *cap, size_t size, const struct kprof_entry_ops *ops,
 			gfp_t gfp);

@@ -23,6 +23,22 @@ static struct kprof_target *find(struct kprof_targets *targets, u16 kind, u64 ke
 	return target;
 }
 
+static bool match_task(struct kprof_targets *targets, struct task_struct *task, u32 *lineage)
+{
+	struct kprof_target *target;
+
+	if (*lineage && !find(targets, KPROF_A_PID, *lineage))
+		*lineage = 0;
+	target = *lineage ? NULL : find(targets, KPROF_A_PID, task->tgid);
+	if (target && target->pid == task_tgid(task) && !READ_ONCE(target->awaits_exec))
+		*lineage = target->key;
+	if (*lineage)
+		return true;
+
+	target = find(targets, KPROF_A_TID, task->pid);
+	return target && target->pid == task_pid(task);
+}
+
 /*
  * Under RCU. *lineage is the PID target that the task's ancestors came from, or 0;
  * it is cleared if that is a target no more, and set if the task's own process is one.
@@ -30,19 +46,10 @@ static struct kprof_target *find(struct kprof_targets *targets, u16 kind, u64 ke
 bool kprof_targets_match(struct kprof_targets *targets, struct task_struct *task, u32 *lineage)
 {
 	struct cgroup *cgrp = task_dfl_cgroup(task);
-	struct kprof_target *target;
 	int level;
 
-	if (*lineage && !find(targets, KPROF_A_PID, *lineage))
-		*lineage = 0;
-	target = *lineage ? NULL : find(targets, KPROF_A_PID, task->tgid);
-	if (target && target->pid == task_tgid(task) && !READ_ONCE(target->awaits_exec))
-		*lineage = target->key;
-	if (*lineage || READ_ONCE(targets->all))
-		return true;
-
-	target = find(targets, KPROF_A_TID, task->pid);
-	if (target && target->pid == task_pid(task))
+	if (((*lineage || READ_ONCE(targets->nr_tasks)) && match_task(targets, task, lineage)) ||
+	    READ_ONCE(targets->all))
 		return true;
 
 	for (level = cgrp->level; level >= 0; level--) {
@@ -96,6 +103,7 @@ static void unlink(struct kprof_targets *targets, struct kprof_target *target)
 	hash_del_rcu(&target->hash_node);
 	list_del(&target->node);
 	targets->nr--;
+	WRITE_ONCE(targets->nr_tasks, targets->nr_tasks - !!target->pid);
 	call_rcu(&target->rcu, free_target_rcu);
 }
 
@@ -116,6 +124,7 @@ static void link(struct kprof_targets *targets, struct kprof_target *target)
 	hash_add_rcu(targets->hash, &target->hash_node, target->key);
 	list_add_tail(&target->node, &targets->list);
 	targets->nr++;
+	WRITE_ONCE(targets->nr_tasks, targets->nr_tasks + !!target->pid);
 }
 
 static int resolve_cgroup(struct kprof_target *target, const struct nlattr *attr,

@@ -23,6 +23,7 @@ struct kprof_target {
 struct kprof_targets {
 	bool all;
 	unsigned int nr;
+	unsigned int nr_tasks; /* those that are a process or a thread */
 	struct list_head list;
 	DECLARE_HASHTABLE(hash, 11);
 };

@@ -11,6 +11,7 @@
 #include <linux/sched/task_stack.h>
 
 #include "capture.h"
+#include "clock.h"
 #include "slot.h"
 
 enum {
@@ -30,7 +31,6 @@ void kprof_subject_release(struct kprof_capture *cap, struct kprof_subject *subj
 	if (subject->identity)
 		kprof_entry_put(cap, &subject->identity->entry);
 	subject->identity = NULL;
-	kprof_proof_adopt(cap, &subject->proof, NULL);
 }
 
 static void add_loss(struct kprof_loss *loss, u64 cpu_ns, u64 wait_ns)
@@ -102,9 +102,11 @@ void kprof_draft_begin(struct kprof_draft *draft, u16 type, u16 size, struct tas
 	draft->trace.rec.type = type;
 	draft->trace.data_offset = size;
 	draft->trace.time = time;
-	draft->trace.pid = task->tgid;
-	draft->trace.tid = task->pid;
-	draft->trace.policy = task->policy;
+	if (likely(task)) {
+		draft->trace.pid = task->tgid;
+		draft->trace.tid = task->pid;
+		draft->trace.policy = task->policy;
+	}
 	draft->kernel = (struct kprof_kernel_stack){ .frames = draft->frames };
 }
 
@@ -198,9 +200,11 @@ static bool room_for_copy(struct kprof_cpu *cpu)
 
 static noinline void rename_subject(struct kprof_capture *cap, struct kprof_subject *subject)
 {
-	struct kprof_identity *old = subject->identity;
-	struct kprof_identity *new = kprof_identity_renew(cap, old, current, KPROF_GFP_ATOMIC);
+	struct kprof_identity *old = subject->identity, *new;
+	struct kprof_names names;
 
+	kprof_identity_names(old, current, &names);
+	new = kprof_identity_renew(cap, old, &names, KPROF_GFP_ATOMIC);
 	if (!new)
 		return;
 	/* Pairs with the acquire in a checkpoint. */
@@ -228,10 +232,8 @@ void kprof_draft_commit(struct kprof_cpu *cpu, struct kprof_draft *draft, struct
 
 	if (regs) {
 		user->view.cap = cap;
-		user->view.proof = &subject->proof;
 		user->view.mm = current->mm;
-		user->view.gfp = gfp;
-		user->view.lock = KPROF_MM_UNTRIED;
+		user->view.may_wake = gfp;
 		user->task = current;
 		user->regs = regs;
 		user->full = READ_ONCE(cap->copy_stacks) && room_for_copy(cpu);
@@ -243,11 +245,8 @@ void kprof_draft_commit(struct kprof_cpu *cpu, struct kprof_draft *draft, struct
 	trace = kprof_ring_reserve(&cpu->ring, &draft->claim, size);
 	if (likely(trace)) {
 		end = write_draft(draft, trace);
-		if (regs) {
+		if (regs)
 			end = kprof_ustack_write(user, trace, end);
-			if (unlikely(!gfp))
-				subject->wants_maps = user->view.stale;
-		}
 		size = (void *)end - (void *)trace;
 		trace->rec.size = size;
 		count(cpu, trace);
@@ -284,11 +283,8 @@ void kprof_draft_defer(struct kprof_cpu *cpu, struct kprof_draft *draft, struct 
 	draft->task = task;
 	draft->has_user = !kprof_task_is_kernel(task);
 	draft->switches = kprof_switches(task);
-	/* After an NMI in user code, the caller has set these, and the irq_work saves its own. */
-	if (draft->trace.stack_flags & KPROF_STACK_IN_KERNEL) {
-		draft->ip = instruction_pointer(regs);
-		draft->sp = user_stack_pointer(regs);
-	}
+	draft->ip = instruction_pointer(regs);
+	draft->sp = user_stack_pointer(regs);
 	barrier();
 	WRITE_ONCE(draft->stage, DRAFT_DEFERRED);
 	irq_work_queue(&cpu->work);
@@ -326,6 +322,16 @@ static noinline void describe_waker(struct kprof_cpu *cpu)
 	subject->identity = kprof_identity_new(cpu->cap, current, KPROF_GFP_ATOMIC);
 }
 
+/*
+ * Whether the thread has left the system call or fault in which its kernel stack was taken.
+ * After an NMI in user code it may run on until the irq_work, but that is only more skid.
+ */
+static bool has_returned(const struct kprof_draft *draft, struct pt_regs *regs)
+{
+	return (draft->ip != instruction_pointer(regs) || draft->sp != user_stack_pointer(regs)) &&
+	       draft->trace.stack_flags & KPROF_STACK_IN_KERNEL;
+}
+
 static void finish(struct kprof_cpu *cpu, struct kprof_draft *draft)
 {
 	struct pt_regs *regs = task_pt_regs(current);
@@ -337,39 +343,12 @@ static void finish(struct kprof_cpu *cpu, struct kprof_draft *draft)
 
 	if (unlikely(draft->subject == &cpu->waker))
 		describe_waker(cpu);
-	if (unlikely(!kprof_user_stack_readable(current) ||
-		     draft->ip != instruction_pointer(regs) ||
-		     draft->sp != user_stack_pointer(regs))) {
+	if (unlikely(!kprof_user_stack_readable(current) || has_returned(draft, regs))) {
 		if (!kprof_task_is_kernel(current))
 			draft->trace.stack_flags |= KPROF_STACK_USER_MISSING;
 		regs = NULL;
 	}
 	kprof_draft_commit(cpu, draft, regs, KPROF_GFP_ATOMIC);
-}
-
-/* Takes the map set that a sample under the run-queue lock could not. */
-static noinline void renew_maps(struct kprof_capture *cap)
-{
-	struct kprof_slot *slot = kprof_slot_find(cap, current);
-	u64 ip = instruction_pointer(task_pt_regs(current));
-	struct kprof_view view = { .cap = cap, .mm = current->mm, .gfp = KPROF_GFP_ATOMIC };
-
-	if (!slot || !kprof_user_stack_readable(current))
-		return;
-	view.proof = &slot->subject.proof;
-	kprof_view_open(&view);
-	kprof_view_prove(&view, &ip, 1, true);
-	kprof_view_close(&view);
-}
-
-/* In the switch-in of the subject's thread. */
-void kprof_subject_renew_maps(struct kprof_cpu *cpu, struct kprof_subject *subject)
-{
-	if (!cpu_online(cpu->id))
-		return;
-	subject->wants_maps = false;
-	WRITE_ONCE(cpu->renew_maps, true);
-	irq_work_queue(&cpu->work);
 }
 
 static void run_deferred(struct irq_work *work)
@@ -383,10 +362,8 @@ static void run_deferred(struct irq_work *work)
 			finish(cpu, &cpu->drafts[i]);
 	}
 
-	if (unlikely(READ_ONCE(cpu->renew_maps))) {
-		WRITE_ONCE(cpu->renew_maps, false);
-		renew_maps(cpu->cap);
-	}
+	if (unlikely(READ_ONCE(cpu->resume_clocks)))
+		kprof_clocks_resume(cpu);
 	if (unlikely(READ_ONCE(cpu->wake_reader))) {
 		WRITE_ONCE(cpu->wake_reader, false);
 		wake_up_interruptible(&cpu->cap->wait);
@@ -397,4 +374,5 @@ static void run_deferred(struct irq_work *work)
 void kprof_trace_init_cpu(struct kprof_cpu *cpu)
 {
 	cpu->work = IRQ_WORK_INIT_HARD(run_deferred);
+	INIT_CSD(&cpu->resume_call, kprof_clocks_resume, cpu);
 }

@@ -17,11 +17,9 @@ struct kprof_cpu;
 struct kprof_settings;
 struct kprof_slot;
 
-/* What names a thread's traces. Changed only by that thread's CPU, with interrupts off. */
+/* Whose a trace is. Changed only by that thread's CPU, with interrupts off. */
 struct kprof_subject {
 	struct kprof_identity *identity;
-	struct kprof_proof proof;
-	bool wants_maps; /* its set fell short where no better one could be taken */
 };
 
 struct kprof_loss {
@@ -70,7 +68,6 @@ void kprof_trace_lose_sample(struct kprof_cpu *cpu, struct kprof_slot *slot, uns
 void kprof_trace_lose_wait(struct kprof_cpu *cpu, struct kprof_slot *slot,
 			   const struct kprof_wait *wait);
 void kprof_trace_take_loss(struct kprof_cpu *cpu, struct kprof_lost *rec);
-void kprof_subject_renew_maps(struct kprof_cpu *cpu, struct kprof_subject *subject);
 void kprof_subject_release(struct kprof_capture *cap, struct kprof_subject *subject);
 
 /* During exec the old registers meet the new address space. */

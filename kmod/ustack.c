@@ -2,16 +2,15 @@
 /*
  * User stacks: the frame-pointer chain, and a copy for unwinding elsewhere.
  *
- * The current task's is read with interrupts off, but never in NMI or after
- * switch_mm() has begun, so its own address space is the one that is loaded.
- * Another task's is read in process context. Neither takes a page fault.
+ * They are read with interrupts off, while the thread's address space is loaded: so never
+ * in NMI or after switch_mm() has begun. No page is faulted in.
  */
-#include <linux/highmem.h>
 #include <linux/nospec.h>
 #include <linux/sizes.h>
 #include <linux/uaccess.h>
 
 #include "capture.h"
+#include "page.h"
 #include "ustack.h"
 
 #define FP_HINT_SIZE   512U
@@ -34,21 +33,6 @@ size_t kprof_ustack_max_size(const struct kprof_settings *set)
 	return room_for(set->max_depth, max(set->stack_copy, AUTO_HINT_SIZE));
 }
 
-/* Within one page. */
-static noinline bool read_remote(struct mm_struct *mm, void *to, unsigned long addr, size_t len)
-{
-	struct vm_area_struct *vma = vma_lookup(mm, addr);
-	struct page *page;
-
-	/* Without a VMA, GUP might grow the stack. In hugetlb memory, 6.1's ignores FOLL_NOFAULT. */
-	if (!vma || vma->vm_flags & VM_HUGETLB ||
-	    kprof_get_remote_page(mm, addr, FOLL_NOFAULT, &page) != 1)
-		return false;
-	memcpy_from_page(to, page, offset_in_page(addr), len);
-	put_page(page);
-	return true;
-}
-
 /* By words: these are short, and hardened usercopy may take locks. len is a multiple of 4. */
 static __always_inline bool read_local(void *to, unsigned long addr, size_t len)
 {
@@ -68,12 +52,20 @@ fault:
 	return false;
 }
 
+/* These two read within one page. The first is for where a fault is likely. */
+static noinline bool read_by_page(struct kprof_ustack *stack, void *to, unsigned long addr,
+				  size_t len)
+{
+	int err = kprof_page_read(stack->view.mm, to, addr, len);
+
+	stack->swapped |= err == -EBUSY;
+	return !err;
+}
+
 static __always_inline bool read_piece(struct kprof_ustack *stack, void *to, unsigned long addr,
 				       size_t len)
 {
-	if (likely(stack->task == current))
-		return read_local(to, addr, len);
-	return read_remote(stack->view.mm, to, addr, len);
+	return likely(read_local(to, addr, len)) || read_by_page(stack, to, addr, len);
 }
 
 struct chain {
@@ -81,6 +73,7 @@ struct chain {
 	unsigned long fp;
 	unsigned long floor; /* records only ever lie higher */
 	unsigned long limit;
+	bool faulted;
 };
 
 /* The common case, in a single window of user access. Out of line, to have all registers. */
@@ -96,46 +89,63 @@ static noinline void follow_local(struct chain *chain)
 	do {
 		/* 0 from the limit on, also in speculation. */
 		unsigned long record = array_index_nospec(fp, limit);
-		u64 addr;
+		u64 addr, caller;
 
 		if (unlikely(record <= floor))
 			break;
-		unsafe_get_user(addr, (const u64 __user *)record + 1, out);
-		unsafe_get_user(fp, (const u64 __user *)record, fault);
+		unsafe_get_user(addr, (const u64 __user *)record + 1, fault);
+		unsafe_get_user(caller, (const u64 __user *)record, fault);
 		*next = addr;
 		floor = record;
+		fp = caller;
 	} while (++next != end);
 	goto out;
 fault:
-	fp = floor;
+	chain->faulted = true;
 out:
 	user_access_end();
 	chain->next = next;
+	chain->floor = floor;
 	chain->fp = fp;
+}
+
+/* After a fault the next page is likely to fault too, and a look at its page table is cheaper. */
+static bool read_record(struct kprof_ustack *stack, struct chain *chain, void *to, size_t size)
+{
+	size_t first = min_t(size_t, size, PAGE_SIZE - offset_in_page(chain->fp));
+
+	if (!chain->faulted && read_local(to, chain->fp, size))
+		return true;
+	chain->faulted = true;
+	return read_by_page(stack, to, chain->fp, first) &&
+	       (first == size || read_by_page(stack, to + first, chain->fp + first, size - first));
 }
 
 static noinline void follow_slowly(struct kprof_ustack *stack, struct chain *chain)
 {
-	size_t word = stack->frame.compat ? sizeof(u32) : sizeof(u64);
+	bool compat = stack->frame.compat;
+	size_t word = compat ? sizeof(u32) : sizeof(u64);
+	union {
+		u64 wide[2];
+		u32 narrow[2];
+	} record;
 
-	while (chain->next < chain->end && chain->fp > chain->floor && !(chain->fp % word)) {
-		/* Both supported architectures are little-endian. */
-		u64 caller = 0, addr = 0;
-
-		if (!read_piece(stack, &caller, chain->fp, word) ||
-		    !read_piece(stack, &addr, chain->fp + word, word))
-			return;
-		*chain->next++ = addr;
+	while (chain->next < chain->end && chain->fp > chain->floor && !(chain->fp % word) &&
+	       read_record(stack, chain, &record, 2 * word)) {
+		*chain->next++ = compat ? record.narrow[1] : record.wide[1];
 		chain->floor = chain->fp;
-		chain->fp = caller;
+		chain->fp = compat ? record.narrow[0] : record.wide[0];
 	}
 }
 
 static __always_inline void follow(struct kprof_ustack *stack, struct chain *chain)
 {
-	if (likely(stack->task == current && !stack->frame.compat && chain->floor < chain->limit))
+	if (likely(!stack->frame.compat && chain->floor < chain->limit)) {
 		follow_local(chain);
-	else if (stack->frame.chained)
+		if (likely(!chain->faulted))
+			return;
+	}
+	if (stack->frame.chained)
 		follow_slowly(stack, chain);
 }
 
@@ -157,7 +167,8 @@ static noinline unsigned long guess_record(struct kprof_ustack *stack)
 			if (word > slot && word - slot < STACK_REACH &&
 			    !(word % (2 * sizeof(u64))) &&
 			    read_piece(stack, &ret, word + sizeof(u64), sizeof(ret)) &&
-			    kprof_view_judge(&stack->view, ret & stack->frame.address_mask) > 0)
+			    kprof_view_judge(&stack->view, ret & stack->frame.address_mask) ==
+				    KPROF_IS_CODE)
 				return word;
 		}
 	}
@@ -176,6 +187,7 @@ static __always_inline unsigned int walk(struct kprof_ustack *stack, struct kpro
 		.floor = stack->frame.sp - KPROF_ARCH_RECORD_SLACK - 1,
 		.limit = TASK_SIZE_MAX - 2 * sizeof(u64),
 	};
+	bool unsure;
 	u64 *frame;
 
 	frames[0] = stack->frame.ip;
@@ -192,7 +204,9 @@ static __always_inline unsigned int walk(struct kprof_ustack *stack, struct kpro
 			*frame &= stack->frame.address_mask;
 	}
 
-	good = kprof_view_prove(&stack->view, frames, nr, stack->full);
+	good = kprof_view_count_code(&stack->view, frames, nr, &unsure);
+	if (unlikely(unsure))
+		trace->stack_flags |= KPROF_STACK_CONTENDED;
 	if (unlikely(good < nr))
 		/* Past a break in the chain the words are the program's data. */
 		memset(frames + max(good, 1U), 0, (nr - max(good, 1U)) * sizeof(*frames));
@@ -222,32 +236,35 @@ static noinline unsigned int walk_from_guess(struct kprof_ustack *stack, struct 
 /* Returns the bytes copied. A page that was never touched is zeros, if the stack goes on. */
 static size_t copy(struct kprof_ustack *stack, void *to)
 {
+	bool swapped = stack->swapped;
 	size_t done = 0;
 
+	stack->swapped = false;
 	while (done < stack->copy_size) {
 		unsigned long addr = stack->frame.sp + done;
 		size_t len = min_t(size_t, stack->copy_size - done,
 				   PAGE_SIZE - offset_in_page(addr));
 
 		if (!read_piece(stack, to + done, addr, len)) {
-			if (!stack->bounded)
-				return round_down(done, sizeof(u64));
+			if (!stack->bounded || stack->swapped)
+				break;
 			memset(to + done, 0, len);
 		}
 		done += len;
 	}
-	return done;
+	stack->swapped |= swapped;
+	return round_down(done, sizeof(u64));
 }
 
 /* Whether a word may stay: in a full copy all but unproved code, else only what unwinds. */
 static __always_inline bool may_keep(struct kprof_ustack *stack, unsigned long word)
 {
+	enum kprof_verdict verdict;
+
 	if (word - stack->frame.sp < STACK_REACH && !stack->full)
 		return true;
-	word &= stack->frame.address_mask;
-	if (word - stack->view.leaf_start < stack->view.leaf_size)
-		return true;
-	return kprof_view_judge(&stack->view, word) + stack->full > 0;
+	verdict = kprof_view_judge(&stack->view, word & stack->frame.address_mask);
+	return verdict == KPROF_IS_CODE || (stack->full && verdict == KPROF_NOT_LISTED);
 }
 
 static void scrub(struct kprof_ustack *stack, void *data, size_t size)
@@ -272,10 +289,11 @@ static u64 *write_copy(struct kprof_ustack *stack, struct kprof_trace *trace, u6
 {
 	const struct kprof_user_frame *frame = &stack->frame;
 	bool fp_in_stack = frame->fp + KPROF_ARCH_RECORD_SLACK - frame->sp < STACK_REACH;
+	bool as_it_is = stack->full && stack->view.trusted;
 
 	out[KPROF_REG_SP] = frame->sp;
 	out[KPROF_REG_FP] = stack->full || fp_in_stack ? frame->fp : 0;
-	out[KPROF_REG_LR] = frame->lr && may_keep(stack, frame->lr) ? frame->lr : 0;
+	out[KPROF_REG_LR] = frame->lr && (as_it_is || may_keep(stack, frame->lr)) ? frame->lr : 0;
 	trace->nr_regs = KPROF_REG_DWARF;
 	if (stack->full)
 		trace->nr_regs += kprof_arch_dwarf_regs(out + KPROF_REG_DWARF, stack->regs);
@@ -286,7 +304,7 @@ static u64 *write_copy(struct kprof_ustack *stack, struct kprof_trace *trace, u6
 	trace->copy_size = copy(stack, out);
 	if (stack->copy_cut && trace->copy_size == stack->copy_size)
 		trace->stack_flags |= KPROF_STACK_COPY_CUT;
-	if (!stack->full || !stack->view.proof->all)
+	if (!as_it_is)
 		scrub(stack, out, trace->copy_size);
 	return out + trace->copy_size / sizeof(*out);
 }
@@ -321,36 +339,35 @@ size_t kprof_ustack_plan(struct kprof_ustack *stack)
 	return room_for(set->max_depth, stack->copy_size);
 }
 
-/* Writes the user frames, registers and copy, closes the view, and returns their end. */
+/* Writes the user frames, registers and copy, and returns their end. */
 u64 *kprof_ustack_write(struct kprof_ustack *stack, struct kprof_trace *trace, u64 *out)
 {
-	bool local = stack->task == current;
+	struct kprof_view *view = &stack->view;
 	unsigned int good;
 
-	if (local)
-		pagefault_disable();
-	kprof_view_open(&stack->view);
+	pagefault_disable();
+	kprof_view_open(view);
+	stack->swapped = false;
 
 	good = walk(stack, trace, out);
 	if (unlikely(good == 1 && stack->copy_cut && !stack->frame.compat &&
 		     !(trace->stack_flags & KPROF_STACK_USER_CUT)))
 		good = walk_from_guess(stack, trace, out);
-	if (likely(good)) {
-		trace->maps = stack->view.proof->set->entry.id;
-		trace->nr_user = good;
-		out = write_copy(stack, trace, out + good);
-	} else {
-		/* The instruction pointer is no secret, but has no name. */
-		trace->nr_user = 1;
-		out++;
+
+	/* The instruction pointer is no secret, even if it has no name. */
+	trace->nr_user = max(good, 1U);
+	out += trace->nr_user;
+	if (likely(view->set && (good || view->trusted))) {
+		trace->maps = view->set->id;
+		out = write_copy(stack, trace, out);
 	}
-	if (unlikely(stack->view.stale))
+
+	if (unlikely(!view->complete) && view->trusted)
 		trace->stack_flags |= KPROF_STACK_CONTENDED;
+	if (unlikely(stack->swapped))
+		trace->stack_flags |= KPROF_STACK_SWAPPED;
 	if (unlikely(stack->frame.compat))
 		trace->stack_flags |= KPROF_STACK_USER_32;
-
-	kprof_view_close(&stack->view);
-	if (local)
-		pagefault_enable();
+	pagefault_enable();
 	return out;
 }

@@ -4,14 +4,14 @@
 
 #include "arch.h"
 #include "kprof.h"
-#include "maps.h"
+#include "view.h"
 
 struct kprof_settings;
 
 /* The user half of one trace. */
 struct kprof_ustack {
 	struct kprof_view view;
-	struct task_struct *task; /* if it is not current, the view holds mmap_lock */
+	struct task_struct *task; /* current, or a sleeper whose mm a work item has loaded */
 	struct pt_regs *regs;
 	bool full; /* copy the stack as it is */
 
@@ -19,6 +19,7 @@ struct kprof_ustack {
 	u32 copy_size;
 	bool bounded; /* the top of the stack is known */
 	bool copy_cut;
+	bool swapped; /* a page of it is not in memory */
 };
 
 size_t kprof_ustack_max_size(const struct kprof_settings *set);

@@ -16,9 +16,7 @@ probes='VM_FLAGS_MOD vm_flags_mod(vma, 0, 0)
 FILE_USER_PATH file_user_path(vma->vm_file)
 INODE_GET_CTIME inode_get_ctime(file_inode(vma->vm_file))
 INODE_GET_MTIME inode_get_mtime(file_inode(vma->vm_file))
-GUP_VMAS get_user_pages_remote(vma->vm_mm, 0, 1, 0, NULL, NULL, NULL)
 SCHED_DELAYED current->se.sched_delayed
-MM_LOCK_SEQCOUNT vma->vm_mm->mm_lock_seq.sequence
 U64_CLONE_FLAGS check_trace_callback_type_task_newtask((void (*)(void *, struct task_struct *, u64))0)'
 
 {

@@ -306,7 +306,7 @@ static const struct kprof_file *own_file(struct stream *s)
 	return NULL;
 }
 
-CASE(a_mapped_file_is_described_and_held_for_a_while)
+CASE(a_mapped_file_is_described_and_served_while_it_is_followed)
 {
 	struct stream *s = stream_start(SELF, A_CLOCK(500));
 	struct kprof_open_file open_file = { .id = ~0ULL };

@@ -193,7 +193,7 @@ struct kprof_header {
 #define KPROF_STACK_USER_32	 0x0010 /* 32-bit code: the copy's words are 4 bytes */
 #define KPROF_STACK_SCRUBBED	 0x0020 /* in the copy, all but code and stack addresses is 0 */
 #define KPROF_STACK_COPY_CUT	 0x0040 /* the stack may go on past the copy */
-#define KPROF_STACK_CONTENDED	 0x0080 /* mmap_lock was busy: unproved frames were left out */
+#define KPROF_STACK_CONTENDED	 0x0080 /* the mappings were in doubt: frames may be missing */
 #define KPROF_STACK_IN_KERNEL	 0x0100 /* the thread was in the kernel, with or without frames */
 #define KPROF_STACK_IN_IRQ	 0x0200 /* and there in an interrupt or a softirq */
 /*
@@ -201,6 +201,8 @@ struct kprof_header {
  * record in the copy. Use user[1] and on only where unwinding the copy bears them out.
  */
 #define KPROF_STACK_FP_GUESSED 0x0400
+/* The chain or the copy ends at a page that is in swap, or on its way to another node. */
+#define KPROF_STACK_SWAPPED 0x0800
 
 /* Indices into a trace's registers. */
 enum kprof_reg {
@@ -339,7 +341,8 @@ struct kprof_stats {
 	__u64 cpus_failed; /* times that a CPU came online and got no event or ring */
 	__u64 unread_bytes; /* in the rings now */
 	__u64 table_bytes; /* in descriptions now */
-	__u64 reserved[8];
+	__u64 wakers_skipped; /* not recorded, past 1,000 a second on one CPU */
+	__u64 reserved[7];
 	struct kprof_event_stats events[KPROF_MAX_EVENTS];
 };
 
@@ -396,11 +399,12 @@ struct kprof_mapping {
 };
 
 /* A MAPS's rec.flags */
-#define KPROF_MAPS_CUT 0x01 /* the process has over KPROF_MAX_MAPPINGS */
+#define KPROF_MAPS_CUT 0x01 /* some are left out: over KPROF_MAX_MAPPINGS, or no memory */
 
 /*
- * Executable mappings in address order. Processes may share one, and it is only
- * known to be right for the frames and the copy of a trace that refers to it.
+ * Executable mappings in address order. Processes may share one. It may list code
+ * that was unmapped or is not executable now, until something else is mapped there,
+ * so it is only known to be right for the frames and the copy of a trace that refers to it.
  */
 struct kprof_maps {
 	struct kprof_record rec;
@@ -478,9 +482,11 @@ struct kprof_symbol {
 #define KPROF_IOC_CHECKPOINT _IO(KPROF_IOC_MAGIC, 0x42)
 /*
  * Returns an O_PATH descriptor of a mapped file, to reopen through /proc/self/fd.
- * A file is held for 3 s after each new MAPS that lists it, and gives ESTALE
- * later. Takes what /proc/PID/map_files takes: CAP_SYS_PTRACE, and CAP_SYS_ADMIN
- * or CAP_CHECKPOINT_RESTORE.
+ * It works for as long as a followed process maps the file. It also works for 0.25 s
+ * after the file is mapped, and after the exit of a process whose MAPS is new: so ask
+ * on reading a FILE, and a MAPS that lists it. Later it gives ESTALE; and EAGAIN if the
+ * process's mmap_lock stays taken for 20 ms. Takes what /proc/PID/map_files takes:
+ * CAP_SYS_PTRACE, and CAP_SYS_ADMIN or CAP_CHECKPOINT_RESTORE.
  */
 #define KPROF_IOC_OPEN_FILE _IOW(KPROF_IOC_MAGIC, 0x43, struct kprof_open_file)
 /* Names a kernel address, or gives ENOENT. Needs no capture, but CAP_SYSLOG. */

@@ -92,8 +92,7 @@ static bool check_sampling(struct kprof_control *control)
 		say(OK, "sampling",
 		    "a probe capture from " KPROF_DEVICE " got its cpu-clock events");
 	else
-		say(WARN, "sampling", "cpu-clock %s: see kernel.perf_event_max_sample_rate",
-		    probe_text(result));
+		say(WARN, "sampling", "cpu-clock %s", probe_text(result));
 
 	event_parse("cycles", &event);
 	result = probe_fire(control, &event, &err);

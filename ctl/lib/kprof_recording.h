@@ -74,6 +74,7 @@ enum kprof_frame_kind {
 	KPROF_FRAME_TRUNCATED = 1, /* the root is missing: past the depth or copy limit */
 	KPROF_FRAME_BROKEN = 2, /* the root is missing: unwinding failed */
 	KPROF_FRAME_KERNEL = 3, /* stands for kernel frames that were withheld */
+	KPROF_FRAME_SWAPPED = 4, /* the root is missing: its part of the stack was in swap */
 };
 
 struct kprof_frame {
@@ -112,10 +113,11 @@ struct kprof_stack {
 };
 
 /* kprof_site.flags */
-#define KPROF_SITE_USER	  0x01 /* the thread has a user stack */
-#define KPROF_SITE_WHOLE  0x02 /* and it was unwound to the root */
-#define KPROF_SITE_IN_IRQ 0x04
-#define KPROF_SITE_COPIED 0x08 /* it came with a full stack copy */
+#define KPROF_SITE_USER	   0x01 /* the thread has a user stack */
+#define KPROF_SITE_WHOLE   0x02 /* and it was unwound to the root */
+#define KPROF_SITE_IN_IRQ  0x04
+#define KPROF_SITE_COPIED  0x08 /* it came with a full stack copy */
+#define KPROF_SITE_NO_MAPS 0x10 /* it is not whole, and the module was unsure of the mappings */
 
 /* A kprof_trace with its stack interned. rec.flags are the original's. */
 struct kprof_site {

@@ -72,6 +72,8 @@ const char *code_add_frame(struct builder *b, const struct kprof_frame *rec)
 		add_marker(b, "[truncated]", PROFILE_FRAME_GAP);
 	} else if (rec->kind == KPROF_FRAME_BROKEN) {
 		add_marker(b, "[broken]", PROFILE_FRAME_GAP);
+	} else if (rec->kind == KPROF_FRAME_SWAPPED) {
+		add_marker(b, "[swapped]", PROFILE_FRAME_GAP);
 	} else if (rec->kind == KPROF_FRAME_KERNEL) {
 		add_marker(b, "[kernel]", PROFILE_FRAME_KERNEL);
 	} else {

@@ -76,23 +76,51 @@ static void note_merging(struct builder *b)
 	}
 }
 
-static bool is_truncated(struct builder *b, uint32_t stack)
+static bool has_root(const struct profile *p, uint32_t stack, const char *marker)
 {
-	const struct profile *p = &b->profile;
-
 	while (p->stacks[stack].caller)
 		stack = p->stacks[stack].caller;
-	return !strcmp(p->lines[p->locations[p->stacks[stack].location].lines].function,
-		       "[truncated]");
+	return !strcmp(p->lines[p->locations[p->stacks[stack].location].lines].function, marker);
 }
 
+/* Why a user stack is not whole. */
 enum shortfall {
 	NO_COPIES,
 	COPY_MISSED,
 	TRUNCATED,
 	BROKEN,
+	SWAPPED,
+	NO_MAPS,
 	NR_SHORTFALLS
 };
+
+static enum shortfall shortfall_of(const struct profile *p, const struct profile_row *row)
+{
+	if (has_root(p, row->stack, "[swapped]"))
+		return SWAPPED;
+	if (has_root(p, row->stack, "[truncated]"))
+		return TRUNCATED;
+	if (row->flags & PROFILE_ROW_NO_MAPS)
+		return NO_MAPS;
+	return row->flags & PROFILE_ROW_COPIED ? BROKEN : NO_COPIES;
+}
+
+/* These two are no fault of the program's, and are told however few they are. */
+static void note_unread_stacks(struct builder *b, const uint64_t *counts)
+{
+	if (counts[SWAPPED])
+		builder_note(
+			b, false,
+			"%" PRIu64
+			" stack%s [swapped]: the outer frames were in swap, and kprof brings no page back in. The time is kept.",
+			counts[SWAPPED], counts[SWAPPED] == 1 ? " is" : "s are");
+	if (counts[NO_MAPS])
+		builder_note(
+			b, false,
+			"%" PRIu64
+			" stack%s early because the process's mappings were not known yet: it had just become a target, its mmap_lock was stuck, or kprobes are off. The time is kept.",
+			counts[NO_MAPS], counts[NO_MAPS] == 1 ? " ends" : "s end");
+}
 
 static void note_broken_stacks(struct builder *b)
 {
@@ -105,24 +133,26 @@ static void note_broken_stacks(struct builder *b)
 			"are [truncated]: raise --max-depth, or the bytes copied (--call-graph dwarf,65536).",
 		[BROKEN] =
 			"are [broken] in code that has neither unwind tables nor frame pointers, or whose file was gone: build it with -fno-omit-frame-pointer.",
+		[SWAPPED] = "were in swap.",
+		[NO_MAPS] = "are in mappings that were not known yet.",
 	};
 	uint64_t counts[NR_SHORTFALLS] = { 0 }, copied = 0;
 	const struct profile *p = &b->profile;
 	enum shortfall worst = NO_COPIES;
 
-	if (p->whole_stacks >= LOW_WHOLE_SHARE * p->user_stacks)
-		return;
 	for (const struct profile_row *row = p->rows; row < p->rows + p->nr_rows; row++) {
-		enum shortfall cause = row->flags & PROFILE_ROW_COPIED ? BROKEN : NO_COPIES;
+		enum shortfall cause;
 
 		copied += row->flags & PROFILE_ROW_COPIED ? row->count : 0;
 		if ((row->flags & (PROFILE_ROW_USER | PROFILE_ROW_WHOLE)) != PROFILE_ROW_USER)
 			continue;
-		if (is_truncated(b, row->stack))
-			cause = TRUNCATED;
+		cause = shortfall_of(p, row);
 		counts[cause] += row->count;
 		worst = counts[cause] > counts[worst] ? cause : worst;
 	}
+	note_unread_stacks(b, counts);
+	if (p->whole_stacks >= LOW_WHOLE_SHARE * p->user_stacks)
+		return;
 	warn(b, "Only %" PRIu64 "%% of user stacks are whole. Most of the rest %s",
 	     100 * p->whole_stacks / p->user_stacks,
 	     cures[worst == NO_COPIES && copied ? COPY_MISSED : worst]);

@@ -29,7 +29,7 @@ enum profile_frame_kind {
 	PROFILE_FRAME_USER,
 	PROFILE_FRAME_KERNEL,
 	PROFILE_FRAME_STATE, /* [sleep] */
-	PROFILE_FRAME_GAP, /* [lost], [broken], [truncated] */
+	PROFILE_FRAME_GAP, /* [lost], [broken], [truncated], [swapped] */
 	PROFILE_FRAME_WAKER, /* [woken by], and the process or [interrupt] that follows it */
 };
 
@@ -114,10 +114,11 @@ struct profile_access {
 };
 
 /* profile_row.flags */
-#define PROFILE_ROW_LOST   0x01 /* time whose records were dropped; the stack is [lost] */
-#define PROFILE_ROW_USER   0x02 /* the thread has a user stack */
-#define PROFILE_ROW_WHOLE  0x04 /* and it reaches the root */
-#define PROFILE_ROW_COPIED 0x08 /* it was unwound from a full copy */
+#define PROFILE_ROW_LOST    0x01 /* time whose records were dropped; the stack is [lost] */
+#define PROFILE_ROW_USER    0x02 /* the thread has a user stack */
+#define PROFILE_ROW_WHOLE   0x04 /* and it reaches the root */
+#define PROFILE_ROW_COPIED  0x08 /* it was unwound from a full copy */
+#define PROFILE_ROW_NO_MAPS 0x10 /* it ends where the mappings were not known */
 
 /* All samples that agree in the fields up to flags. A wait is in two rows: blocked and runnable. */
 struct profile_row {

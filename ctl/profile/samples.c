@@ -71,7 +71,8 @@ static uint32_t site_row(struct builder *b, const struct kprof_site *site, struc
 	if (site->flags & KPROF_SITE_USER)
 		row->flags = PROFILE_ROW_USER |
 			     (site->flags & KPROF_SITE_WHOLE ? PROFILE_ROW_WHOLE : 0) |
-			     (site->flags & KPROF_SITE_COPIED ? PROFILE_ROW_COPIED : 0);
+			     (site->flags & KPROF_SITE_COPIED ? PROFILE_ROW_COPIED : 0) |
+			     (site->flags & KPROF_SITE_NO_MAPS ? PROFILE_ROW_NO_MAPS : 0);
 	return task->task;
 }
 

@@ -22,7 +22,7 @@ struct emitter {
 	uint32_t output;
 	uint32_t nr_objects, nr_frames, nr_stacks;
 	struct map stacks; /* caller and frame, to the stack */
-	struct number marks[KPROF_FRAME_KERNEL + 1]; /* the frames that stand for no code */
+	struct number marks[KPROF_FRAME_SWAPPED + 1]; /* the frames that stand for no code */
 };
 
 static inline uint32_t number_get(const struct emitter *out, struct number number)

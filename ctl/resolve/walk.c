@@ -121,9 +121,13 @@ static void add_user_frames(struct walker *walker, struct walk *walk)
 		walk->flags |= KPROF_SITE_COPIED;
 	if (end == UNWIND_WHOLE)
 		walk->flags |= KPROF_SITE_WHOLE;
+	else if (trace->stack_flags & KPROF_STACK_SWAPPED)
+		walk_add_mark(walk, KPROF_FRAME_SWAPPED);
 	else
 		walk_add_mark(walk,
 			      end == UNWIND_TRUNCATED ? KPROF_FRAME_TRUNCATED : KPROF_FRAME_BROKEN);
+	if (end == UNWIND_BROKEN && trace->stack_flags & KPROF_STACK_CONTENDED)
+		walk->flags |= KPROF_SITE_NO_MAPS;
 	array_reserve(&walk->frames, walk->frames.n + u->nr_frames);
 	next = walk->frames.v + walk->frames.n;
 	walk->frames.n += u->nr_frames;

@@ -59,11 +59,12 @@ static void check_header(const struct kprof_header *rec)
 static void check_trace(const struct stream *s, const struct kprof_trace *rec, size_t size)
 {
 	size_t words = rec->nr_kernel + rec->nr_user + rec->nr_regs;
+	const struct kprof_maps *maps;
 
 	RULE(rec->data_offset == size);
 	RULE(rec->rec.size == size + 8 * words + rec->copy_size);
 	RULE(!rec->reserved);
-	RULE(rec->stack_flags < 2 * KPROF_STACK_FP_GUESSED);
+	RULE(rec->stack_flags < 2 * KPROF_STACK_SWAPPED);
 	RULE(rec->rec.type == KPROF_RECORD_SAMPLE || !rec->event);
 	RULE(rec->rec.type == KPROF_RECORD_WAIT || (!rec->state && !rec->rec.flags));
 	RULE(rec->cpu < s->header->nr_cpus);
@@ -73,8 +74,9 @@ static void check_trace(const struct stream *s, const struct kprof_trace *rec, s
 	RULE(!rec->task || stream_knows(s, KPROF_RECORD_TASK, rec->task));
 	RULE(!rec->maps || stream_knows(s, KPROF_RECORD_MAPS, rec->maps));
 
-	/* Nothing but executable memory is given as a frame. */
-	if (rec->maps && !(rec->stack_flags & KPROF_STACK_CONTENDED))
+	/* Nothing but executable memory is given as a frame. A MAPS that is cut may lack some. */
+	maps = rec->maps ? stream_find(s, KPROF_RECORD_MAPS, rec->maps) : NULL;
+	if (maps && !(maps->rec.flags & KPROF_MAPS_CUT))
 		for (size_t i = 1; i < rec->nr_user; i++)
 			RULE(trace_mapping(s, rec, trace_user(rec)[i]) ||
 			     trace_mapping(s, rec, trace_user(rec)[i] - 1));

@@ -147,7 +147,8 @@ static const struct pin layouts[] = {
 	FIELD(stats, cpus_failed, 104, 8),
 	FIELD(stats, unread_bytes, 112, 8),
 	FIELD(stats, table_bytes, 120, 8),
-	FIELD(stats, reserved, 128, 64),
+	FIELD(stats, wakers_skipped, 128, 8),
+	FIELD(stats, reserved, 136, 56),
 	FIELD(stats, events, 192, 384),
 
 	SIZE(checkpoint, 592),
@@ -294,6 +295,7 @@ static const struct pin constants[] = {
 	PIN(KPROF_STACK_SCRUBBED, 0x0020),
 	PIN(KPROF_STACK_COPY_CUT, 0x0040),
 	PIN(KPROF_STACK_CONTENDED, 0x0080),
+	PIN(KPROF_STACK_SWAPPED, 0x0800),
 	PIN(KPROF_STACK_IN_KERNEL, 0x0100),
 	PIN(KPROF_STACK_IN_IRQ, 0x0200),
 	PIN(KPROF_STACK_FP_GUESSED, 0x0400),

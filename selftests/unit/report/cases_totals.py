@@ -162,6 +162,20 @@ def few_whole_stacks_come_with_the_cure():
 
 
 @case
+def only_stacks_that_lost_frames_are_counted_under_their_reason():
+    no_maps = 0x10
+    r = Recording()
+    task = r.task("app", 1)
+    r.run(task, "main", 0, 1000, flags=USER | WHOLE | COPIED)
+    r.run(task, ["[swapped]", "leaf"], 1000, 1030, flags=USER | COPIED)
+    r.run(task, ["[broken]", "leaf"], 1030, 1050, flags=USER | COPIED | no_maps)
+    r.run(task, ["[broken]", "other"], 1050, 1060, flags=USER | COPIED)
+    text = report(r.checkpoint(1060, stacks_contended=1217).save())
+    says(text, r"\b3 stacks are \[swapped]", r"\b2 stacks end early because")
+    equal("1217" in text or "1,217" in text, False)
+
+
+@case
 def no_samples_come_with_the_reason():
     says(report(Recording().checkpoint(10).save()), "no samples: the targets had no threads")
     for name in "text", "threads", "json", "folded", "svg", "html", "pprof", "firefox", "perf-script":

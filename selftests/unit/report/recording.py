@@ -17,7 +17,7 @@ EVENTS = {
     "page-faults": (1, 0, 2),
     "cycles:u": (0, 4, 0),
 }
-MARKERS = {"[truncated]": 1, "[broken]": 2, "[kernel]": 3}
+MARKERS = {"[truncated]": 1, "[broken]": 2, "[kernel]": 3, "[swapped]": 4}
 USER, WHOLE, IN_IRQ, COPIED = 1, 2, 4, 8
 NO_OFF_CPU, NO_KERNEL = 0x1, 0x400
 START = 10**12
