@@ -8,6 +8,7 @@
 #   --kernel NAME  6.1 (default), 6.12 or debug
 #   --cpus N       default 2, or 1 with --icount
 #   --mem SIZE     in MiB or with a unit; default 2G
+#   --numa         two NUMA nodes, with CPU 0 on the first and the rest on the second
 #   --icount       a nanosecond is an instruction; no kernel checks
 #   --timeout S    default 600
 #   --append ARGS  more kernel parameters
@@ -19,13 +20,14 @@
 # shellcheck source=scripts/common.sh
 . "$(dirname "$0")/common.sh"
 
-kernel=6.1 cpus='' mem=2G icount='' timeout=600 append='' load=1 out=$top/build/out
+kernel=6.1 cpus='' mem=2G numa='' smp='' icount='' timeout=600 append='' load=1 out=$top/build/out
 
 while [ $# -gt 0 ]; do
 	case $1 in
 	--kernel) kernel=${2?}; shift ;;
 	--cpus) cpus=${2?}; shift ;;
 	--mem) mem=${2?}; shift ;;
+	--numa) numa=1 ;;
 	--icount) icount=1 ;;
 	--timeout) timeout=${2?}; shift ;;
 	--append) append+=" ${2?}"; shift ;;
@@ -127,7 +129,7 @@ else
 	params+=' panic_on_warn=1 mitigations=off'
 	# The caches whose objects kprof makes or holds; all would take half as long again. KASAN
 	# does the same job better.
-	[ "$kernel" = debug ] || params+=' slub_debug=FZP,kmalloc-*,task_struct,mm_struct,filp'
+	[ "$kernel" = debug ] || params+=' slub_debug=FZP,kmalloc-*,kprof_slot,task_struct,mm_struct,filp'
 fi
 
 if [ "$arch" = arm64 ]; then
@@ -149,6 +151,15 @@ else
 		params=${params/ mitigations=off/}
 	fi
 fi
+if [ -n "$numa" ]; then
+	[[ $mem = *[A-Za-z] ]] || mem+=M
+	# Linux warns of CPUs that share a cache but not a node.
+	smp=,sockets=$cpus
+	half=$(($(numfmt --from=iec "${mem^^}") / 2))
+	qemu+=(-object "memory-backend-ram,id=node0,size=$half" -numa 'node,memdev=node0,cpus=0'
+		-object "memory-backend-ram,id=node1,size=$half"
+		-numa "node,memdev=node1,cpus=1-$((cpus - 1))")
+fi
 "${qemu[0]}" --version >/dev/null || die "QEMU lacks its libraries: run scripts/deps.sh guest"
 
 pid=
@@ -167,7 +178,7 @@ share run "$run"
 exec 9>"$cache/guest.lock"
 flock -n 9 || { say "waiting for another guest to finish"; flock 9; }
 
-timeout --foreground -k 5 "$timeout" "${qemu[@]}" "${accel[@]}" -smp "$cpus" -m "$mem" \
+timeout --foreground -k 5 "$timeout" "${qemu[@]}" "${accel[@]}" -smp "$cpus$smp" -m "$mem" \
 	-L "$qdir/share/qemu" -nodefaults -display none -nic none -no-reboot -serial "file:$log" \
 	-kernel "$kdir/vmlinuz" -initrd "$run/initramfs.cpio" -append "$params$append" </dev/null &
 pid=$!

@@ -54,37 +54,41 @@ build()
 	done
 }
 
-# in_guest KERNEL PROGRAM...
+# in_guest KERNEL 'GUEST OPTIONS' PROGRAM...
 in_guest()
 {
-	local name=$prefix$1
+	local name=$prefix$1 options
 
+	[ $# -gt 2 ] || return 0
 	# It takes several times as long over each thread, process or cgroup.
 	[ "$1" != debug ] || local -x KPROF_SHRINK=${KPROF_SHRINK:-10}
+	read -ra options <<<"$2"
 	{
-		scripts/guest.sh --kernel "$1" --mem 3G --timeout 7200 -- \
-			scripts/run-tests.sh "$name" "${@:2}" ||
+		scripts/guest.sh --kernel "$1" --mem 3G --timeout 7200 "${options[@]}" -- \
+			scripts/run-tests.sh "$name" "${@:3}" ||
 			printf '\n#### fail %s: the guest failed; see build/%s/console.log\n' "$name" "$name"
 	} 2>&1 | tee -a "$log"
 }
 
 run()
 {
-	local kernel program first=() last=()
+	local kernel program first=() last=() apart=()
 
-	# Lockdown cannot be undone, and it shuts off the scan for leaks.
 	for program in "${guest[@]}"; do
-		if [ "$program" = selftests/lockdown_test ]; then
-			last+=("$program")
-		else
-			first+=("$program")
-		fi
+		case $program in
+		# Lockdown cannot be undone, and it shuts off the scan for leaks.
+		selftests/lockdown_test) last+=("$program") ;;
+		selftests/topology_test) apart+=("$program") ;;
+		*) first+=("$program") ;;
+		esac
 	done
+	[ $((${#first[@]} + ${#last[@]})) = 0 ] || first+=(scripts/guest/unload.sh)
 	export KPROF_LOCKDOWN=1
 
 	PROFCTL=$top/ctl/profctl scripts/run-tests.sh host "${unit[@]}" 2>&1 | tee "$log"
 	for kernel in "${kernels[@]}"; do
-		in_guest "$kernel" "${first[@]}" scripts/guest/unload.sh "${last[@]}"
+		in_guest "$kernel" '--numa --append nohz_full=1' "${apart[@]}"
+		in_guest "$kernel" '' "${first[@]}" "${last[@]}"
 	done
 }
 

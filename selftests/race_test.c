@@ -3,12 +3,12 @@
  * Everything at once. The kernel's own checks are the main judge; besides, every record must keep
  * the rules, and every actor must get on. KPROF_SEED seeds it and KPROF_SECONDS sets its length.
  */
-#include <libgen.h>
 #include <signal.h>
 #include <sys/prctl.h>
 
 #include "lib/harness.h"
 #include "lib/mapped.h"
+#include "lib/module.h"
 
 #define NR_NAMES   3
 #define NR_CGROUPS 4
@@ -239,22 +239,10 @@ static void act(void *arg)
 	} while (!shared->stop);
 }
 
-static void unload_nmi_module(void)
-{
-	command_output(command_start(ARGS("rmmod", "kprof_nmi"), NULL));
-}
-
 /* Each CPU sends @hz to every other, and under emulation one can take a millisecond. */
 static bool load_nmi_module(int hz)
 {
-	const char *path = format("%s/kprof_nmi.ko", dirname(strdup(getenv("KPROF_KO") ?: "/")));
-
-	if (!access(NESTED, F_OK))
-		return true;
-	if (access(path, F_OK))
-		return false;
-	command_output(command_start(ARGS("insmod", path, format("hz=%d", hz)), NULL));
-	return true;
+	return module_load("kprof_nmi", format("hz=%d", hz));
 }
 
 CASE(commands_race_with_readers_processes_cgroups_and_hotplug)
@@ -276,7 +264,7 @@ CASE(commands_race_with_readers_processes_cgroups_and_hotplug)
 	     shared->steps[0] + shared->steps[1], shared->records,
 	     shared->steps[5] + shared->steps[6], shared->steps[8]);
 	if (nmis)
-		unload_nmi_module();
+		module_unload("kprof_nmi");
 }
 
 CASE(nmis_nest_over_ring_writers)
@@ -299,7 +287,7 @@ CASE(nmis_nest_over_ring_writers)
 		stream_read_for(s, 20 * MS);
 	stream_finish(s);
 	note("%lld NMIs interrupted kprof", file_value(NESTED, ""));
-	unload_nmi_module();
+	module_unload("kprof_nmi");
 
 	for_each_record(s, SAMPLE, sample, sample) {
 		from_nmi += sample->trace.event == 1;

@@ -269,4 +269,84 @@ CASE(the_threshold_rises_under_load_unless_it_is_fixed)
 	EXPECT_CONTAINS(profctl("report", "f"), "threshold rose");
 }
 
+static void doze_long(void *unused)
+{
+	for (;;)
+		sleep_ns(1100 * MS);
+}
+
+static void long_dozers(void *started)
+{
+	pin(0, 1);
+	for (int i = 0; i < 1000; i++)
+		thread_start(doze_long, NULL);
+	gate_post(started);
+	load_sleep(NULL);
+}
+
+/* Each of these waits is over a second, and together they are 900 a second. */
+CASE(the_threshold_rises_as_far_as_it_must)
+{
+	struct gate *started = shared_zalloc(sizeof(*started));
+	struct stream *s;
+	pid_t pid;
+
+	if (shrunk(1000) < 1000)
+		SKIP(return, "this kernel is too slow to wake 900 threads a second");
+	pid = spawn_in(cgroup_new("a"), long_dozers, started);
+	gate_wait(started);
+	s = stream_start(A_U32(PID, pid), BIG_RINGS);
+	WAIT_UNTIL(capture_get(s->header->name)->stats.thresh_max_ns > 1100 * MS);
+}
+
+/* perf then throttles an event at its first sample in each tick. */
+CASE(a_low_limit_on_perf_sample_rate_leaves_the_totals_right)
+{
+	pid_t pid = spawn_in(cgroup_new("a"), load_spin, ON_CPU(1));
+	struct totals totals;
+	struct stream *s;
+
+	set_for_case("/proc/sys/kernel/perf_event_max_sample_rate", "250");
+	s = stream_start(A_U32(PID, pid));
+	sleep_ns(1500 * MS);
+	stream_finish(s);
+	totals = stream_totals(s, pid);
+	EXPECT_NEAR(totals.ns[KPROF_STATE_RUNNING], totals.sample_ns, totals.wall / 25);
+	EXPECT_EQ(0, s->checkpoint->stats.events[0].throttles);
+}
+
+static void work_in_bursts(void *unused)
+{
+	for (pin(0, 1);;) {
+		burn_ns(20 * MS);
+		sleep_ns(40 * MS);
+	}
+}
+
+CASE(a_cpu_that_no_target_uses_has_no_timer_until_one_does)
+{
+	const char *cgroup = cgroup_new("a");
+	struct stream *s = stream_start(A_STR(CGROUP_PATH, cgroup), A_CLOCK(1000));
+	pid_t spinner = spawn(load_spin, ON_CPU(1)), bursts;
+	struct totals totals;
+
+	pin(0, 0);
+	sleep_ns(SEC / 2);
+	EXPECT_GE(20 * sysconf(_SC_NPROCESSORS_ONLN),
+		  capture_get(s->header->name)->stats.events[0].overflows);
+
+	/* One becomes a target while it runs, and the other comes and goes. */
+	cgroup_enter(cgroup, spinner);
+	sleep_ns(SEC / 2);
+	kill_and_reap(spinner);
+	bursts = spawn_in(cgroup, work_in_bursts, NULL);
+	sleep_ns(SEC);
+	stream_finish(s);
+
+	totals = stream_totals(s, spinner);
+	EXPECT_NEAR(totals.ns[KPROF_STATE_RUNNING], totals.sample_ns, 25 * MS);
+	totals = stream_totals(s, bursts);
+	EXPECT_NEAR(totals.ns[KPROF_STATE_RUNNING], totals.sample_ns, 35 * MS);
+}
+
 CASES_MAIN

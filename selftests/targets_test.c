@@ -258,8 +258,8 @@ CASE(an_exec_at_the_limit_of_threads_is_followed)
 	EXPECT_TRUE(stream_totals(s, pid).exited);
 }
 
-/* Each move leaves a slot for the thread's switches to visit, until the worker frees it. */
-CASE(a_thread_that_keeps_moving_is_counted_or_told)
+/* Each move leaves a slot that awaits the sleeper's next switch, and only a few can. */
+CASE(a_thread_that_keeps_moving_is_followed_throughout)
 {
 	const char *const both[] = { cgroup_new("a"), cgroup_new("b") };
 	const char *last = cgroup_new("last");
@@ -271,18 +271,55 @@ CASE(a_thread_that_keeps_moving_is_counted_or_told)
 	for (int i = 1; i <= moves; i++)
 		cgroup_enter(both[i % 2], pid);
 	cgroup_enter(last, pid);
-	/* If it was dropped, it is taken up again unasked. */
-	WAIT_UNTIL(capture_get(s->header->name)->stats.threads == 1);
 	sleep_ns(50 * MS);
 	stream_finish(s);
 
-	note("%llu missed", s->checkpoint->stats.threads_missed);
-	EXPECT_LE(moves + 2,
-		  stream_count(s, KPROF_RECORD_THREAD) + s->checkpoint->stats.threads_missed);
+	EXPECT_EQ(0, s->checkpoint->stats.threads_missed);
+	EXPECT_EQ(moves + 2, stream_count(s, KPROF_RECORD_THREAD));
+	EXPECT_EQ(s->checkpoint->time - s->header->start, stream_totals(s, pid).wall);
 	for_each_record(s, THREAD, thread, thread)
 		if (stream_task(s, thread->task)->cgroup_id == cgroup_id(last))
 			rested += thread->ns[KPROF_STATE_SLEEP];
 	EXPECT_LE(50 * MS, rested);
+}
+
+static void sleep_in_many_threads(void *started)
+{
+	for (int i = 1; i < 40; i++)
+		thread_start(load_sleep, NULL);
+	gate_post(started);
+	load_sleep(NULL);
+}
+
+/* The move has interrupts off, so it leaves most of the threads to a work item. */
+CASE(all_threads_of_a_large_process_follow_its_move)
+{
+	struct gate *started = shared_zalloc(sizeof(*started));
+	pid_t pid = spawn_in(cgroup_new("from"), sleep_in_many_threads, started);
+	const char *to = cgroup_new("to");
+	struct stream *s = stream_start(A_STR(CGROUP_PATH, to));
+	size_t with_stack = 0;
+
+	gate_wait(started);
+	cgroup_enter(to, pid);
+	WAIT_UNTIL(capture_get(s->header->name)->stats.threads == 40);
+	sleep_ns(100 * MS);
+	stream_finish(s);
+	for_each_record(s, WAIT, wait, wait)
+		with_stack += wait->trace.rec.flags & KPROF_WAIT_OPEN && wait->trace.nr_user > 2;
+	EXPECT_EQ(40, with_stack);
+}
+
+CASE(a_child_that_keeps_running_exec_is_followed_with_its_own_children)
+{
+	json_t *report;
+
+	copy_workload("unkind");
+	profctl("record", "-o", "f", "--", "./unkind", "reexec", "200");
+	report = report_json("f");
+	EXPECT_EQ(NULL, strstr(profctl("report", "f"), "missed"));
+	EXPECT_LE(300 * MS, json_thread_sum(report, -1, "running_ns"));
+	EXPECT_LE(200 * MS, folded_ns(report_folded("f"), ";after_the_execs"));
 }
 
 CASE(adding_and_removing_a_target)

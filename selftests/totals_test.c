@@ -228,4 +228,46 @@ CASE(checkpoints_neither_lose_nor_repeat_time)
 	}
 }
 
+static void live_briefly(void *done)
+{
+	burn_ns(500 * US);
+	gate_post(done);
+}
+
+static void make_threads(void *unused)
+{
+	struct gate done = {};
+
+	for (;;) {
+		thread_start(live_briefly, &done);
+		gate_wait(&done);
+	}
+}
+
+/* Or a file that ends there would count the thread by its samples, and the next one again. */
+CASE(a_checkpoint_has_every_thread_that_was_born_before_it)
+{
+	pid_t pid = spawn_in(cgroup_new("a"), make_threads, NULL);
+	struct stream *s = stream_start(A_U32(PID, pid), A_FLAG(NO_EVENTS));
+	uint64_t last_checkpoint = 0;
+	size_t late = 0;
+
+	for (int i = 0; i < 10; i++) {
+		stream_read_for(s, 20 * MS);
+		stream_checkpoint(s);
+	}
+	stream_finish(s);
+
+	for (size_t i = 0; i < s->nr_records; i++) {
+		const struct kprof_record *rec = s->records[i];
+
+		if (rec->type == KPROF_RECORD_CHECKPOINT)
+			last_checkpoint = ((const struct kprof_checkpoint *)rec)->time;
+		if (rec->type == KPROF_RECORD_THREAD)
+			late += ((const struct kprof_thread *)rec)->start < last_checkpoint;
+	}
+	EXPECT_EQ(0, late);
+	EXPECT_LT(20, stream_count(s, KPROF_RECORD_THREAD));
+}
+
 CASES_MAIN

@@ -398,4 +398,43 @@ CASE(wakers)
 	note("%s", folded);
 }
 
+static void wait_for_ever(void *gate)
+{
+	for (pin(0, 1);;)
+		gate_wait(gate);
+}
+
+/* The threshold answers to the CPU where waits end, which need not be the one that ends them. */
+CASE(one_cpu_takes_a_bounded_number_of_wakers)
+{
+	struct gate gates[1200] = {};
+	int64_t start, seconds, taken = 0;
+	struct stream *s;
+	pid_t tid = 0;
+
+	if (shrunk(1000) < 1000)
+		SKIP(return, "this kernel is too slow to wake 1,000 threads a second");
+	for (size_t i = 0; i < ARRAY_SIZE(gates); i++)
+		tid = thread_start(wait_for_ever, &gates[i]);
+	wait_asleep(tid);
+	pin(0, 0);
+	s = stream_start(A_U32(PID, getpid()), A_U32(FLAGS, KPROF_CAPTURE_WAKERS));
+	start = now_ns();
+	WAIT_UNTIL(({
+		sleep_ns(100 * MS);
+		for (size_t i = 0; i < ARRAY_SIZE(gates); i++)
+			gate_post(&gates[i]);
+		stream_read(s);
+		capture_get(s->header->name)->stats.wakers_skipped;
+	}));
+	seconds = (now_ns() - start) / SEC + 1;
+	stream_finish(s);
+
+	for_each_record(s, WAKER, waker, waker)
+		taken += waker->trace.cpu == 0;
+	EXPECT_GE(1000 * (seconds + 1), taken);
+	stream_save(s, "f");
+	EXPECT_CONTAINS(profctl("report", "f"), "have no waker");
+}
+
 CASES_MAIN

@@ -16,6 +16,10 @@ static unsigned int hz = 500;
 module_param(hz, uint, 0444);
 MODULE_PARM_DESC(hz, "NMIs a second from each CPU");
 
+static bool skid;
+module_param(skid, bool, 0444);
+MODULE_PARM_DESC(skid, "Pass registers as PEBS does: a copy, with an address from before");
+
 /* CPUs race to add to it, and may undercount. */
 static unsigned long nested;
 module_param(nested, ulong, 0444);
@@ -37,10 +41,14 @@ static int on_nmi(unsigned int type, struct pt_regs *regs)
 {
 	struct perf_event_context *ctx = this_cpu_read(contexts);
 	struct perf_sample_data data;
+	struct pt_regs made_up = *regs;
 	struct perf_event *event;
 
 	if (!atomic_read(this_cpu_ptr(&pending)))
 		return NMI_DONE;
+	/* In the kernel, a function whose frame is not the size of that on the stack. */
+	made_up.ip = user_mode(regs) ? regs->ip - 32 : (unsigned long)on_nmi + 64;
+	made_up.flags |= PERF_EFLAGS_EXACT;
 
 	/* Events leave this list on their own CPU, so none is freed under us. */
 	rcu_read_lock();
@@ -50,7 +58,8 @@ static int on_nmi(unsigned int type, struct pt_regs *regs)
 		if (!user_mode(regs) && within_module(regs->ip, kprof))
 			nested++;
 		perf_sample_data_init(&data, 0, 1);
-		event->overflow_handler(event, &data, regs);
+		event->attr.precise_ip = skid;
+		event->overflow_handler(event, &data, skid ? &made_up : regs);
 	}
 	rcu_read_unlock();
 	atomic_set(this_cpu_ptr(&pending), 0);

@@ -3,6 +3,7 @@
 #include <sched.h>
 #include <sys/mount.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 #include "files.h"
 
@@ -43,4 +44,11 @@ void mount_tmpfs(const char *dir, const char *size)
 {
 	mkdir(dir, 0755);
 	MUST(mount("tmpfs", dir, "tmpfs", 0, format("size=%s", size)));
+}
+
+void hide_debug_files(void)
+{
+	private_mounts();
+	if (!access("/usr/lib/debug", F_OK))
+		mount_tmpfs("/usr/lib/debug", "4k");
 }

@@ -16,15 +16,15 @@ void private_mounts(void);
 /* Makes @dir, and mounts a tmpfs of @size, such as "64k", on it. */
 void mount_tmpfs(const char *dir, const char *size);
 
-/* As CASES_MAIN, with the system's debug files hidden: reading libc's costs a recorder seconds. */
-#define CASES_MAIN_WITHOUT_DEBUG_FILES                       \
-	int main(int argc, char **argv)                      \
-	{                                                    \
-		suite_begin();                               \
-		private_mounts();                            \
-		if (!access("/usr/lib/debug", F_OK))         \
-			mount_tmpfs("/usr/lib/debug", "4k"); \
-		exit(test_harness_run(argc, argv));          \
+/* With mounts of its own, hides the system's debug files: libc's cost a recorder seconds. */
+void hide_debug_files(void);
+
+#define CASES_MAIN_WITHOUT_DEBUG_FILES              \
+	int main(int argc, char **argv)             \
+	{                                           \
+		suite_begin();                      \
+		hide_debug_files();                 \
+		exit(test_harness_run(argc, argv)); \
 	}
 
 #endif

@@ -33,6 +33,8 @@ void record_stop(struct command *cmd);
 
 /* The sum, in nanoseconds, of the folded stacks that match an extended regular expression. */
 int64_t folded_ns(const char *folded, const char *regex);
+/* Starts such an expression, for a stack that has no mark in place of its root. */
+#define FROM_THE_ROOT	   "^[^;]*;(\\[libc|[^[])"
 #define report_folded(...) profctl("report", "--format", "folded", __VA_ARGS__)
 
 json_t *parse_json(const char *text);

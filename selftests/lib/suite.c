@@ -12,9 +12,10 @@
 
 #include "cgroup.h"
 #include "netlink.h"
+#include "profctl.h"
 #include "suite.h"
 
-static const char *scratch;
+static const char *scratch, *home;
 
 /* Shared, because a case ends in another process than the one that it ran in. */
 struct changes {
@@ -50,6 +51,7 @@ void suite_begin(void)
 	nl_close();
 
 	cgroups_init();
+	home = get_current_dir_name();
 	changed = shared_zalloc(sizeof(*changed));
 	scratch = format("/tmp/kprof-selftest-%d", getpid());
 }
@@ -57,6 +59,13 @@ void suite_begin(void)
 static int remove_entry(const char *path, const struct stat *st, int type, struct FTW *ftw)
 {
 	return remove(path);
+}
+
+void copy_workload(const char *name)
+{
+	const char *path = format("%s/workloads/%s", home, name);
+
+	command_output(command_start(ARGS("cp", path, name), NULL));
 }
 
 void set_for_case(const char *path, const char *value)

@@ -11,6 +11,8 @@ void require(bool met, const char *reason);
 void suite_begin(void);
 void case_begin(void);
 void case_end(void);
+/* Copies a program of workloads/ into the case's directory, where it loads fast. */
+void copy_workload(const char *name);
 /* Writes to a file in /proc or /sys. Its old value is put back when the case ends. */
 void set_for_case(const char *path, const char *value);
 

@@ -1,0 +1,13 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+/* The modules of kmod/, which are built beside $KPROF_KO. */
+#ifndef SELFTESTS_MODULE_H
+#define SELFTESTS_MODULE_H
+
+#include "base.h"
+
+/* Returns false if there is no such module. Loading one twice does no harm. */
+bool module_load(const char *name, const char *parameter);
+/* If it is loaded. */
+void module_unload(const char *name);
+
+#endif
