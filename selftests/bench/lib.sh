@@ -8,7 +8,7 @@ set -euo pipefail
 bench=$PWD/selftests/bench
 # The shared file system is slow, and its cost is not the profilers'.
 mkdir -p /tmp/bench
-cp selftests/workloads/toil ctl/profctl /tmp/bench
+cp selftests/workloads/{toil,unkind} ctl/profctl /tmp/bench
 cd /tmp/bench
 PATH=/tmp/bench:$PATH
 cgroups=/sys/fs/cgroup
@@ -94,14 +94,21 @@ captured()
 	profctl stop --discard >/dev/null 2>&1
 }
 
-# recorded 'RECORD OPTIONS' COMMAND...: its time while profctl drains, unwinds and writes. The
-# recorder lags and works in bursts, so this is the mean of three runs that follow another.
-recorded()
+# in_cgroup CGROUP COMMAND...
+in_cgroup()
 {
-	local options recorder
+	(
+		echo $BASHPID >"$cgroups$1/cgroup.procs"
+		exec "${@:2}"
+	)
+}
+
+# start_recorder 'RECORD OPTIONS': returns once it is sampling.
+start_recorder()
+{
+	local options
 
 	read -ra options <<<"$1"
-	shift
 	: >log
 	profctl record "${options[@]}" -o kprof.data 2>log &
 	recorder=$!
@@ -109,11 +116,24 @@ recorded()
 		kill -0 $recorder
 		sleep 0.1
 	done
+}
+
+stop_recorder()
+{
+	kill "$recorder"
+	wait "$recorder"
+	profctl report kprof.data --format json | check_no_loss
+}
+
+# recorded 'RECORD OPTIONS' COMMAND...: its time while profctl drains, unwinds and writes. The
+# recorder lags and works in bursts, so this is the mean of three runs that follow another.
+recorded()
+{
+	start_recorder "$1"
+	shift
 	"$@" >/dev/null
 	sleep 1.5
 	"$@" >/dev/null
 	mean "$@"
-	kill $recorder
-	wait $recorder
-	profctl report kprof.data --format json | check_no_loss
+	stop_recorder
 }

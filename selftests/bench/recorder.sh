@@ -11,11 +11,26 @@
 STRETCH=15
 [ "$unit" != instructions ] || STRETCH=3
 
-# Prints the recorder's nanoseconds on a CPU, and the most KiB that it has had in memory.
+# family PID: it and its descendants.
+family()
+{
+	local child
+
+	echo "$1"
+	for child in $(pgrep -P "$1"); do
+		family "$child"
+	done
+}
+
+# Prints the nanoseconds on a CPU of the recorder and its helpers, and the sum of their peak KiB.
 usage()
 {
-	cat /proc/"$recorder"/task/*/schedstat | awk '{ ns += $1 } END { printf "%.0f ", ns }'
-	awk '$1 == "VmHWM:" { print $2 }' /proc/"$recorder"/status
+	local pid
+
+	for pid in $(family "$recorder"); do
+		cat /proc/"$pid"/task/*/schedstat /proc/"$pid"/status 2>/dev/null || true
+	done | awk '$1 ~ /^[0-9]/ { ns += $1 } $1 == "VmHWM:" { kib += $2 }
+		END { printf "%.0f %d\n", ns, kib }'
 }
 
 # Computing, system calls, switches and short-lived processes.

@@ -4,8 +4,8 @@
 # Usage: [KERNELS='6.1 6.12'] [BENCH='samples switches ...'] run.sh
 #
 # Measures kprof beside its peers, and prints each figure with its goal. BENCH picks from
-# samples, switches, redis, tools, recorder and cpus, which count instructions in a guest; wall,
-# which times the first five on two CPUs; and report and page, which run on the host.
+# samples, switches, redis, tools, recorder, harm and cpus, which count instructions in a guest;
+# wall, which times the first five on two CPUs; and report and page, which run on the host.
 
 # shellcheck source=scripts/common.sh
 . "$(dirname "$0")/../../scripts/common.sh"
@@ -52,12 +52,12 @@ in_guest()
 }
 
 make -s ctl
-make -s -C selftests workloads/toil
+make -s -C selftests workloads/toil workloads/unkind
 
 for kernel in ${KERNELS:-6.1 6.12}; do
 	make -s guest-module KERNEL="$kernel"
 	names=
-	for name in samples switches redis tools recorder; do
+	for name in samples switches redis tools recorder harm; do
 		! picked $name || names+=" $name"
 	done
 	[ -z "$names" ] || table "Linux $kernel, instructions" in_guest "$names" --icount

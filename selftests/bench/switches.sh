@@ -30,14 +30,6 @@ with_offcputime()
 	wait $pid 2>/dev/null || true
 }
 
-in_cgroup()
-{
-	(
-		echo $BASHPID >$cgroups/bench/0/cgroup.procs
-		exec "$@"
-	)
-}
-
 mkdir -p $cgroups/bench/0
 plain=$(timed "${work[@]}")
 sampled=$(per_switch "$(captured "-a $off_cpu 10" "${work[@]}")")
@@ -57,9 +49,9 @@ figure switch_every_wait.ratio "$every / $theirs" times '<=0.2'
 
 if [ "$unit" = instructions ]; then
 	mkdir $cgroups/bench/{1..999}
-	plain=$(timed in_cgroup "${work[@]}")
-	one=$(per_switch "$(captured "-G /bench/0 $off_cpu 10" in_cgroup "${work[@]}")")
-	many=$(per_switch "$(captured "-G $(seq -s, -f /bench/%g 0 999) $off_cpu 10" in_cgroup "${work[@]}")")
+	plain=$(timed in_cgroup /bench/0 "${work[@]}")
+	one=$(per_switch "$(captured "-G /bench/0 $off_cpu 10" in_cgroup /bench/0 "${work[@]}")")
+	many=$(per_switch "$(captured "-G $(seq -s, -f /bench/%g 0 999) $off_cpu 10" in_cgroup /bench/0 "${work[@]}")")
 	figure switch_with_1000_cgroups_to_1 "$many / $one" times '<=1.2'
 fi
 rmdir $cgroups/bench/*/ $cgroups/bench
