@@ -177,6 +177,7 @@ void kprof_sched_begin_wait(struct kprof_draft *draft, struct kprof_slot *slot,
 	wait->blocked_ns = span->woken - span->start;
 	wait->runnable_ns = span->end - span->woken;
 	wait->waker = READ_ONCE(slot->waker);
+	memset_after(wait, 0, waker);
 }
 
 static void raise_threshold(struct kprof_cpu *cpu, u64 now)

@@ -33,11 +33,12 @@
  *
  * Descriptions
  * ------------
- * TASK, CGROUP, MAPS and FILE records describe what samples refer to. They pass
- * through no ring, so a full ring costs no name, and each new reader is given
- * those still in use. Their IDs share one space per capture and are never
- * reused; 0 stands for none. In read(), all that a sample refers to precedes it,
- * though a FILE may follow the MAPS that lists it. FORGET follows the last use.
+ * TASK, CGROUP, COMMAND, MAPS, FILE and RESOURCE records describe what samples
+ * refer to. They pass through no ring, so a full ring costs no name, and each new
+ * reader is given those still in use. Their IDs share one space per capture and
+ * are never reused; 0 stands for none. In read(), all that a sample refers to
+ * precedes it, though a FILE may follow the MAPS that lists it, and a COMMAND may
+ * follow its TASK or never come. FORGET follows the last use.
  *
  * Checkpoints
  * -----------
@@ -92,6 +93,8 @@
 #define KPROF_MAX_KERNEL_DEPTH 128
 #define KPROF_MAX_STACK_COPY   65536
 #define KPROF_MAX_MAPPINGS     2000
+#define KPROF_MAX_SHARES       16
+#define KPROF_MAX_COMMAND      4096
 #define KPROF_MAX_RECORD       131072
 #define KPROF_MAX_THREADS      4194304
 #define KPROF_MAX_THRESH_NS    3600000000000ULL
@@ -119,6 +122,8 @@ enum kprof_record_type {
 	KPROF_RECORD_MAPS = 11,
 	KPROF_RECORD_FILE = 12,
 	KPROF_RECORD_FORGET = 13,
+	KPROF_RECORD_RESOURCE = 14,
+	KPROF_RECORD_COMMAND = 15,
 	/* The module never uses this type or a higher one. */
 	KPROF_RECORD_USER = 256,
 };
@@ -142,12 +147,13 @@ struct kprof_event {
 	__u64 rate;
 };
 
-/* A capture's flags. The first five can be asked for. */
+/* A capture's flags. The first six can be asked for. */
 #define KPROF_CAPTURE_NO_OFF_CPU     0x0001 /* no WAIT records; THREAD records stay */
 #define KPROF_CAPTURE_WAKERS	     0x0002
 #define KPROF_CAPTURE_MEM_INFO	     0x0004
 #define KPROF_CAPTURE_CODE_PAGE_SIZE 0x0008
 #define KPROF_CAPTURE_PRIVATE	     0x0010 /* ends when its reader's file is closed */
+#define KPROF_CAPTURE_REDACT	     0x0020 /* no COMMAND, and no name in a RESOURCE */
 #define KPROF_CAPTURE_FIXED_THRESH   0x0100 /* the threshold does not rise under load */
 #define KPROF_CAPTURE_SOME_CPUS	     0x0200 /* only time on, or after leaving, some CPUs counts */
 #define KPROF_CAPTURE_NO_KERNEL	     0x0400 /* no CAP_SYSLOG, or kptr_restrict=2: no kernel frames */
@@ -245,6 +251,9 @@ struct kprof_trace {
 	__u32 reserved;
 };
 
+/* A SAMPLE's rec.flags */
+#define KPROF_SAMPLE_MEMSTALL 0x01 /* PSI counts the thread as stalled on memory */
+
 /* Idle is never sampled. Interrupt work on an idle CPU is, with pid 0. */
 struct kprof_sample {
 	struct kprof_trace trace;
@@ -266,13 +275,67 @@ enum kprof_state {
 #define KPROF_NR_STATES 6
 
 /* A WAIT's rec.flags */
-#define KPROF_WAIT_SAMPLED 0x01 /* it stands for other short waits too */
-#define KPROF_WAIT_OPEN	   0x02 /* it went on past trace.time */
+#define KPROF_WAIT_SAMPLED  0x01 /* it stands for other short waits too */
+#define KPROF_WAIT_OPEN	    0x02 /* it went on past trace.time */
+#define KPROF_WAIT_MEMSTALL 0x04 /* PSI counts the thread as stalled on memory */
+#define KPROF_WAIT_BY_IRQ   0x08 /* an interrupt ended the blocked part */
+
+/* The kind of system call that a thread blocked in, the same on every machine. */
+enum kprof_call {
+	KPROF_CALL_UNKNOWN = 0, /* not recorded, or a 32-bit call */
+	KPROF_CALL_NONE = 1, /* a fault, a stop, or a kernel thread */
+	KPROF_CALL_OTHER = 2,
+	KPROF_CALL_READ = 3, /* these six have a descriptor: read, recvmsg, getdents, ... */
+	KPROF_CALL_WRITE = 4, /* write, sendmsg, ftruncate, ... */
+	KPROF_CALL_SYNC = 5, /* fsync, ...; also sync and msync, which have none */
+	KPROF_CALL_ACCEPT = 6,
+	KPROF_CALL_CONNECT = 7,
+	KPROF_CALL_FILE_LOCK = 8, /* flock, F_SETLKW, F_OFD_SETLKW */
+	KPROF_CALL_POLL = 9, /* epoll, poll, select, io_uring_enter, io_getevents */
+	KPROF_CALL_FUTEX = 10,
+	KPROF_CALL_SLEEP = 11, /* also a poll or select of no descriptors, with a time limit */
+	KPROF_CALL_CHILD = 12, /* wait4, waitid, vfork */
+	KPROF_CALL_SIGNAL = 13, /* pause, sigsuspend, sigtimedwait */
+	KPROF_CALL_IPC = 14, /* System V semaphores, message queues */
+};
+
+/*
+ * What kprof_wait.lock is the address of. A futex's kind is told by the call and by the
+ * words around it, so take MUTEX and RWLOCK, and their owners, only if the stack agrees.
+ */
+enum kprof_lock_kind {
+	KPROF_LOCK_NONE = 0,
+	KPROF_LOCK_FUTEX = 1, /* any other futex; all of them once a thread has done the waking */
+	KPROF_LOCK_MUTEX = 2, /* it looks like a locked glibc mutex */
+	KPROF_LOCK_RWLOCK = 3, /* or like one of the two futexes of a write-locked rwlock */
+	KPROF_LOCK_PI = 4, /* a futex with priority inheritance */
+	KPROF_LOCK_KERNEL = 5, /* a mutex, rwsem or semaphore. NO_KERNEL withholds its address */
+};
+
+enum kprof_share_kind {
+	KPROF_SHARE_CPU = 1, /* another task had the CPU */
+	KPROF_SHARE_QUOTA = 2, /* cpu.max held the thread back */
+	KPROF_SHARE_WAKEUP = 3, /* the CPU was idle, and had yet to pick the thread up */
+};
+
+/*
+ * A part of a wait's runnable_ns. The parts are estimated from KPROF_MAX_SHARES random
+ * instants, without bias. What they leave of runnable_ns has no known reason.
+ */
+struct kprof_share {
+	__u64 ns;
+	__u64 task; /* CPU: ID of a TASK, which need not be a target */
+	__u32 kind;
+	__u32 level; /* QUOTA: the limit is that of this many components of the thread's cgroup */
+};
 
 /*
  * A thread left trace.cpu at start, was woken at woken and ran again at
  * trace.time; all three are clipped to the window. A preempted thread is woken
  * at start. Add up the weights, not the times: they differ in a sampled wait.
+ *
+ * The members from woken_by to lock_kind are facts about the blocked part. Each
+ * is right or 0. The TASKs in them need not be targets.
  */
 struct kprof_wait {
 	struct kprof_trace trace;
@@ -281,6 +344,18 @@ struct kprof_wait {
 	__u64 blocked_ns;
 	__u64 runnable_ns;
 	__u64 waker; /* ID of a WAKER, which may come earlier, later or, if lost, never */
+	__u64 began; /* start, before a checkpoint clipped it: the same in all parts of a wait */
+	__u64 woken_by; /* ID of the TASK that ended it; over loopback, the sender */
+	__u64 owner; /* ID of the TASK that held the lock at trace.time */
+	__u64 resource; /* ID of a RESOURCE */
+	__u64 lock;
+	__u32 syscall; /* its number on the header's machine; 0 unless call is OTHER or higher */
+	__u8 call; /* enum kprof_call */
+	__u8 lock_kind;
+	__u16 nr_shares;
+	__u16 shares_offset; /* from the start of the record; they precede the trace's data */
+	__u16 share_size;
+	__u32 reserved;
 };
 
 /* With KPROF_STACK_IN_IRQ an interrupt did the waking, and there is no task. */
@@ -372,6 +447,46 @@ struct kprof_task {
 	__u32 uid; /* effective */
 	char comm[KPROF_COMM_SIZE];
 	char process[KPROF_COMM_SIZE]; /* the comm of its leader */
+	__u64 command; /* ID of a COMMAND; 0 outside the targets */
+	__u64 started; /* when its process was forked */
+	__u32 ppid; /* of its process */
+	__u32 reserved;
+};
+
+/* A COMMAND's rec.flags */
+#define KPROF_COMMAND_CUT 0x01 /* they go on past KPROF_MAX_COMMAND bytes */
+
+/* A program's arguments at its exec; or as they were when it was first followed. */
+struct kprof_command {
+	struct kprof_record rec;
+	__u64 id;
+	__u32 args_offset; /* from the start of the record: strings, one after the other */
+	__u32 args_size; /* with the last one's NUL */
+};
+
+enum kprof_resource_kind {
+	KPROF_RESOURCE_FILE = 0, /* a regular file or a directory: "/var/lib/db/wal" */
+	KPROF_RESOURCE_DISK = 1, /* a block device: "/dev/vda" */
+	KPROF_RESOURCE_SOCKET = 2, /* "tcp 10.0.0.7:5432", "udp [::1]:53", "unix /run/db.sock" */
+	KPROF_RESOURCE_PIPE = 3, /* "pipe:[4711]", or the path of a FIFO */
+	KPROF_RESOURCE_TERMINAL = 4, /* "/dev/pts/3" */
+	KPROF_RESOURCE_DEVICE = 5, /* any other character device */
+	KPROF_RESOURCE_ANON = 6, /* "anon_inode:[eventfd]" */
+};
+
+/* A RESOURCE's rec.flags */
+#define KPROF_RESOURCE_INBOUND 0x01 /* a socket that listens, or was accepted */
+
+/*
+ * What a thread waited on: the descriptor of its call or, failing that, the disk that it
+ * sent a request to. A socket is named by its peer, or by its own address if it has none.
+ * A path is as seen in the thread's mount namespace.
+ */
+struct kprof_resource {
+	struct kprof_record rec;
+	__u64 id;
+	__u32 kind;
+	__u32 name_offset; /* from the start of the record; 0 if it has none */
 };
 
 struct kprof_cgroup {

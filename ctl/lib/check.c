@@ -39,6 +39,14 @@ static bool trace_valid(const struct kprof_record *rec)
 	       trace->state < KPROF_NR_STATES;
 }
 
+static bool command_valid(const struct kprof_record *rec)
+{
+	__u32 offset = AS(command)->args_offset, size = AS(command)->args_size;
+
+	return bytes_fit(rec, sizeof(*AS(command)), offset, size, 1) &&
+	       (!size || !((const char *)rec)[offset + size - 1]);
+}
+
 static bool site_valid(const struct kprof_record *rec)
 {
 	return AS(site)->event < KPROF_MAX_EVENTS && AS(site)->state < KPROF_NR_STATES;
@@ -79,6 +87,11 @@ static const struct kprof_array mappings = {
 	SHAPE(mapping, 40),
 };
 
+static const struct kprof_array shares = {
+	NUMBER(wait, shares_offset), NUMBER(wait, nr_shares), NUMBER(wait, share_size), 8,
+	SHAPE(share, 24),
+};
+
 static const struct kprof_array functions = {
 	NUMBER(name, functions_offset), NUMBER(name, nr_functions), NUMBER(name, function_size), 4,
 	SHAPE(function, 16, STRING(function, name_offset), STRING(function, file_offset)),
@@ -87,7 +100,10 @@ static const struct kprof_array functions = {
 static const struct kprof_layout layouts[] = {
 	ROW(HEADER, header, 512, header_valid),
 	ROW(SAMPLE, sample, 104, trace_valid, NUMBER(trace, data_offset)),
-	ROW(WAIT, wait, 112, trace_valid, NUMBER(trace, data_offset)),
+	[KPROF_RECORD_WAIT] = {
+		SHAPE(wait, 112, NUMBER(trace, data_offset), NUMBER(wait, shares_offset)),
+		trace_valid, &shares,
+	},
 	ROW(WAKER, waker, 80, trace_valid, NUMBER(trace, data_offset)),
 	ROW(LOST, lost, 48, NULL),
 	ROW(THREAD, thread, 136, NULL),
@@ -97,6 +113,8 @@ static const struct kprof_layout layouts[] = {
 	[KPROF_RECORD_MAPS] = { SHAPE(maps, 24, NUMBER(maps, mappings_offset)), NULL, &mappings },
 	ROW(FILE, file, 96, file_valid, STRING(file, path_offset)),
 	ROW(FORGET, forget, 16, NULL),
+	ROW(RESOURCE, resource, 24, NULL, STRING(resource, name_offset)),
+	ROW(COMMAND, command, 24, command_valid, NUMBER(command, args_offset)),
 
 	ROW(INFO, info, 16, NULL, STRING(info, command_offset)),
 	ROW(OBJECT, object, 56, object_valid, STRING(object, path_offset),

@@ -41,7 +41,8 @@ static bool measure(struct widening *w, const struct kprof_record *rec,
 	*w = (struct widening){ rec->size, rec->size, .array_end = rec->size };
 	find_fixed_size(w, layout, rec, &layout->fixed, &w->fixed_size);
 
-	if (array && kprof_member_get(rec, &array->count)) {
+	/* The array itself may be newer than the record. */
+	if (array && array->count.at < w->fixed_size && kprof_member_get(rec, &array->count)) {
 		if (!kprof_array_fits(rec, array, layout->fixed.first_size))
 			return false;
 		w->count = kprof_member_get(rec, &array->count);
