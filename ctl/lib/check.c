@@ -92,6 +92,11 @@ static const struct kprof_array shares = {
 	SHAPE(share, 24),
 };
 
+static const struct kprof_array resolved_shares = {
+	NUMBER(resolved_wait, shares_offset), NUMBER(resolved_wait, nr_shares),
+	NUMBER(resolved_wait, share_size), 8, SHAPE(resolved_share, 16),
+};
+
 static const struct kprof_array functions = {
 	NUMBER(name, functions_offset), NUMBER(name, nr_functions), NUMBER(name, function_size), 4,
 	SHAPE(function, 16, STRING(function, name_offset), STRING(function, file_offset)),
@@ -123,10 +128,14 @@ static const struct kprof_layout layouts[] = {
 	[KPROF_RECORD_NAME] = { SHAPE(name, 32, NUMBER(name, functions_offset)), NULL, &functions },
 	ROW(STACK, stack, 24, NULL),
 	ROW(RESOLVED_SAMPLE, resolved_sample, 48, site_valid),
-	ROW(RESOLVED_WAIT, resolved_wait, 80, site_valid),
+	[KPROF_RECORD_RESOLVED_WAIT] = {
+		SHAPE(resolved_wait, 80, NUMBER(resolved_wait, shares_offset)),
+		site_valid, &resolved_shares,
+	},
 	ROW(RESOLVED_WAKER, resolved_waker, 48, site_valid),
 	ROW(THROTTLE, throttle, 32, NULL, STRING(throttle, path_offset)),
 	ROW(NOTE, note, 16, NULL, STRING(note, text_offset)),
+	ROW(FACTS, facts, 56, NULL, STRING(facts, symbol_offset)),
 };
 /* clang-format on */
 

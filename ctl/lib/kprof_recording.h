@@ -9,8 +9,8 @@
  * WAKER, MAPS and FILE, so that the file needs no binary and holds no memory of
  * any process. A second HEADER starts afresh: recordings can be concatenated.
  *
- * OBJECT, FRAME and STACK are each numbered 1, 2, 3, ... from the header on, and
- * precede their first use. Naming is slow, so a NAME may come any time after its
+ * OBJECT, FRAME, STACK and FACTS are each numbered 1, 2, 3, ... from the header on,
+ * and precede their first use. Naming is slow, so a NAME may come any time after its
  * FRAME, or never; of two for one frame, the later counts. Offsets of strings and
  * arrays are from the start of the record, and 0 for none.
  *
@@ -44,6 +44,7 @@ enum kprof_recording_type {
 	KPROF_RECORD_RESOLVED_WAKER,
 	KPROF_RECORD_THROTTLE,
 	KPROF_RECORD_NOTE,
+	KPROF_RECORD_FACTS,
 };
 
 struct kprof_info {
@@ -142,6 +143,31 @@ struct kprof_resolved_sample {
 	__u64 code_page_size;
 };
 
+/* The facts of a kprof_wait, which many waits share. */
+struct kprof_facts {
+	struct kprof_record rec;
+	__u32 id;
+	__u32 syscall;
+	__u64 woken_by; /* ID of a TASK, as is the owner */
+	__u64 owner;
+	__u64 resource; /* ID of a RESOURCE */
+	__u64 lock;
+	__u8 call;
+	__u8 lock_kind;
+	__u16 reserved;
+	__u32 symbol_offset; /* the lock's: "config_lock", or "server+0x1c0" */
+};
+
+#define KPROF_SHARE_WHOLE 65536
+
+/* A kprof_share. A fraction compresses better than a time. */
+struct kprof_resolved_share {
+	__u64 task;
+	__u32 part; /* of runnable_ns, out of KPROF_SHARE_WHOLE */
+	__u16 kind;
+	__u16 level;
+};
+
 /* A WAIT. */
 struct kprof_resolved_wait {
 	struct kprof_site site;
@@ -150,6 +176,11 @@ struct kprof_resolved_wait {
 	__u64 blocked_ns;
 	__u64 runnable_ns;
 	__u64 waker;
+	__u64 age; /* start - began */
+	__u32 facts; /* 0 for none */
+	__u32 nr_shares;
+	__u32 shares_offset;
+	__u32 share_size;
 };
 
 /* A WAKER. */
@@ -166,13 +197,29 @@ struct kprof_resolved_waker {
 #define kprof_stall	   kprof_resolved_wait
 #define kprof_wake	   kprof_resolved_waker
 
-/* What a cgroup's cpu.stat gained since its last THROTTLE, or the window's start. */
+enum kprof_counter {
+	KPROF_COUNTER_MEMORY_HIGH, /* these four are from memory.events */
+	KPROF_COUNTER_MEMORY_MAX,
+	KPROF_COUNTER_OOM,
+	KPROF_COUNTER_OOM_KILL,
+	KPROF_COUNTER_REFAULTS, /* pages, of files and anonymous */
+	KPROF_COUNTER_CPU_SOME, /* these six are nanoseconds, from the pressure files */
+	KPROF_COUNTER_CPU_FULL,
+	KPROF_COUNTER_MEMORY_SOME,
+	KPROF_COUNTER_MEMORY_FULL,
+	KPROF_COUNTER_IO_SOME,
+	KPROF_COUNTER_IO_FULL,
+	KPROF_NR_COUNTERS
+};
+
+/* What a cgroup's counters gained since its last THROTTLE, or the window's start. */
 struct kprof_throttle {
 	struct kprof_record rec;
 	__u64 throttled_ns;
 	__u64 nr_throttled;
 	__u32 path_offset;
 	__u32 reserved;
+	__u64 counters[KPROF_NR_COUNTERS]; /* each includes the cgroup's descendants */
 };
 
 /* A warning from the recorder, for reports to repeat. */

@@ -194,6 +194,27 @@ const char *profile_state_name(unsigned int state)
 	return state < KPROF_NR_STATES ? names[state] : "waiting";
 }
 
+const char *profile_cause_name(unsigned int cause)
+{
+	static const char *const names[PROFILE_NR_CAUSES] = {
+		"running", "cpu",     "quota",	"wakeup", "lock",  "event",   "poll",  "socket",
+		"pipe",	   "storage", "memory", "child",  "timer", "stopped", "other",
+	};
+
+	return names[cause];
+}
+
+const char *profile_counter_name(unsigned int counter)
+{
+	static const char *const names[KPROF_NR_COUNTERS] = {
+		"memory_high",	  "memory_max",	 "oom",		"oom_kill",
+		"refaults",	  "cpu_some_ns", "cpu_full_ns", "memory_some_ns",
+		"memory_full_ns", "io_some_ns",	 "io_full_ns",
+	};
+
+	return names[counter];
+}
+
 const char *profile_policy_name(unsigned int policy)
 {
 	static const char *const names[] = {

@@ -24,6 +24,47 @@
 /* The state of lost waits that no thread accounts for. */
 #define PROFILE_STATE_WAITING KPROF_NR_STATES
 
+/* Why a thread was off CPU. docs/causes.md says how each is told. */
+enum profile_cause {
+	PROFILE_CAUSE_RUNNING,
+	PROFILE_CAUSE_CPU, /* without an object, runnable for no known reason */
+	PROFILE_CAUSE_QUOTA,
+	PROFILE_CAUSE_WAKEUP,
+	PROFILE_CAUSE_LOCK,
+	PROFILE_CAUSE_EVENT,
+	PROFILE_CAUSE_POLL,
+	PROFILE_CAUSE_SOCKET,
+	PROFILE_CAUSE_PIPE,
+	PROFILE_CAUSE_STORAGE,
+	PROFILE_CAUSE_MEMORY,
+	PROFILE_CAUSE_CHILD,
+	PROFILE_CAUSE_TIMER,
+	PROFILE_CAUSE_STOPPED,
+	PROFILE_CAUSE_OTHER,
+	PROFILE_NR_CAUSES
+};
+
+/* What a culprit did. */
+enum profile_role {
+	PROFILE_ROLE_NONE, /* there is no culprit */
+	PROFILE_ROLE_INTERRUPT, /* an interrupt ended the wait; there is no task */
+	PROFILE_ROLE_WAKER, /* it ended the wait */
+	PROFILE_ROLE_OWNER, /* it held the lock, for sure */
+	PROFILE_ROLE_CPU, /* it had the CPU */
+};
+
+#define PROFILE_NO_RESOURCE UINT8_MAX
+
+/* For what a thread waited, and because of whom. Reason 0 is that of all running rows. */
+struct profile_reason {
+	const char *object; /* empty for none, which reports show as [none] */
+	uint32_t culprit; /* a task, which need not be in the view; or PROFILE_NONE */
+	uint8_t cause; /* enum profile_cause */
+	uint8_t role; /* enum profile_role */
+	uint8_t resource; /* enum kprof_resource_kind, or PROFILE_NO_RESOURCE */
+	bool inbound; /* a socket that listens, or was accepted */
+};
+
 enum profile_frame_kind {
 	PROFILE_FRAME_GROUP, /* from --by */
 	PROFILE_FRAME_USER,
@@ -76,9 +117,28 @@ struct profile_cgroup {
 	const char *path;
 	const char *container, *pod, *unit; /* from the path; may be empty */
 	uint64_t ns[KPROF_NR_STATES]; /* of its own threads, without its children's */
+	uint64_t cause_ns[PROFILE_NR_CAUSES], reclaim_ns; /* likewise */
 	uint64_t throttled_ns, nr_throttled;
+	uint64_t counters[KPROF_NR_COUNTERS]; /* with its children's */
 	uint32_t nr_threads;
 	bool listed; /* it has threads or throttled time in the view */
+};
+
+/* The off-CPU time of one cgroup's own threads, for one cause and object. */
+struct profile_cause_total {
+	const char *object;
+	uint32_t cgroup;
+	uint32_t cause;
+	uint64_t ns;
+};
+
+/* Any process that the recordings mention, whatever the view. */
+struct profile_process {
+	const char *name, *command; /* the latest; the command line may be empty */
+	uint32_t pid, ppid; /* ppid is 0 if it was not recorded */
+	uint32_t parent; /* a process, or PROFILE_NONE */
+	bool listed; /* it has threads in the view */
+	uint64_t start, end; /* of its life; 0 if unknown, or if it has not ended */
 };
 
 /* A thread's time in one cgroup. */
@@ -86,6 +146,7 @@ struct profile_thread {
 	const char *comm, *process; /* the latest */
 	uint32_t pid, tid;
 	uint32_t cgroup;
+	uint32_t proc; /* its process */
 	bool kernel;
 	bool exited;
 	bool estimated; /* from samples: the file was cut, or a filter splits the exact totals */
@@ -93,14 +154,20 @@ struct profile_thread {
 	uint64_t switches;
 	uint64_t ns[KPROF_NR_STATES];
 	uint64_t lost_ns; /* the part of ns[] whose stacks were dropped */
+	/* The same time as in ns[], exactly. Only with PROFILE_KEEP_TID; all 0 otherwise. */
+	uint64_t cause_ns[PROFILE_NR_CAUSES];
+	uint64_t reclaim_ns; /* the part of its running time that was stalled on memory */
 };
 
 /* A thread under one name. With roots_only, one task may stand for many, and have no thread. */
 struct profile_task {
 	const char *comm, *process;
+	const char *command; /* the command line of the program that it ran then; may be empty */
 	uint32_t pid, tid;
 	uint32_t cgroup;
-	uint32_t thread; /* PROFILE_NONE for interrupts, lost time and wakers outside the view */
+	uint32_t thread; /* PROFILE_NONE for interrupts, lost time and culprits outside the view */
+	uint32_t proc; /* its process; PROFILE_NONE if it has no one thread's TID */
+	uint32_t kernel; /* 1 for a kernel thread */
 };
 
 struct profile_waker {
@@ -119,14 +186,19 @@ struct profile_access {
 #define PROFILE_ROW_WHOLE   0x04 /* and it reaches the root */
 #define PROFILE_ROW_COPIED  0x08 /* it was unwound from a full copy */
 #define PROFILE_ROW_NO_MAPS 0x10 /* it ends where the mappings were not known */
+#define PROFILE_ROW_RECLAIM 0x20 /* it was running, but stalled on memory */
 
-/* All samples that agree in the fields up to flags. A wait is in two rows: blocked and runnable. */
+/*
+ * Samples that agree in the fields up to flags. A wait is in one row for its blocked part, and in
+ * one for each share of its runnable part.
+ */
 struct profile_row {
 	uint32_t task;
 	uint32_t stack;
 	uint32_t cpu; /* PROFILE_NONE without PROFILE_KEEP_CPU, and for lost time */
 	uint32_t waker; /* or PROFILE_NONE */
 	uint32_t access; /* or PROFILE_NONE */
+	uint32_t reason;
 	uint8_t policy;
 	uint8_t state; /* enum kprof_state, or PROFILE_STATE_WAITING */
 	uint8_t event; /* if it is running */
@@ -135,6 +207,7 @@ struct profile_row {
 	uint32_t root; /* the path of its --by frames */
 	uint32_t path; /* below those: the stack, any waker and, for a wait, the state */
 	uint64_t weight; /* nanoseconds, or the event's count */
+	uint64_t sampled; /* the part of a wait's weight that is from sampled waits */
 	uint64_t count; /* of records; a wait is counted in only one of its rows */
 };
 
@@ -144,6 +217,32 @@ struct profile_moment {
 	uint64_t length; /* 0 for a sample; for lost time, the span that it lies somewhere within */
 	uint64_t weight;
 	uint32_t row;
+};
+
+/* profile_wait.flags */
+#define PROFILE_WAIT_SAMPLED 0x01 /* it stands for other short waits too */
+#define PROFILE_WAIT_OPEN    0x02 /* the recordings end before it does, at a checkpoint */
+#define PROFILE_WAIT_TIMED   0x04 /* its stack shows that it waits for a lock with a time limit */
+
+/*
+ * One recorded wait, with the parts that checkpoints split joined. It is here if the view has any
+ * of its time. --time clips its weights, and not its times.
+ */
+struct profile_wait {
+	uint64_t start, woken, end; /* blocked up to woken, and runnable from there */
+	uint64_t blocked_ns, runnable_ns; /* its weights, which are its times unless it is sampled */
+	uint32_t task;
+	/* Of the blocked part; or of the largest share, if it was never blocked. */
+	uint32_t row; /* which has the stack, the path and the state */
+	uint32_t reason;
+	uint32_t shares, nr_shares; /* they add up to runnable_ns; the largest is first */
+	uint32_t flags;
+};
+
+struct profile_share {
+	uint64_t ns;
+	uint32_t row;
+	uint32_t reason;
 };
 
 struct profile_event {
@@ -175,6 +274,7 @@ struct profile {
 	unsigned int keep; /* PROFILE_KEEP_*: all that the view needs */
 
 	uint64_t ns[KPROF_NR_STATES]; /* of all threads */
+	uint64_t cause_ns[PROFILE_NR_CAUSES], reclaim_ns; /* likewise */
 	uint64_t interrupt_ns; /* on idle CPUs, which is no thread's time */
 	uint64_t samples, waits; /* records, of the chosen event and off CPU */
 	uint64_t user_stacks, whole_stacks; /* among those */
@@ -196,9 +296,14 @@ struct profile {
 	struct profile_access *accesses;
 	struct profile_event *events;
 	struct profile_note *notes;
+	struct profile_reason *reasons;
+	struct profile_process *processes;
+	struct profile_cause_total *cause_totals; /* the largest first; they add up to cause_ns[] */
+	struct profile_wait *single_waits; /* with PROFILE_KEEP_WAITS; in order of start */
+	struct profile_share *shares;
 	size_t nr_rows, nr_moments, nr_paths, nr_frames, nr_stacks, nr_locations, nr_lines;
 	size_t nr_objects, nr_tasks, nr_threads, nr_cgroups, nr_wakers, nr_accesses, nr_events;
-	size_t nr_notes;
+	size_t nr_notes, nr_reasons, nr_processes, nr_cause_totals, nr_single_waits, nr_shares;
 };
 
 /* The view must outlast the profile. */
@@ -236,6 +341,8 @@ uint64_t profile_wall(const uint64_t *ns);
 
 const char *profile_mode_name(enum profile_mode mode); /* "offcpu" */
 const char *profile_state_name(unsigned int state); /* "sleep" */
+const char *profile_cause_name(unsigned int cause); /* "lock" */
+const char *profile_counter_name(unsigned int counter); /* "memory_high" */
 const char *profile_policy_name(unsigned int policy); /* "SCHED_BATCH" */
 
 #endif /* PROFILE_PROFILE_H */

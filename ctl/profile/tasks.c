@@ -78,6 +78,7 @@ static void resolve(struct builder *b, struct stream_task *entry, bool is_thread
 	struct profile_task task = {
 		.comm = builder_string(b, raw->tid ? raw->comm : "[interrupts]"),
 		.process = builder_string(b, raw->tid ? raw->process : "[interrupts]"),
+		.command = builder_string(b, ""),
 		.pid = raw->pid,
 		.tid = raw->tid == PROFILE_NONE ? 0 : raw->tid,
 		.cgroup = cgroup ? cgroup - 1 : tasks_cgroup(b, raw->tid ? UNKNOWN : "/"),
@@ -117,6 +118,7 @@ uint32_t tasks_unowned(struct builder *b)
 	struct profile_task task = {
 		.comm = builder_string(b, "[lost]"),
 		.process = builder_string(b, "[lost]"),
+		.command = builder_string(b, ""),
 		.cgroup = tasks_cgroup(b, UNKNOWN),
 		.thread = PROFILE_NONE,
 	};

@@ -25,9 +25,12 @@ enum profile_mode {
 #define PROFILE_KEEP_ACCESS   0x04 /* data addresses and code page sizes */
 #define PROFILE_KEEP_TIMELINE 0x08 /* there is a moment for each sample and wait */
 #define PROFILE_KEEP_ORDER    0x10 /* and the moments are sorted by time */
-#define PROFILE_KEEP_PID      0x20 /* these three are kept unless the view is roots_only */
+#define PROFILE_KEEP_PID      0x20 /* these five are kept unless the view is roots_only */
 #define PROFILE_KEEP_TID      0x40
 #define PROFILE_KEEP_COMM     0x80
+#define PROFILE_KEEP_OBJECT   0x100
+#define PROFILE_KEEP_CULPRIT  0x200
+#define PROFILE_KEEP_WAITS    0x400 /* single waits; it implies the five above */
 
 struct profile_dimension;
 
@@ -66,6 +69,8 @@ struct profile_view {
 	unsigned int nr_filters;
 	struct profile_patterns include, exclude;
 	unsigned int states; /* of --state: a bit for each enum kprof_state; 0 for all */
+	unsigned int causes; /* of --cause: a bit for each enum profile_cause; 0 for all */
+	uint64_t min_wait; /* if not 0: no samples, and only waits of this length or more */
 	const char *event;
 	uint64_t from, to; /* nanoseconds from the capture's start; to is 0 for no end */
 };

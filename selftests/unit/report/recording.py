@@ -5,7 +5,18 @@ import os
 import struct
 
 HEADER, LOST, THREAD, CHECKPOINT, TASK, CGROUP = 1, 6, 7, 8, 9, 10
-INFO, OBJECT, FRAME, NAME, STACK, HIT, STALL, WAKE, THROTTLE, NOTE = range(256, 266)
+RESOURCE, COMMAND = 14, 15
+INFO, OBJECT, FRAME, NAME, STACK, HIT, STALL, WAKE, THROTTLE, NOTE, FACTS = range(256, 267)
+CALLS = """unknown none other read write sync accept connect file_lock poll futex sleep child signal
+    ipc""".split()
+LOCK_KINDS = ["none", "futex", "mutex", "rwlock", "pi", "kernel"]
+RESOURCES = ["file", "disk", "socket", "pipe", "terminal", "device", "anon"]
+SHARES = [None, "cpu", "quota", "wakeup"]
+COUNTERS = """memory_high memory_max oom oom_kill refaults cpu_some_ns cpu_full_ns memory_some_ns
+    memory_full_ns io_some_ns io_full_ns""".split()
+# The rec.flags of a wait, and of a sample.
+SAMPLED, OPEN, MEMSTALL, BY_IRQ = 1, 2, 4, 8
+RECLAIM = 1
 STATES = ["running", "runnable", "sleep", "io", "uninterruptible", "stopped"]
 STATS = """samples waits lost_records lost_cpu_ns lost_wait_ns threads threads_missed totals_missed
     names_missed stacks_missed stacks_contended copies_skipped thresh_max_ns cpus_failed""".split()
@@ -36,7 +47,7 @@ class Recording:
     def __init__(self, events=("cpu-clock",), since=0, capture=1, flags=0, versions=(1, 1)):
         self.records = []
         self.since = since
-        self.ids = {kind: {} for kind in (CGROUP, OBJECT, FRAME, STACK)}
+        self.ids = {kind: {} for kind in (CGROUP, OBJECT, FRAME, STACK, RESOURCE, COMMAND, FACTS)}
         self.tids = {0: 0}
         packed = b"".join(struct.pack("IIQQ", *EVENTS[name], 100) for name in events)
         self.put(HEADER, "8sIIQQQqQQIIIIIIHHI32s40s72s72s192s", b"KPROFILE", versions[0], 131072,
@@ -59,15 +70,48 @@ class Recording:
         ids = self.ids[kind]
         return (ids[key], False) if key in ids else (ids.setdefault(key, len(ids) + 1), True)
 
-    def task(self, comm, tid, pid=None, process=None, cgroup="/", born=0, kernel=False):
+    def task(self, comm, tid, pid=None, process=None, cgroup="/", born=0, kernel=False,
+             command=None, ppid=0, started=None):
+        """command is a list of arguments. Without the last three, the record is of format 1."""
         group, new = self.intern(CGROUP, cgroup)
         if new:
             self.put(CGROUP, "QQII", group, group, 32, 0, tail=string(cgroup))
         task = 1000 + len(self.tids)
         self.tids[task] = tid
+        tail = b""
+        if command or ppid or started is not None:
+            tail = struct.pack("QQII", self.command(command) if command else 0,
+                               0 if started is None else START + ns(started), ppid, 0)
         self.put(TASK, "QQQQQIIII16s16s", task, group, group, born, 0, pid or tid, tid, 0, 0,
-                 string(comm), string(comm if process is None else process), flags=kernel)
+                 string(comm), string(comm if process is None else process), flags=kernel,
+                 tail=tail)
         return task
+
+    def command(self, args):
+        number, new = self.intern(COMMAND, tuple(args))
+        if new:
+            text = b"".join(map(string, args))
+            self.put(COMMAND, "QII", 10**6 + number, 24, len(text), tail=text)
+        return 10**6 + number
+
+    def resource(self, kind, name, inbound=False):
+        number, new = self.intern(RESOURCE, (kind, name, inbound))
+        if new:
+            self.put(RESOURCE, "QII", 2 * 10**6 + number, RESOURCES.index(kind), 24 if name else 0,
+                     tail=string(name) if name else b"", flags=inbound)
+        return 2 * 10**6 + number
+
+    def facts(self, call, on=None, lock=0, kind=None, symbol="", owner=0, woken_by=0):
+        """For wait(). on is resource()'s arguments; owner and woken_by are tasks."""
+        lock = lock or (0x404000 if symbol else 0)
+        kind = kind or ("futex" if call == "futex" else "none")
+        key = (woken_by, owner, self.resource(*on) if on else 0, lock, CALLS.index(call),
+               LOCK_KINDS.index(kind))
+        number, new = self.intern(FACTS, (key, symbol))
+        if new:
+            self.put(FACTS, "IIQQQQBBHI", number, 0, *key, 0, 56 if symbol else 0,
+                     tail=string(symbol) if symbol else b"")
+        return number
 
     def object(self, path, kind=0):
         number, new = self.intern(OBJECT, path)
@@ -110,10 +154,12 @@ class Recording:
         return caller
 
     def site(self, kind, task, frames, time, numbers, cpu=0, policy=0, event=0, state="running",
-             flags=USER | WHOLE):
+             flags=USER | WHOLE, marks=0, tail=b""):
+        """marks are the record's own flags, such as OPEN."""
         stack = frames if isinstance(frames, int) else self.stack(frames)
         self.put(kind, f"QQIIBBBBI{len(numbers)}Q", START + ns(time), task, stack, cpu, policy,
-                 event, STATES.index(state), flags, self.tids.get(task, 1), *numbers)
+                 event, STATES.index(state), flags, self.tids.get(task, 1), *numbers,
+                 flags=marks, tail=tail)
 
     def hit(self, task, frames, time, period, access=(), **site):
         self.site(HIT, task, frames, time, [period, *access], **site)
@@ -122,10 +168,19 @@ class Recording:
         for time in range(start, end, 10):
             self.hit(task, frames, time + 5, ns(10), **site)
 
-    def wait(self, task, frames, start, woken, end, state="sleep", waker=0, weights=None, **site):
+    def wait(self, task, frames, start, woken, end, state="sleep", waker=0, weights=None, facts=0,
+             shares=(), began=None, **site):
+        """shares: ("cpu", fraction, task), ("quota", fraction, level) or ("wakeup", fraction)."""
         weights = weights or (woken - start, end - woken)
         numbers = [*map(ns, (end - start, end - woken, *weights)), waker]
-        self.site(STALL, task, frames, end, numbers, state=state, **site)
+        tail = b""
+        if facts or shares or began is not None:
+            tail = struct.pack("QIIII", 0 if began is None else ns(start - began), facts,
+                               len(shares), 104 if shares else 0, 16)
+        for kind, part, of, *_ in ((*share, 0) for share in shares):
+            tail += struct.pack("QIHH", of if kind == "cpu" else 0, round(part * 65536),
+                                SHARES.index(kind), of if kind == "quota" else 0)
+        self.site(STALL, task, frames, end, numbers, state=state, tail=tail, **site)
 
     def wake(self, number, task, frames, **site):
         self.site(WAKE, task, frames, 0, [number], **site)
@@ -133,13 +188,15 @@ class Recording:
     def lost(self, time, records, cpu_ms=0, wait_ms=0, cpu=0):
         self.put(LOST, "QQQQII", START + ns(time), records, ns(cpu_ms), ns(wait_ms), cpu, 0)
 
-    def thread(self, task, start=None, lost=(), **times):
+    def thread(self, task, start=None, lost=(), exited=False, **times):
         start = self.since if start is None else start
         self.put(THREAD, "16Q", task, START + ns(start), START + ns(start + sum(times.values())), 0,
-                 *(ns(part.get(state, 0)) for part in (times, dict(lost)) for state in STATES))
+                 *(ns(part.get(state, 0)) for part in (times, dict(lost)) for state in STATES),
+                 flags=exited)
 
-    def throttle(self, cgroup, ms):
-        self.put(THROTTLE, "QQII", ns(ms), 1, 32, 0, tail=string(cgroup))
+    def throttle(self, cgroup, ms, **counters):
+        more = struct.pack("11Q", *(counters.get(key, 0) for key in COUNTERS)) if counters else b""
+        self.put(THROTTLE, "QQII", ns(ms), ms > 0, 32 + len(more), 0, tail=more + string(cgroup))
 
     def note(self, text):
         self.put(NOTE, "II", 16, 0, tail=string(text))
