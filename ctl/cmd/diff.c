@@ -29,10 +29,13 @@ static bool same_unit(const struct profile *before, const struct profile *after)
 
 static int check_comparable(const struct profile *before, const struct profile *after)
 {
-	if (!before->duration || !after->duration)
-		return log_error("%s covers no time%s, so it cannot be compared",
-				 before->duration ? after->name : before->name,
-				 after->view->from ? " within --time" : "");
+	const struct profile *empty = before->duration ? after : before;
+
+	if (!empty->duration)
+		return log_error(
+			"%s covers no time%s, so it cannot be compared: it runs from %s to %s",
+			empty->name, empty->last > empty->first ? " within --time" : "",
+			TEXT_DATE_CLOCK(empty->first), TEXT_DATE_CLOCK(empty->last));
 	if ((before->mode != PROFILE_MODE_OFFCPU || after->mode != PROFILE_MODE_OFFCPU) &&
 	    !same_unit(before, after))
 		return log_error(

@@ -2,6 +2,7 @@
 /* The files that report and diff read and write. */
 #include <errno.h>
 #include <fcntl.h>
+#include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -9,12 +10,11 @@
 #include "cmd/view.h"
 #include "util/log.h"
 
-static int load_file(struct profile *p, const char *path)
+/* Returns a descriptor of the caller's, or -1. */
+static int open_input(const char *path)
 {
-	bool piped = !strcmp(path, "-");
-	int fd = piped ? STDIN_FILENO : open(path, O_RDONLY | O_CLOEXEC);
-	struct kprof_error err;
-	int ret;
+	int fd = strcmp(path, "-") ? open(path, O_RDONLY | O_CLOEXEC) :
+				     fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0);
 
 	if (fd < 0)
 		return log_error("cannot open %s: %m%s", path,
@@ -22,29 +22,91 @@ static int load_file(struct profile *p, const char *path)
 					 "; name a recording, or make one with 'profctl record'" :
 				 errno == EACCES ? "; a recording is private to whoever made it" :
 						   "");
-	if (isatty(fd))
-		ret = log_error("%s is a terminal: name a recording, or pipe one in", path);
-	else if (profile_load(p, fd, piped ? "standard input" : path, &err))
-		ret = log_error("%s", err.text);
-	else
-		ret = 0;
-	if (!piped)
-		close(fd);
-	return ret;
+	if (!isatty(fd))
+		return fd;
+	close(fd);
+	return log_error("%s is a terminal: name a recording, or pipe one in", path);
 }
 
-struct profile *request_load(const struct request *req, size_t first, size_t count)
+/* Takes over fd, or opens the path if that is -1. */
+static int load_file(struct profile *p, const char *path, int fd)
 {
+	struct kprof_error err;
+	int ret;
+
+	fd = fd < 0 ? open_input(path) : fd;
+	if (fd < 0)
+		return -1;
+	ret = profile_load(p, fd, strcmp(path, "-") ? path : "standard input", &err);
+	close(fd);
+	return ret ? log_error("%s", err.text) : 0;
+}
+
+/* Takes over the pipe. Returns a memfd, or -1. */
+static int copy_pipe(int pipe, const char *path)
+{
+	int fd = memfd_create("kprof-input", MFD_CLOEXEC);
+	char buffer[1 << 16];
+	ssize_t got;
+
+	do {
+		got = read(pipe, buffer, sizeof(buffer));
+	} while (got > 0 && write(fd, buffer, got) == got);
+	if (got || lseek(fd, 0, SEEK_SET)) {
+		log_error("cannot read %s into memory: %m", path);
+		close(fd);
+		fd = -1;
+	}
+	close(pipe);
+	return fd;
+}
+
+/*
+ * Which day a clock time means depends on when the recordings end, so they are read twice. That
+ * takes a copy of each pipe, which is left in copies[].
+ */
+static int place_clock_times(struct request *req, const char **paths, size_t count, int *copies)
+{
+	struct profile_view *view = &req->view;
+	uint64_t first = UINT64_MAX, last = 0;
+	unsigned int times;
+
+	for (size_t i = 0; i < count; i++) {
+		int fd = open_input(paths[i]);
+
+		if (fd >= 0 && lseek(fd, 0, SEEK_CUR) < 0) {
+			fd = copy_pipe(fd, paths[i]);
+			copies[i] = fd;
+		}
+		if (fd < 0)
+			return -1;
+		recording_span(fd, &first, &last);
+		if (copies[i] < 0)
+			close(fd);
+	}
+	times = daytime_place(&req->clock_times, first, last, &view->from, &view->to);
+	if (times > 1)
+		log_warning(
+			"--time occurs %u times in the recording, and this is the first, at %s: add a date or a zone to choose another",
+			times, TEXT_DATE_CLOCK(view->from ?: view->to));
+	return 0;
+}
+
+struct profile *request_load(struct request *req, size_t first, size_t count)
+{
+	int *copies = memset(xcalloc(count, sizeof(int)), -1, count * sizeof(int));
+	const char **paths = req->files.v + first;
+	int ret = req->view.clock ? place_clock_times(req, paths, count, copies) : 0;
 	struct profile *p = profile_new(&req->view);
 	struct kprof_error err;
 
-	for (size_t i = first; i < first + count; i++)
-		if (load_file(p, req->files.v[i]))
-			goto fail;
-	if (!profile_finish(p, &err))
+	for (size_t i = 0; i < count && !ret; i++)
+		ret = load_file(p, paths[i], copies[i]);
+	free(copies);
+	if (!ret && !profile_finish(p, &err))
 		return p;
-	log_error("%s", err.text);
-fail:
+	if (!ret)
+		log_error("%s", err.text);
 	profile_free(p);
 	return NULL;
 }

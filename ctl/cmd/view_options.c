@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* The command line of report and diff. */
+#include <errno.h>
 #include <sys/stat.h>
 
 #include "cmd/view.h"
@@ -101,7 +102,7 @@ static void refuse_empty(const struct option_row *row, const char *text)
 
 static void set_event(void *to, const struct option_row *row, const char *text)
 {
-	struct profile_view *view = to;
+	struct profile_view *view = &((struct request *)to)->view;
 
 	refuse_empty(row, text);
 	if (view->event && strcmp(view->event, text))
@@ -113,15 +114,28 @@ static void set_time(void *to, const struct option_row *row, const char *text)
 {
 	char *copy = xstrdup(text), *list = copy;
 	const char *start = list_next(&list), *end = list_next(&list);
-	struct profile_view *view = to;
+	struct request *req = to;
+	struct profile_view *view = &req->view;
+	int err;
 
 	if (!end || list || (!*start && !*end))
-		die_usage("%s takes a start and an end, as in 1.5,3 or 500ms, or ,2m, not '%s'",
-			  row->name, text);
-	view->from = *start ? option_time(row->name, start, NSEC_PER_SEC, 0, INT64_MAX) : 0;
-	view->to = *end ? option_time(row->name, end, NSEC_PER_SEC, 0, INT64_MAX) : 0;
-	if (*end && view->to <= view->from)
+		die_usage(
+			"%s takes a start and an end, as in 1.5,3 or ,2m or 14:03:10,14:03:12, not '%s'",
+			row->name, text);
+	view->clock = daytime_is_meant(start) || daytime_is_meant(end);
+	if (view->clock) {
+		err = daytime_parse_range(start, end, &req->clock_times);
+	} else {
+		view->from = *start ? option_time(row->name, start, NSEC_PER_SEC, 0, INT64_MAX) : 0;
+		view->to = *end ? option_time(row->name, end, NSEC_PER_SEC, 0, INT64_MAX) : 0;
+		err = *end && view->to <= view->from ? -ERANGE : 0;
+	}
+	if (err == -ERANGE)
 		die_usage("%s must end after it starts, and '%s' does not", row->name, text);
+	if (err)
+		die_usage(
+			"%s takes two clock times on a 24-hour clock, such as 14:03, 14:03:10.5 or 2025-03-01T14:03:10, or two times from the start; not '%s'",
+			row->name, text);
 	free(copy);
 }
 
@@ -181,12 +195,14 @@ static const struct option_row sample_filters[] = {
 	{ "--event", 'e', "NAME",
 	  "the event to show on CPU; by default the first that measures time", .set = set_event,
 	  .word_at = event_name_at },
-	{ "--time", 0, "A,B", "seconds from the capture's start; A or B may be left out",
+	{ "--time", 0, "A,B",
+	  "seconds from the capture's start, or clock times with or without a date, as in "
+	  "14:03:10,14:03:12.5; A or B may be left out",
 	  .set = set_time },
 	{ "--include", 0, "RE", "stacks with a frame that matches this extended regular expression",
-	  OPTION_FIELD(struct profile_view, include, add_pattern) },
+	  OPTION_FIELD(struct request, view.include, add_pattern) },
 	{ "--exclude", 0, "RE", "stacks without one",
-	  OPTION_FIELD(struct profile_view, exclude, add_pattern) },
+	  OPTION_FIELD(struct request, view.exclude, add_pattern) },
 	{ 0 },
 };
 
@@ -232,7 +248,7 @@ void request_parse(struct request *req, int argc, char **argv, const struct usag
 		{ dimension_filters(), &req->view,
 		  .title =
 			  "Filters (all must hold; for any of several values, repeat one or give a list)" },
-		{ sample_filters, .to = &req->view },
+		{ sample_filters, .to = req },
 		{ 0 },
 	};
 	int first;

@@ -8,9 +8,12 @@
 #define MAX_EVENTS UINT8_MAX
 #define MAX_NOTES  100
 
-static uint64_t add_capped(uint64_t a, uint64_t b)
+/* Of an end of --time. */
+static uint64_t stream_time_of(const struct stream *s, const struct profile_view *view, uint64_t ns)
 {
-	return a + b < a ? UINT64_MAX : a + b;
+	if (view->clock)
+		return MAX((int64_t)(ns - s->to_realtime), 0);
+	return s->header.start + MIN(ns, UINT64_MAX - s->header.start);
 }
 
 uint64_t stream_clip(const struct stream *s, struct span *span, uint64_t weight)
@@ -58,12 +61,12 @@ static const char *stream_begin(struct builder *b, const struct kprof_header *he
 	s->object_base = b->objects.n;
 	s->location_base = b->locations.n;
 	s->stack_base = b->stacks.n;
-	s->view.start = p->view->from ? add_capped(header->start, p->view->from) : 0;
-	s->view.end = p->view->to ? add_capped(header->start, p->view->to) : UINT64_MAX;
 
 	/* One offset serves a whole boot, so that rotated files neither overlap nor leave gaps. */
 	s->boot = table_add_keyed(&b->boots, boot, sizeof(boot.id));
 	s->to_realtime = *boot.id ? b->boots.v[s->boot].to_realtime : boot.to_realtime;
+	s->view.start = p->view->from ? stream_time_of(s, p->view, p->view->from) : 0;
+	s->view.end = p->view->to ? stream_time_of(s, p->view, p->view->to) : UINT64_MAX;
 	capture.boot = s->boot;
 	s->capture = table_add_keyed(&b->captures, capture,
 				     offsetof(struct recorded_capture, header));
@@ -72,6 +75,7 @@ static const char *stream_begin(struct builder *b, const struct kprof_header *he
 		p->hostname = builder_string(b, header->hostname);
 		p->release = builder_string(b, header->release);
 		p->origin = UINT64_MAX;
+		p->first = UINT64_MAX;
 	}
 	p->origin = MIN(p->origin, header->start + s->to_realtime);
 	b->off_cpu |= !(header->flags & KPROF_CAPTURE_NO_OFF_CPU);
@@ -97,6 +101,8 @@ void stream_end(struct builder *b)
 				b->file);
 	}
 	window.end = MAX(window.start, MAX(window.end, s->latest));
+	b->profile.first = MIN(b->profile.first, window.start + s->to_realtime);
+	b->profile.last = MAX(b->profile.last, window.end + s->to_realtime);
 	stream_clip(s, &window, 0);
 	window.start += s->to_realtime;
 	window.end += s->to_realtime;

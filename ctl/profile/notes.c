@@ -4,6 +4,7 @@
 
 #include "profile/builder.h"
 #include "profile/warnings.h"
+#include "util/daytime.h"
 #include "util/event.h"
 #include "util/text.h"
 
@@ -184,9 +185,11 @@ static void note_emptiness(struct builder *b)
 	if (p->samples || (waits && p->mode != PROFILE_MODE_CPU))
 		return;
 
-	if (p->view->from && !p->duration)
+	if ((p->view->from || p->view->to) && !p->duration)
 		warn(b,
-		     "There are no samples: --time is outside the recording. It counts from the capture's start, in seconds.");
+		     "There are no samples: --time is outside the recording, which runs from %s to %s, or from %.3f to %.3f seconds after the capture's start.",
+		     TEXT_DATE_CLOCK(p->first), TEXT_DATE_CLOCK(p->last),
+		     (p->first - p->origin) / 1e9, (p->last - p->origin) / 1e9);
 	else if (waits)
 		warn(b,
 		     "There are no samples on CPU: the threads ran for %s in all. --mode offcpu shows where they waited.",

@@ -267,6 +267,7 @@ struct profile {
 	const char *hostname, *release, *command; /* likewise */
 	unsigned int nr_files;
 	uint64_t origin; /* the start of the earliest capture, which --time counts from */
+	uint64_t first, last; /* the start and end of the recordings, whatever --time says */
 	uint64_t start, end;
 	uint64_t duration; /* end - start, less any gaps between files */
 	bool cut;

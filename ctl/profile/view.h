@@ -73,6 +73,7 @@ struct profile_view {
 	uint64_t min_wait; /* if not 0: no samples, and only waits of this length or more */
 	const char *event;
 	uint64_t from, to; /* nanoseconds from the capture's start; to is 0 for no end */
+	bool clock; /* from and to are CLOCK_REALTIME instead */
 };
 
 /* These take an option's argument. A bad one is a usage error. */

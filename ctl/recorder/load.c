@@ -92,3 +92,43 @@ int profile_load_window(struct profile *p, int fd, const char *name, struct kpro
 {
 	return load(p, fd, name, true, err);
 }
+
+/* Traces count too, since a file that was cut has no last checkpoint. Returns 0 for no time. */
+static uint64_t time_of(const struct kprof_record *rec)
+{
+	switch (rec->type) {
+	case KPROF_RECORD_HEADER:
+		return ((const struct kprof_header *)rec)->window_start;
+	case KPROF_RECORD_CHECKPOINT:
+		return ((const struct kprof_checkpoint *)rec)->time;
+	case KPROF_RECORD_SAMPLE:
+	case KPROF_RECORD_WAIT:
+		return ((const struct kprof_trace *)rec)->time;
+	case KPROF_RECORD_RESOLVED_SAMPLE:
+	case KPROF_RECORD_RESOLVED_WAIT:
+		return ((const struct kprof_site *)rec)->time;
+	default:
+		return 0;
+	}
+}
+
+void recording_span(int fd, uint64_t *first, uint64_t *last)
+{
+	off_t position = lseek(fd, 0, SEEK_CUR);
+	struct kprof_input *in = kprof_input_open(fd, NULL);
+	const struct kprof_record *rec;
+	uint64_t to_realtime = 0;
+
+	while (in && kprof_input_next(in, &rec, NULL) > 0) {
+		uint64_t time = time_of(rec);
+
+		if (rec->type == KPROF_RECORD_HEADER) {
+			to_realtime = ((const struct kprof_header *)rec)->realtime_offset;
+			*first = MIN(*first, time + to_realtime);
+		}
+		if (time)
+			*last = MAX(*last, time + to_realtime);
+	}
+	kprof_input_close(in);
+	lseek(fd, position, SEEK_SET);
+}

@@ -17,4 +17,10 @@ int profile_load(struct profile *p, int fd, const char *name, struct kprof_error
  */
 int profile_load_window(struct profile *p, int fd, const char *name, struct kprof_error *err);
 
+/*
+ * Widens the CLOCK_REALTIMEs first and last to take in the recording at fd, which must be seekable
+ * and keeps its position. It leaves faults for profile_load() to report.
+ */
+void recording_span(int fd, uint64_t *first, uint64_t *last);
+
 #endif /* RECORDER_LOAD_H */
