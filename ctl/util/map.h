@@ -72,6 +72,16 @@ static inline void *map_get_ptr(const struct map *map, uint64_t key)
 	return entry ? entry->ptr : NULL;
 }
 
+/* Numbers the keys from 1, in the order in which they are first seen. */
+static inline uint64_t map_number(struct map *map, uint64_t key)
+{
+	struct map_entry *entry = map_at(map, key);
+
+	if (!entry->value)
+		entry->value = map->count;
+	return entry->value;
+}
+
 /* Whether the key was there. */
 bool map_remove(struct map *map, uint64_t key);
 

@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only
+#include <stdarg.h>
 #include <string.h>
 
 #include "util/alloc.h"
@@ -69,6 +70,20 @@ void text_safe_print(FILE *file, const char *name)
 
 	fputs(safe, file);
 	free(safe);
+}
+
+void text_append(char **text, const char *format, ...)
+{
+	size_t used = *text ? strlen(*text) : 0, more;
+	va_list args;
+
+	va_start(args, format);
+	more = vsnprintf(NULL, 0, format, args) + 1;
+	va_end(args);
+	*text = xrealloc(*text, used + more);
+	va_start(args, format);
+	vsnprintf(*text + used, more, format, args);
+	va_end(args);
 }
 
 char *text_time(char out[32], uint64_t ns)

@@ -23,6 +23,9 @@ void text_safe_print(FILE *file, const char *name);
 char *text_time(char out[32], uint64_t ns);
 char *text_size(char out[32], uint64_t bytes);
 
+/* Adds to an allocated string, which may be NULL. */
+__printf(2, 3) void text_append(char **text, const char *format, ...);
+
 /* "s", unless count is 1. */
 static inline const char *text_plural(uint64_t count)
 {
