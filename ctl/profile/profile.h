@@ -62,6 +62,7 @@ struct profile_reason {
 	uint8_t cause; /* enum profile_cause */
 	uint8_t role; /* enum profile_role */
 	uint8_t resource; /* enum kprof_resource_kind, or PROFILE_NO_RESOURCE */
+	uint8_t call; /* enum kprof_call */
 	bool inbound; /* a socket that listens, or was accepted */
 };
 
