@@ -57,6 +57,16 @@ static inline const struct path *file_user_path(const struct file *file)
 #define kprof_for_each_thread(task, thread) \
 	list_for_each_entry_rcu(thread, &(task)->signal->thread_head, thread_node)
 
+/* Whether a writer waits for the lock. It spins for some microseconds before it sleeps. */
+static inline bool kprof_mmap_lock_wanted(struct mm_struct *mm)
+{
+#ifdef CONFIG_RWSEM_SPIN_ON_OWNER
+	if (osq_is_locked(&mm->mmap_lock.osq))
+		return true;
+#endif
+	return rwsem_is_contended(&mm->mmap_lock);
+}
+
 #ifndef PF_USER_WORKER
 #define PF_USER_WORKER 0
 #endif

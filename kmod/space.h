@@ -26,6 +26,7 @@ struct kprof_space {
 	unsigned int prune_at; /* the length of index that calls for another scan */
 	unsigned long exec_vm; /* the mm's, at the end of the last scan */
 	unsigned long changed; /* jiffies */
+	unsigned long own_step; /* jiffies when the process last advanced the scan itself */
 	unsigned long first_use; /* jiffies when a trace last gave a set its ID */
 	unsigned long wanted; /* the address of a file that a reader is asking for, or 0 */
 

@@ -3,16 +3,19 @@
  * From VMAs to a space's set. All of it runs in task context, and does not sleep.
  *
  * mmap_lock is never waited for, as it may be the very deadlock being profiled. It is
- * tried, and then held for one short step with preemption off. A process that keeps the
- * lock busy is mapping memory, so our probe takes the step under the process's own hold.
+ * tried, held with preemption off, and given back as soon as a writer spins for it. A
+ * process that maps memory is left to scan itself: our probe does that under its own hold.
  */
 #include <linux/mm.h>
 
 #include "capture.h"
 
 /* A step passes this many VMAs. One with code counts as several, since it allocates. */
-#define STEP_VMAS   64
-#define CODE_WEIGHT 8
+#define STEP_VMAS     64
+#define OWN_STEP_VMAS 512
+#define CODE_WEIGHT   8
+/* After a step of its own, a process has this long to take the next. */
+#define OWN_SCAN_TIME (HZ / 50)
 /* The scanner is asked for an index after this many changes. */
 #define INDEX_EVERY 16
 /* At an exit, the files of no more than this many VMAs are held. */
@@ -132,11 +135,12 @@ static bool scan_past(struct kprof_capture *cap, struct kprof_space *space,
 }
 
 /* With mmap_lock held, under RCU. Returns false if there was no memory. */
-static bool scan_step(struct kprof_capture *cap, struct kprof_space *space, struct mm_struct *mm)
+static bool scan_step(struct kprof_capture *cap, struct kprof_space *space, struct mm_struct *mm,
+		      bool own)
 {
+	int left = own ? OWN_STEP_VMAS : STEP_VMAS;
 	struct vm_area_struct *vma;
 	struct vma_iterator iter;
-	int left = STEP_VMAS;
 	bool ok = true;
 
 	spin_lock(&space->lock);
@@ -147,6 +151,8 @@ static bool scan_step(struct kprof_capture *cap, struct kprof_space *space, stru
 	do {
 		vma = vma_next(&iter);
 		left -= vma && vma->vm_flags & VM_EXEC ? CODE_WEIGHT : 1;
+		if (!own && kprof_mmap_lock_wanted(mm))
+			left = 0;
 		/* Data needs no look of its own: the next step, or the next code, covers it. */
 		if (!vma || vma->vm_flags & VM_EXEC || left <= 0)
 			ok = scan_past(cap, space, vma);
@@ -170,9 +176,11 @@ bool kprof_vma_scan(struct kprof_capture *cap, struct kprof_space *space, struct
 {
 	bool advanced = false;
 
+	if (jiffies - READ_ONCE(space->own_step) < OWN_SCAN_TIME)
+		return false;
 	preempt_disable();
 	if (mmap_read_trylock(mm)) {
-		advanced = scan_step(cap, space, mm);
+		advanced = scan_step(cap, space, mm, false);
 		mmap_read_unlock(mm);
 	}
 	preempt_enable();
@@ -209,8 +217,10 @@ void kprof_vma_mapped(struct kprof_capture *cap, struct kprof_space *space,
 		spin_unlock(&space->lock);
 	}
 
-	if (unlikely(READ_ONCE(space->cursor) != KPROF_SCAN_DONE))
-		scan_step(cap, space, vma->vm_mm);
+	if (unlikely(READ_ONCE(space->cursor) != KPROF_SCAN_DONE)) {
+		WRITE_ONCE(space->own_step, jiffies);
+		scan_step(cap, space, vma->vm_mm, true);
+	}
 	wanted = READ_ONCE(space->wanted);
 	if (unlikely(wanted)) {
 		WRITE_ONCE(space->wanted, 0);
