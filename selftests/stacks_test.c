@@ -98,9 +98,8 @@ CASE(and_its_frame_pointers_are_followed)
 
 static bool start_swap(void)
 {
-	if (access(SWAP_DISK, F_OK))
-		command_wait(command_start(ARGS("modprobe", "brd"), NULL));
-	return !command_wait(command_start(ARGS("mkswap", SWAP_DISK), NULL))->status &&
+	return module_probe("brd", NULL) &&
+	       !command_wait(command_start(ARGS("mkswap", SWAP_DISK), NULL))->status &&
 	       !swapon(SWAP_DISK, 0);
 }
 
@@ -129,6 +128,7 @@ CASE(a_stack_in_swap_is_told_as_that_and_stays_there)
 	profctl("record", "-t", format("%d", tid), "-d", "100ms", "-o", "f");
 	EXPECT_TRUE(is_in_swap(parked->outer_page));
 	MUST(swapoff(SWAP_DISK));
+	module_unload("brd");
 
 	EXPECT_EQ(100, share_asleep("f", tid, "^[^;]*;\\[swapped];.*inner;"));
 	report = profctl("report", "f");

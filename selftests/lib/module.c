@@ -24,8 +24,14 @@ bool module_load(const char *name, const char *parameter)
 	return true;
 }
 
+bool module_probe(const char *name, const char *parameters)
+{
+	return !command_wait(command_start(ARGS("modprobe", name, parameters), NULL))->status;
+}
+
 void module_unload(const char *name)
 {
-	if (is_loaded(name))
+	/* One that is built in has no state. */
+	if (is_loaded(format("%s/initstate", name)))
 		command_output(command_start(ARGS("rmmod", name), NULL));
 }

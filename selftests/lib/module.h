@@ -7,6 +7,8 @@
 
 /* Returns false if there is no such module. Loading one twice does no harm. */
 bool module_load(const char *name, const char *parameter);
+/* The same for one of the kernel's own, with parameters that are separated by spaces. */
+bool module_probe(const char *name, const char *parameters);
 /* If it is loaded. */
 void module_unload(const char *name);
 
