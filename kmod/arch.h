@@ -29,6 +29,19 @@ struct kprof_user_frame {
 	bool chained; /* frame records are { caller's record, return address } */
 };
 
+/* Whether either pointer is among these words. The low bits of one may hold flags. */
+static inline bool kprof_words_hold(const unsigned long *word, const void *end, unsigned long a,
+				    unsigned long b)
+{
+	for (; (void *)word < end; word++) {
+		unsigned long pointer = READ_ONCE_NOCHECK(*word) & ~3UL;
+
+		if (pointer == a || pointer == b)
+			return true;
+	}
+	return false;
+}
+
 extern const u16 kprof_arch_machine;
 extern const size_t kprof_arch_stack_cache_size;
 /* Whether a process's page tables also map the kernel. */
@@ -40,6 +53,7 @@ void kprof_arch_walk_regs(struct kprof_kernel_stack *stack, struct pt_regs *regs
 			  struct kprof_stack_cache *cache);
 void kprof_arch_walk_sleeper(struct kprof_kernel_stack *stack, struct task_struct *task,
 			     struct kprof_stack_cache *cache);
+bool kprof_arch_sleeper_holds(struct task_struct *task, unsigned long a, unsigned long b);
 void kprof_arch_user_frame(struct kprof_user_frame *frame, struct task_struct *task,
 			   struct pt_regs *regs);
 unsigned int kprof_arch_dwarf_regs(u64 *out, struct pt_regs *regs);

@@ -66,6 +66,15 @@ void kprof_arch_walk_sleeper(struct kprof_kernel_stack *stack, struct task_struc
 	walk(stack, task, strip_kernel(thread_saved_pc(task)), thread_saved_fp(task));
 }
 
+/* Likewise. Whether its saved registers or its frames hold either pointer. */
+bool kprof_arch_sleeper_holds(struct task_struct *task, unsigned long a, unsigned long b)
+{
+	const struct cpu_context *saved = &task->thread.cpu_context;
+
+	return kprof_words_hold((unsigned long *)saved, saved + 1, a, b) ||
+	       kprof_words_hold((unsigned long *)saved->sp, task_pt_regs(task), a, b);
+}
+
 void kprof_arch_user_frame(struct kprof_user_frame *frame, struct task_struct *task,
 			   struct pt_regs *regs)
 {

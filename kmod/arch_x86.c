@@ -244,6 +244,12 @@ void kprof_arch_walk_sleeper(struct kprof_kernel_stack *stack, struct task_struc
 	walk(stack, &from, cache);
 }
 
+/* Likewise. Whether its frames hold either pointer; a switch pushes the saved registers. */
+bool kprof_arch_sleeper_holds(struct task_struct *task, unsigned long a, unsigned long b)
+{
+	return kprof_words_hold((unsigned long *)task->thread.sp, task_pt_regs(task), a, b);
+}
+
 void kprof_arch_user_frame(struct kprof_user_frame *frame, struct task_struct *task,
 			   struct pt_regs *regs)
 {

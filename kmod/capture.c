@@ -35,11 +35,6 @@ void kprof_capture_quiesce(struct kprof_capture *cap)
 		irq_work_sync(&per_cpu_ptr(cap->cpus, i)->work);
 }
 
-static bool wants_wakers(const struct kprof_capture *cap)
-{
-	return cap->set.flags & KPROF_CAPTURE_WAKERS;
-}
-
 static void release(struct kref *refs)
 {
 	struct kprof_capture *cap = container_of(refs, struct kprof_capture, refs);
@@ -54,7 +49,7 @@ static void release(struct kref *refs)
 		kprof_slots_destroy(cap);
 
 		mutex_lock(&kprof_control_mutex);
-		kprof_probes_put(wants_wakers(cap));
+		kprof_probes_put();
 		mutex_unlock(&kprof_control_mutex);
 		kprof_watch_put();
 
@@ -64,6 +59,9 @@ static void release(struct kref *refs)
 		kick_all_cpus_sync();
 	}
 
+	kprof_commands_flush(cap);
+	kprof_resources_destroy(cap);
+	kprof_recent_clear(cap, &cap->parties);
 	kprof_spaces_destroy(cap);
 	kprof_files_destroy(cap);
 	kprof_mapsets_describe(cap);
@@ -122,6 +120,8 @@ static void init_capture(struct kprof_capture *cap, const struct kprof_settings 
 			 TABLE_BYTES + (long)set->max_threads * TABLE_BYTES_PER_THREAD);
 	kprof_files_init(cap);
 	kprof_mapsets_init(cap);
+	kprof_commands_init(cap);
+	kprof_resources_init(cap);
 	kprof_spaces_init(cap);
 	kprof_checkpoint_init(cap);
 	kprof_worker_init(cap);
@@ -176,9 +176,12 @@ static int alloc_rings(struct kprof_capture *cap, struct netlink_ext_ack *ack)
 	unsigned int i;
 	int err = kprof_buffer_check(cap->set.ring_size);
 
+	kprof_resource_refill(cap, &cap->checkpoint.spare, KPROF_GFP_SLEEP);
 	for_each_present_cpu(i) {
-		if (!err)
-			err = kprof_buffer_alloc(per_cpu_ptr(cap->cpus, i));
+		struct kprof_cpu *cpu = per_cpu_ptr(cap->cpus, i);
+
+		kprof_resource_refill(cap, &cpu->spare, KPROF_GFP_SLEEP);
+		err = err ?: kprof_buffer_alloc(cpu);
 	}
 	if (!err)
 		return 0;
@@ -229,7 +232,7 @@ static int start(struct kprof_capture *cap, struct kprof_reader *reader, u32 rea
 	err = kprof_registry_check(cap->set.name, ack) ?: alloc_rings(cap, ack);
 	if (err)
 		return err;
-	err = kprof_probes_get(wants_wakers(cap));
+	err = kprof_probes_get();
 	if (err)
 		return err;
 	kprof_watch_get();
@@ -242,6 +245,7 @@ static int start(struct kprof_capture *cap, struct kprof_reader *reader, u32 rea
 		goto err;
 	kprof_slots_scan(cap);
 	kprof_scanner_flush(cap);
+	kprof_commands_flush(cap);
 
 	/* From the clock, so that a module that is loaded again repeats none. */
 	last_id = max(last_id + 1, kprof_now());

@@ -7,6 +7,7 @@
  *	report_mutex		turning slots into notes
  *	events_mutex		the perf events
  *	mapsets.mutex		making indexes and MAPS
+ *	resources.mutex		naming resources
  *	slots_lock		making and ending slots
  *	task_lock()		keeps a target's mm
  *	a target's mmap_lock	only ever tried
@@ -14,6 +15,8 @@
  *	table.lock
  *	the scheduler's locks
  *	slot->lock, then the lock of the slots' hash; mapsets.lock
+ *	the locks of quota.c
+ *	a target's file_lock	only ever tried
  *
  * mmap() of the device holds mmap_lock and takes only the lock of the list of captures.
  */
@@ -30,6 +33,7 @@
 #include "buffer.h"
 #include "cgroup.h"
 #include "checkpoint.h"
+#include "command.h"
 #include "event.h"
 #include "file.h"
 #include "kprof.h"
@@ -63,6 +67,7 @@ struct kprof_cpu {
 	struct irq_work work;
 	bool wake_reader, resume_clocks; /* for the irq_work */
 	struct kprof_draft drafts[KPROF_NR_DRAFTS];
+	struct kprof_resource_entry *spare;
 	struct kprof_subject waker;
 	u64 last_waker;
 	struct kprof_counter counters[KPROF_MAX_EVENTS];
@@ -135,6 +140,9 @@ struct kprof_capture {
 	struct kprof_cgroups cgroups;
 	struct kprof_files files;
 	struct kprof_mapsets mapsets;
+	struct kprof_commands commands;
+	struct kprof_resources resources;
+	struct kprof_recent parties;
 
 	atomic64_t threads_missed, totals_missed, names_missed, cpus_failed;
 };

@@ -29,7 +29,8 @@ char *kprof_cgroup_path(struct cgroup *cgrp, gfp_t gfp)
 	return path;
 }
 
-static struct kprof_cgroup_entry *find(struct kprof_capture *cap, u64 id)
+/* Not in NMI or under scheduler locks. Returns a reference, or NULL if it has no description. */
+struct kprof_cgroup_entry *kprof_cgroup_find(struct kprof_capture *cap, u64 id)
 {
 	struct kprof_cgroup_entry *cgroup;
 	unsigned long flags;
@@ -46,7 +47,7 @@ static struct kprof_cgroup_entry *find(struct kprof_capture *cap, u64 id)
 /* Under RCU; not in NMI or under scheduler locks. Returns a reference, or NULL. */
 struct kprof_cgroup_entry *kprof_cgroup_get(struct kprof_capture *cap, struct cgroup *cgrp)
 {
-	struct kprof_cgroup_entry *cgroup = find(cap, cgroup_id(cgrp));
+	struct kprof_cgroup_entry *cgroup = kprof_cgroup_find(cap, cgroup_id(cgrp));
 	unsigned long flags;
 	size_t size;
 	char *path;

@@ -20,6 +20,7 @@ struct kprof_cgroups {
 };
 
 char *kprof_cgroup_path(struct cgroup *cgrp, gfp_t gfp);
+struct kprof_cgroup_entry *kprof_cgroup_find(struct kprof_capture *cap, u64 id);
 struct kprof_cgroup_entry *kprof_cgroup_get(struct kprof_capture *cap, struct cgroup *cgrp);
 
 #endif /* _KPROF_CGROUP_H */

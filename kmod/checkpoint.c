@@ -21,6 +21,8 @@ struct sleeper {
 	struct task_struct *task; /* a reference; NULL if its user stack is out of reach */
 	struct pt_regs regs;
 	unsigned long switches;
+	struct kprof_uses uses; /* of its facts */
+	struct kprof_entry *used[KPROF_FACTS_USES];
 };
 
 /* Under slot->lock, which keeps the thread from running, and so its stack from being freed. */
@@ -34,6 +36,7 @@ static void look_at(struct kprof_slot *slot, struct kprof_draft *draft, struct s
 
 	if (!(slot->cap->set.flags & KPROF_CAPTURE_NO_KERNEL))
 		kprof_arch_walk_sleeper(&draft->kernel, task, NULL);
+	kprof_facts_note(draft, task, &slot->cap->checkpoint.spare);
 	if (!kprof_user_stack_readable(task))
 		return;
 	sleeper->task = get_task_struct(task);
@@ -62,6 +65,7 @@ static u64 *write_user_stack(struct kprof_capture *cap, struct sleeper *sleeper,
 		.regs = &sleeper->regs,
 		.full = READ_ONCE(cap->copy_stacks),
 	};
+	struct kprof_draft *draft = &cap->checkpoint.draft;
 	struct kprof_trace with_user = *trace;
 
 	user.view.mm = sleeper->task ? get_task_mm(sleeper->task) : NULL;
@@ -74,11 +78,16 @@ static u64 *write_user_stack(struct kprof_capture *cap, struct sleeper *sleeper,
 	out = kprof_ustack_write(&user, &with_user, out);
 	if (with_user.maps && refcount_inc_not_zero(&user.view.set->refs))
 		*set = user.view.set;
+	kprof_locks_seek_owner(draft, sleeper->task, user.view.mm);
 	local_irq_enable();
 	kthread_unuse_mm(user.view.mm);
 	mmput_async(user.view.mm);
 
-	if ((with_user.maps && !*set) || has_run(sleeper))
+	if (has_run(sleeper)) {
+		draft->facts.owner.tid = 0;
+		return NULL;
+	}
+	if (with_user.maps && !*set)
 		return NULL;
 	*trace = with_user;
 	return out;
@@ -97,14 +106,16 @@ static void report_wait(struct kprof_slot *slot, struct kprof_identity *identity
 	struct kprof_checkpoint_state *state = &cap->checkpoint;
 	struct kprof_subject subject = { .identity = identity };
 	struct kprof_draft *draft = &state->draft;
-	struct kprof_trace *trace = state->scratch;
+	struct kprof_wait *wait = state->scratch;
+	struct kprof_trace *trace = &wait->trace;
 	struct kprof_mapset *set = NULL;
 	struct kprof_note *note;
 	u64 *end, *user_end;
+	unsigned int i;
 	size_t size;
 
 	draft->subject = &subject;
-	draft->trace.rec.flags = KPROF_WAIT_OPEN;
+	draft->trace.rec.flags |= KPROF_WAIT_OPEN;
 	end = kprof_draft_write(draft, trace);
 	user_end = write_user_stack(cap, sleeper, trace, end, &set);
 	if (!user_end && !(identity->rec.rec.flags & KPROF_TASK_KERNEL)) {
@@ -113,23 +124,34 @@ static void report_wait(struct kprof_slot *slot, struct kprof_identity *identity
 	}
 	if (trace->stack_flags & KPROF_STACK_CONTENDED)
 		WRITE_ONCE(state->stacks_contended, state->stacks_contended + 1);
+
+	local_irq_disable();
+	kprof_facts_describe_owner(cap, draft, &sleeper->uses);
+	local_irq_enable();
+	wait->owner = draft->wait.owner;
+	wait->lock_kind = draft->wait.lock_kind;
 	size = (void *)(user_end ?: end) - (void *)trace;
 	trace->rec.size = size;
 	draft->subject = NULL;
 
-	note = kprof_note_alloc(cap, size, awaited);
+	note = kprof_note_alloc(cap, size, sleeper->uses.nr + 2, awaited);
 	if (note) {
 		memcpy(note->rec, trace, size);
 		kprof_mapsets_describe(cap);
 		kprof_files_flush(cap);
-		note->uses[0] = get_entry(&identity->entry);
-		note->uses[1] = set ? get_entry(set->description) : NULL;
+		kprof_resources_describe(cap);
+		kprof_uses_add(&note->uses, get_entry(&identity->entry));
+		if (set)
+			kprof_uses_add(&note->uses, get_entry(set->description));
+		for (i = 0; i < sleeper->uses.nr; i++)
+			kprof_uses_add(&note->uses, get_entry(sleeper->used[i]));
 		kprof_note_publish(cap, note, KPROF_RECORD_WAIT, size);
 		WRITE_ONCE(state->waits, state->waits + 1);
 	} else {
 		kprof_trace_lose_wait(per_cpu_ptr(cap->cpus, draft->trace.cpu), slot, &draft->wait);
 	}
 	kprof_mapset_put(cap, set);
+	kprof_uses_put(cap, &sleeper->uses);
 }
 
 /* Under slot->lock. Returns a reference, and the names that the thread has now. */
@@ -182,7 +204,7 @@ static void take_totals(struct kprof_slot *slot, struct kprof_thread *rec)
 static bool report(struct kprof_slot *slot, u64 time, bool awaited)
 {
 	struct kprof_capture *cap = slot->cap;
-	struct kprof_note *note = kprof_note_alloc(cap, sizeof(struct kprof_thread), awaited);
+	struct kprof_note *note = kprof_note_alloc(cap, sizeof(struct kprof_thread), 1, awaited);
 	struct kprof_draft *draft = &cap->checkpoint.draft;
 	struct kprof_identity *identity;
 	struct kprof_names names;
@@ -197,8 +219,10 @@ static bool report(struct kprof_slot *slot, u64 time, bool awaited)
 		return false;
 	rec = (struct kprof_thread *)note->rec;
 	sleeper.task = NULL;
+	sleeper.uses = (struct kprof_uses){ .entries = sleeper.used };
 
-	raw_spin_lock_irq(&slot->lock);
+	local_irq_disable();
+	raw_spin_lock(&slot->lock);
 	identity = get_identity(slot, &names);
 	waiting = kprof_sched_freeze(slot, time, &span) &&
 		  !(cap->set.flags & KPROF_CAPTURE_NO_OFF_CPU);
@@ -209,10 +233,14 @@ static bool report(struct kprof_slot *slot, u64 time, bool awaited)
 		kprof_sched_begin_wait(draft, slot, NULL, &span);
 	}
 	take_totals(slot, rec);
-	raw_spin_unlock_irq(&slot->lock);
+	raw_spin_unlock(&slot->lock);
+	if (waiting)
+		kprof_facts_describe(cap, draft, &sleeper.uses);
+	local_irq_enable();
 
+	kprof_resource_refill(cap, &cap->checkpoint.spare, KPROF_GFP_SLEEP);
 	identity = with_names(cap, identity, &names);
-	note->uses[0] = &identity->entry;
+	kprof_uses_add(&note->uses, &identity->entry);
 	rec->task = identity->entry.id;
 	if (waiting)
 		report_wait(slot, identity, &sleeper, awaited);
@@ -314,14 +342,14 @@ int kprof_checkpoint_close(struct kprof_capture *cap)
 
 		if (!atomic64_read(&cpu->untold.records))
 			continue;
-		note = kprof_note_alloc(cap, sizeof(struct kprof_lost), true);
+		note = kprof_note_alloc(cap, sizeof(struct kprof_lost), 0, true);
 		if (!note)
 			return -ENOMEM;
 		kprof_trace_take_loss(cpu, (struct kprof_lost *)note->rec);
 		kprof_note_publish(cap, note, KPROF_RECORD_LOST, sizeof(struct kprof_lost));
 	}
 
-	note = kprof_note_alloc(cap, sizeof(*rec), true);
+	note = kprof_note_alloc(cap, sizeof(*rec), 0, true);
 	if (!note)
 		return -ENOMEM;
 	rec = (struct kprof_checkpoint *)note->rec;

@@ -23,6 +23,7 @@ struct kprof_checkpoint_state {
 	struct work_struct stepper;
 	struct kprof_draft draft;
 	void *scratch;
+	struct kprof_resource_entry *spare;
 	u64 waits, stacks_missed, stacks_contended;
 };
 

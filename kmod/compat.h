@@ -67,6 +67,15 @@ static inline bool kprof_mmap_lock_wanted(struct mm_struct *mm)
 	return rwsem_is_contended(&mm->mmap_lock);
 }
 
+static inline bool kprof_in_memstall(const struct task_struct *task)
+{
+#ifdef CONFIG_PSI
+	return task->in_memstall;
+#else
+	return false;
+#endif
+}
+
 #ifndef PF_USER_WORKER
 #define PF_USER_WORKER 0
 #endif

@@ -12,7 +12,10 @@
 
 static void release(struct kprof_capture *cap, struct kprof_entry *entry)
 {
-	kprof_entry_put(cap, container_of(entry, struct kprof_identity, entry)->cgroup);
+	struct kprof_identity *identity = container_of(entry, struct kprof_identity, entry);
+
+	kprof_entry_put(cap, identity->cgroup);
+	kprof_entry_put(cap, identity->command);
 }
 
 static const struct kprof_entry_ops ops = { .release = release };
@@ -36,7 +39,9 @@ static void describe_process(struct kprof_task *rec, struct task_struct *task)
 	if (!pid_alive(task))
 		return;
 
-	rec->image = READ_ONCE(task->group_leader)->start_time + task->self_exec_id;
+	rec->started = READ_ONCE(task->group_leader)->start_time;
+	rec->image = rec->started + task->self_exec_id;
+	rec->ppid = rcu_dereference(task->real_parent)->tgid;
 	pid = task_tgid(task);
 	if (pid)
 		rec->ns_pid = pid->numbers[pid->level].nr;
@@ -53,15 +58,19 @@ static void publish(struct kprof_capture *cap, struct kprof_identity *identity)
 	kprof_entry_publish(cap, &identity->entry, rec, KPROF_RECORD_TASK, sizeof(*rec));
 }
 
-/* Not in NMI or under scheduler locks. Returns a reference, or NULL. */
+/* Not in NMI or under scheduler locks. Takes over any command. Returns a reference, or NULL. */
 struct kprof_identity *kprof_identity_new(struct kprof_capture *cap, struct task_struct *task,
-					  gfp_t gfp)
+					  struct kprof_entry *command, gfp_t gfp)
 {
 	struct kprof_identity *identity = kprof_entry_alloc(cap, sizeof(*identity), &ops, gfp);
 	struct kprof_cgroup_entry *cgroup;
 
-	if (!identity)
+	if (!identity) {
+		kprof_entry_put(cap, command);
 		return NULL;
+	}
+	identity->command = command;
+	identity->rec.command = command ? command->id : 0;
 
 	rcu_read_lock();
 	cgroup = kprof_cgroup_get(cap, task_dfl_cgroup(task));
@@ -85,6 +94,47 @@ struct kprof_identity *kprof_identity_new(struct kprof_capture *cap, struct task
 	return identity;
 }
 
+/*
+ * Under RCU; contexts as above. The thread may be gone, and then relative is another of its
+ * process, or NULL. What is not in the party comes from there.
+ */
+struct kprof_identity *kprof_identity_of_party(struct kprof_capture *cap,
+					       const struct kprof_party *party,
+					       struct task_struct *relative)
+{
+	struct kprof_identity *identity;
+	struct kprof_cgroup_entry *cgroup;
+	struct cgroup *cgrp;
+
+	identity = kprof_entry_alloc(cap, sizeof(*identity), &ops, KPROF_GFP_ATOMIC);
+	if (!identity)
+		return NULL;
+
+	identity->names.uid = -1;
+	if (relative) {
+		describe_process(&identity->rec, relative);
+		read_names(&identity->names, relative);
+		identity->rec.rec.flags = relative->flags & PF_KTHREAD ? KPROF_TASK_KERNEL : 0;
+	}
+	memcpy(identity->names.comm, party->comm, TASK_COMM_LEN);
+	if (party->tid == party->pid)
+		memcpy(identity->names.process, party->comm, TASK_COMM_LEN);
+
+	cgrp = task_dfl_cgroup(relative ?: current);
+	cgroup = cgroup_id(cgrp) == party->cgroup_id ? kprof_cgroup_get(cap, cgrp) :
+						       kprof_cgroup_find(cap, party->cgroup_id);
+	if (cgroup) {
+		identity->cgroup = &cgroup->entry;
+		identity->rec.cgroup = cgroup->entry.id;
+	}
+	identity->rec.cgroup_id = party->cgroup_id;
+	identity->rec.pid = party->pid;
+	identity->rec.tid = party->tid;
+	identity->rec.born = party->born;
+	publish(cap, identity);
+	return identity;
+}
+
 /* The same thread in the same cgroup, by other names. Contexts as above. */
 struct kprof_identity *kprof_identity_renew(struct kprof_capture *cap, struct kprof_identity *old,
 					    const struct kprof_names *names, gfp_t gfp)
@@ -96,6 +146,9 @@ struct kprof_identity *kprof_identity_renew(struct kprof_capture *cap, struct kp
 
 	refcount_inc(&old->cgroup->refs);
 	identity->cgroup = old->cgroup;
+	if (old->command)
+		refcount_inc(&old->command->refs);
+	identity->command = old->command;
 	identity->rec = old->rec;
 	identity->exec_id = old->exec_id;
 	identity->names = *names;

@@ -3,8 +3,10 @@
 #include <linux/tracepoint.h>
 
 #include "device.h"
+#include "history.h"
 #include "netlink.h"
 #include "probes.h"
+#include "quota.h"
 #include "slot.h"
 #include "stats.h"
 #include "symbol.h"
@@ -26,6 +28,12 @@ static int __init kprof_init(void)
 	err = kprof_slots_init();
 	if (err)
 		goto err_workqueue;
+	err = kprof_history_init();
+	if (err)
+		goto err_slots;
+	err = kprof_quota_init();
+	if (err)
+		goto err_history;
 	kprof_watch_init();
 	err = kprof_symbol_init();
 	if (err)
@@ -49,6 +57,10 @@ err_symbol:
 	kprof_symbol_exit();
 err_watch:
 	kprof_watch_exit();
+	kprof_quota_exit();
+err_history:
+	kprof_history_exit();
+err_slots:
 	kprof_slots_exit();
 err_workqueue:
 	destroy_workqueue(kprof_workqueue);
@@ -67,6 +79,8 @@ static void __exit kprof_exit(void)
 	/* For probes that were still running, and the callbacks that free targets. */
 	tracepoint_synchronize_unregister();
 	rcu_barrier();
+	kprof_quota_exit();
+	kprof_history_exit();
 	kprof_slots_exit();
 }
 

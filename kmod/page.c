@@ -92,6 +92,19 @@ int kprof_page_read(struct mm_struct *mm, void *to, unsigned long addr, size_t l
 	return -EBUSY;
 }
 
+/* The same across pages. */
+int kprof_page_copy(struct mm_struct *mm, void *to, unsigned long addr, size_t len)
+{
+	size_t done, piece;
+	int err = 0;
+
+	for (done = 0; done < len && !err; done += piece) {
+		piece = min(len - done, PAGE_SIZE - offset_in_page(addr + done));
+		err = kprof_page_read(mm, to + done, addr + done, piece);
+	}
+	return err;
+}
+
 unsigned long kprof_page_size_at(unsigned long addr)
 {
 	struct mm_struct *mm = current->mm;

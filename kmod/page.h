@@ -5,6 +5,7 @@
 #include <linux/mm_types.h>
 
 struct page *kprof_page_at(struct mm_struct *mm, unsigned long addr);
+int kprof_page_copy(struct mm_struct *mm, void *to, unsigned long addr, size_t len);
 int kprof_page_read(struct mm_struct *mm, void *to, unsigned long addr, size_t len);
 unsigned long kprof_page_size_at(unsigned long addr);
 

@@ -3,11 +3,17 @@
 #include <linux/binfmts.h>
 #include <linux/cgroup.h>
 #include <linux/tracepoint.h>
+#include <trace/events/block.h>
 #include <trace/events/cgroup.h>
+#include <trace/events/irq.h>
+#include <trace/events/lock.h>
 #include <trace/events/sched.h>
 #include <trace/events/task.h>
 
+#include "clues.h"
+#include "history.h"
 #include "probes.h"
+#include "quota.h"
 #include "sched.h"
 
 static void on_fork(void *data, struct task_struct *task, kprof_clone_flags flags)
@@ -44,19 +50,27 @@ static void on_attach(void *data, struct cgroup *cgrp, const char *path, struct 
 struct probe {
 	const char *name;
 	void *func;
-	bool for_wakers;
 	struct tracepoint *tracepoint; /* not exported, so found by name */
-	unsigned int users;
 };
 
 static struct probe probes[] = {
+	{ "contention_begin", kprof_clues_contend },
+	{ "contention_end", kprof_clues_contended },
+	{ "softirq_raise", kprof_clues_softirq_raise },
+	{ "softirq_entry", kprof_clues_softirq_entry },
+	{ "sched_waking", kprof_clues_waking },
+	{ "sched_migrate_task", kprof_clues_migrate },
+#ifdef CONFIG_BLOCK
+	{ "block_bio_queue", kprof_clues_bio },
+#endif
 	{ "sched_switch", kprof_sched_switch },
 	{ "sched_wakeup", kprof_sched_wakeup },
 	{ "task_newtask", on_fork },
 	{ "sched_process_exec", on_exec },
 	{ "cgroup_attach_task", on_attach },
-	{ "sched_waking", kprof_sched_waking, true },
 };
+
+static unsigned int users;
 
 static void match(struct tracepoint *tracepoint, void *data)
 {
@@ -78,7 +92,13 @@ int kprof_probes_init(void)
 	check_trace_callback_type_task_newtask(on_fork);
 	check_trace_callback_type_sched_process_exec(on_exec);
 	check_trace_callback_type_cgroup_attach_task(on_attach);
-	check_trace_callback_type_sched_waking(kprof_sched_waking);
+	check_trace_callback_type_sched_waking(kprof_clues_waking);
+	check_trace_callback_type_sched_migrate_task(kprof_clues_migrate);
+	check_trace_callback_type_softirq_raise(kprof_clues_softirq_raise);
+	check_trace_callback_type_softirq_entry(kprof_clues_softirq_entry);
+	check_trace_callback_type_contention_begin(kprof_clues_contend);
+	check_trace_callback_type_contention_end(kprof_clues_contended);
+	check_trace_callback_type_block_bio_queue(kprof_clues_bio);
 
 	for_each_kernel_tracepoint(match, NULL);
 	for (i = 0; i < ARRAY_SIZE(probes); i++) {
@@ -90,41 +110,42 @@ int kprof_probes_init(void)
 	return 0;
 }
 
-static void put_first(unsigned int nr, bool wakers)
+static void detach(unsigned int nr)
 {
-	struct probe *probe;
-
-	for (probe = probes; probe < probes + nr; probe++) {
-		if ((wakers || !probe->for_wakers) && !--probe->users)
-			tracepoint_probe_unregister(probe->tracepoint, probe->func, NULL);
-	}
+	while (nr--)
+		tracepoint_probe_unregister(probes[nr].tracepoint, probes[nr].func, NULL);
+	kprof_quota_stop();
 }
 
-/* These two run under kprof_control_mutex. */
-int kprof_probes_get(bool wakers)
+static int attach(void)
 {
 	unsigned int i;
 	int err;
 
+	kprof_quota_start();
 	for (i = 0; i < ARRAY_SIZE(probes); i++) {
-		struct probe *probe = &probes[i];
-
-		if (probe->for_wakers && !wakers)
-			continue;
-		if (!probe->users) {
-			err = tracepoint_probe_register(probe->tracepoint, probe->func, NULL);
-			if (err) {
-				put_first(i, wakers);
-				return err;
-			}
+		err = tracepoint_probe_register(probes[i].tracepoint, probes[i].func, NULL);
+		if (err) {
+			detach(i);
+			return err;
 		}
-		probe->users++;
 	}
+	kprof_history_start();
 	return 0;
 }
 
-/* A probe may still be running; unloading waits for that. */
-void kprof_probes_put(bool wakers)
+/* These two run under kprof_control_mutex. */
+int kprof_probes_get(void)
 {
-	put_first(ARRAY_SIZE(probes), wakers);
+	int err = users ? 0 : attach();
+
+	users += !err;
+	return err;
+}
+
+/* A probe may still be running; unloading waits for that. */
+void kprof_probes_put(void)
+{
+	if (!--users)
+		detach(ARRAY_SIZE(probes));
 }

@@ -5,7 +5,7 @@
 #include <linux/types.h>
 
 int kprof_probes_init(void);
-int kprof_probes_get(bool wakers);
-void kprof_probes_put(bool wakers);
+int kprof_probes_get(void);
+void kprof_probes_put(void);
 
 #endif /* _KPROF_PROBES_H */

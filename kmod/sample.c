@@ -100,6 +100,8 @@ void kprof_sample_overflow(struct perf_event *event, struct perf_sample_data *da
 	draft->subject = slot ? &slot->subject : &cap->idle;
 	draft->trace.cpu = cpu->id;
 	draft->trace.event = counter->index;
+	if (unlikely(kprof_in_memstall(current)))
+		draft->trace.rec.flags = KPROF_SAMPLE_MEMSTALL;
 	draft->sample.period = period;
 	draft->sample.addr = 0;
 	draft->sample.data_src = 0;

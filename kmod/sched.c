@@ -10,9 +10,12 @@
  *
  * The probes run under scheduler locks, with preemption off.
  */
-#include <linux/stacktrace.h>
+#include <linux/sched/task_stack.h>
+#include <asm/syscall.h>
 
 #include "clock.h"
+#include "history.h"
+#include "quota.h"
 #include "random.h"
 #include "sched.h"
 
@@ -20,10 +23,8 @@
 #define MAX_STACK_RATE 500
 /* It halves below this rate, which leaves room for twice as many. */
 #define LOW_STACK_RATE 200
-/* One CPU can wake the sleepers of all others, so the stacks of wakers have their own bound. */
-#define MAX_WAKER_RATE 1000
 
-static __always_inline u8 blocked_state(const struct task_struct *task, unsigned int state)
+static __always_inline u8 blocked_state(struct task_struct *task, unsigned int state)
 {
 	if (likely(state == TASK_INTERRUPTIBLE && !task->frozen && !task->in_iowait))
 		return KPROF_STATE_SLEEP;
@@ -32,7 +33,8 @@ static __always_inline u8 blocked_state(const struct task_struct *task, unsigned
 	/* In the cgroup freezer's trap. A parent in vfork() has the flag too. */
 	if (unlikely(task->frozen && state & TASK_INTERRUPTIBLE))
 		return KPROF_STATE_STOPPED;
-	if (unlikely(task->in_iowait))
+	if (unlikely(task->in_iowait) &&
+	    !(state & TASK_INTERRUPTIBLE && kprof_blocked_in_uring(task)))
 		return KPROF_STATE_IO;
 	/* An idle kernel worker is uninterruptible only in name. */
 	if ((state & TASK_IDLE) == TASK_UNINTERRUPTIBLE)
@@ -102,6 +104,7 @@ void kprof_sched_prepare(struct kprof_slot *slot, u64 now)
 	slot->cpu = task_cpu(slot->task);
 	slot->random = hash_64(now ^ (unsigned long)slot, 32);
 	slot->since = now;
+	slot->began = now;
 	slot->reported = now;
 	slot->until = KPROF_NEVER;
 	slot->woken = KPROF_NEVER;
@@ -129,6 +132,7 @@ void kprof_sched_adopt(struct kprof_slot *slot)
 	} else if (state == TASK_RUNNING || state == TASK_NEW ||
 		   (READ_ONCE(task->on_rq) && !kprof_sched_delayed(task))) {
 		WRITE_ONCE(slot->woken, 0);
+		kprof_quota_check(task, false);
 	} else {
 		slot->state = blocked_state(task, state);
 	}
@@ -178,6 +182,12 @@ void kprof_sched_begin_wait(struct kprof_draft *draft, struct kprof_slot *slot,
 	wait->runnable_ns = span->end - span->woken;
 	wait->waker = READ_ONCE(slot->waker);
 	memset_after(wait, 0, waker);
+	wait->began = min(max(slot->began, READ_ONCE(slot->cap->start)), span->start);
+
+	draft->facts.woken_by.tid = 0;
+	draft->facts.owner.tid = 0;
+	draft->facts.resource = NULL;
+	draft->facts.seek_owner = false;
 }
 
 static void raise_threshold(struct kprof_cpu *cpu, u64 now)
@@ -265,6 +275,7 @@ static noinline void record_wait(struct kprof_slot *slot, u64 start, u64 woken, 
 	/* Its stack is as it left it, and it is not yet marked as on a CPU. */
 	if (likely(!(cap->set.flags & KPROF_CAPTURE_NO_KERNEL)))
 		kprof_arch_walk_sleeper(&draft->kernel, slot->task, READ_ONCE(cpu->stack_cache));
+	kprof_facts_note(draft, slot->task, &cpu->spare);
 	kprof_draft_defer(cpu, draft, slot->task);
 }
 
@@ -292,12 +303,21 @@ static __always_inline void switch_in(struct kprof_slot *slot, u64 now)
 		kprof_clocks_resume(this_cpu_ptr(slot->cap->cpus));
 }
 
+static __always_inline void begin_sleep(struct kprof_slot *slot)
+{
+	slot->clues.disk[0] = '\0';
+	if (unlikely(kprof_is_poll(syscall_get_nr(current, task_pt_regs(current)))) &&
+	    !kprof_task_is_kernel(current))
+		kprof_blocked_note_poll(&slot->clues);
+}
+
 static __always_inline void switch_out(struct kprof_slot *slot, u64 now, unsigned int state)
 {
 	raw_spin_lock(&slot->lock);
 	slot->cpu = smp_processor_id();
 	account_run(slot, now, true);
 	slot->place = KPROF_PLACE_OFF;
+	slot->began = now;
 	WRITE_ONCE(slot->waker, 0);
 	WRITE_ONCE(slot->woken, state == TASK_RUNNING ? 0 : KPROF_NEVER);
 	if (unlikely(state == TASK_DEAD)) {
@@ -307,14 +327,15 @@ static __always_inline void switch_out(struct kprof_slot *slot, u64 now, unsigne
 			kprof_slot_detach(slot);
 	} else {
 		slot->state = blocked_state(slot->task, state);
+		if (slot->state != KPROF_STATE_IO && state != TASK_RUNNING)
+			begin_sleep(slot);
 	}
 	raw_spin_unlock(&slot->lock);
 }
 
-static noinline void switch_slots(struct kprof_slot *out, bool preempt, struct kprof_slot *in)
+static noinline void switch_slots(struct kprof_slot *out, bool preempt, struct kprof_slot *in,
+				  u64 now)
 {
-	u64 now = kprof_now();
-
 	/* Not the probe's prev_state, which can miss a signal or a wake-up that ended the sleep. */
 	for (; out; out = kprof_slot_next(out))
 		switch_out(out, now, preempt ? TASK_RUNNING : READ_ONCE(out->task->__state));
@@ -325,10 +346,15 @@ static noinline void switch_slots(struct kprof_slot *out, bool preempt, struct k
 void kprof_sched_switch(void *data, bool preempt, struct task_struct *prev,
 			struct task_struct *next, unsigned int prev_state)
 {
-	struct kprof_slot *out = kprof_slot_first(prev), *in = kprof_slot_first(next);
+	struct kprof_slot *out, *in;
+	u64 now = kprof_now();
 
+	kprof_history_add(prev, next, now);
+	kprof_quota_check(prev, true);
+	out = kprof_slot_first(prev);
+	in = kprof_slot_first(next);
 	if (out || in)
-		switch_slots(out, preempt, in);
+		switch_slots(out, preempt, in, now);
 }
 
 /* The scheduler orders this with the thread's switches, so it takes no lock. */
@@ -336,6 +362,7 @@ static noinline void wake_slots(struct kprof_slot *slot)
 {
 	u64 now = kprof_now();
 
+	kprof_quota_check(slot->task, false);
 	do {
 		if (READ_ONCE(slot->woken) == KPROF_NEVER)
 			WRITE_ONCE(slot->woken, now);
@@ -348,92 +375,4 @@ void kprof_sched_wakeup(void *data, struct task_struct *task)
 
 	if (slot)
 		wake_slots(slot);
-}
-
-static bool may_take_waker(struct kprof_cpu *cpu, u64 now)
-{
-	if (now - cpu->wakers_since >= NSEC_PER_SEC) {
-		cpu->wakers_since = now;
-		cpu->wakers = 0;
-	}
-	return ++cpu->wakers <= MAX_WAKER_RATE || cpu->cap->set.flags & KPROF_CAPTURE_FIXED_THRESH;
-}
-
-/* Returns the WAKER's ID, or 0. */
-static u64 record_waker(struct kprof_cpu *cpu, u64 now)
-{
-	u64 id = in_task() ? kprof_draft_pending_waker(cpu) : 0;
-	struct kprof_draft *draft;
-
-	if (id)
-		return id;
-	if (!may_take_waker(cpu, now)) {
-		local_inc(&cpu->wakers_skipped);
-		return 0;
-	}
-	draft = kprof_draft_claim(cpu);
-	if (!draft) {
-		kprof_trace_lose_sample(cpu, NULL, 0, 0);
-		return 0;
-	}
-
-	kprof_draft_begin(draft, KPROF_RECORD_WAKER, sizeof(draft->waker), current, now);
-	id = ++cpu->last_waker * nr_cpu_ids + cpu->id;
-	draft->waker.id = id;
-	draft->trace.cpu = cpu->id;
-	draft->trace.stack_flags = KPROF_STACK_IN_KERNEL;
-	draft->slot = NULL;
-	if (!(cpu->cap->set.flags & KPROF_CAPTURE_NO_KERNEL)) {
-		draft->kernel.nr = stack_trace_save((unsigned long *)draft->frames,
-						    KPROF_MAX_KERNEL_DEPTH, 0);
-		draft->kernel.cut = draft->kernel.nr == KPROF_MAX_KERNEL_DEPTH;
-	}
-
-	/* The idle task only ever wakes on behalf of an interrupt. */
-	if (in_task() && !is_idle_task(current)) {
-		draft->subject = &cpu->waker;
-		kprof_draft_defer(cpu, draft, current);
-	} else {
-		/* The current task is a bystander. */
-		draft->subject = NULL;
-		draft->trace.pid = 0;
-		draft->trace.tid = 0;
-		draft->trace.policy = 0;
-		draft->trace.stack_flags |= KPROF_STACK_IN_IRQ;
-		kprof_draft_commit(cpu, draft, NULL, 0);
-	}
-	return id;
-}
-
-/* Whether the wait so far is enough for a record. Racy, which costs at most a waker. */
-static bool waker_is_due(struct kprof_slot *slot, u64 now)
-{
-	struct kprof_capture *cap = slot->cap;
-	u64 from = max(READ_ONCE(slot->since), READ_ONCE(cap->start));
-	unsigned int left = READ_ONCE(slot->cpu);
-
-	if (READ_ONCE(slot->place) == KPROF_PLACE_ON || now <= from ||
-	    now > min(READ_ONCE(slot->until), READ_ONCE(cap->end)) ||
-	    !kprof_capture_covers(cap, left))
-		return false;
-	return now - from > READ_ONCE(slot->to_mark) ||
-	       now - from >= READ_ONCE(per_cpu_ptr(cap->cpus, left)->thresh_ns);
-}
-
-/* In the waker, under the sleeper's pi_lock unless it wakes itself. */
-void kprof_sched_waking(void *data, struct task_struct *task)
-{
-	struct kprof_slot *slot;
-	u64 now;
-
-	if (task == current)
-		return;
-
-	for (slot = kprof_slot_first(task); slot; slot = kprof_slot_next(slot)) {
-		if (!(slot->cap->set.flags & KPROF_CAPTURE_WAKERS))
-			continue;
-		now = kprof_now();
-		if (waker_is_due(slot, now))
-			WRITE_ONCE(slot->waker, record_waker(this_cpu_ptr(slot->cap->cpus), now));
-	}
 }

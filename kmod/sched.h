@@ -20,6 +20,5 @@ void kprof_sched_lower_thresholds(struct kprof_capture *cap);
 void kprof_sched_switch(void *data, bool preempt, struct task_struct *prev,
 			struct task_struct *next, unsigned int prev_state);
 void kprof_sched_wakeup(void *data, struct task_struct *task);
-void kprof_sched_waking(void *data, struct task_struct *task);
 
 #endif /* _KPROF_SCHED_H */

@@ -43,7 +43,8 @@ static bool has_room(struct kprof_capture *cap, const struct task_struct *task)
 	return followed;
 }
 
-static struct kprof_slot *alloc_slot(struct kprof_capture *cap, struct task_struct *task, gfp_t gfp)
+static struct kprof_slot *alloc_slot(struct kprof_capture *cap, struct task_struct *task,
+				     bool fresh, gfp_t gfp)
 {
 	struct kprof_slot *slot;
 
@@ -53,7 +54,8 @@ static struct kprof_slot *alloc_slot(struct kprof_capture *cap, struct task_stru
 	if (!slot)
 		return NULL;
 
-	slot->subject.identity = kprof_identity_new(cap, task, gfp);
+	slot->subject.identity = kprof_identity_new(cap, task, kprof_command_get(cap, task, fresh),
+						    gfp);
 	if (!slot->subject.identity) {
 		kmem_cache_free(slot_cache, slot);
 		return NULL;
@@ -184,7 +186,7 @@ static bool settle(struct kprof_capture *cap, struct task_struct *task, u32 *lin
 static bool sync(struct kprof_capture *cap, struct task_struct *task, u32 lineage, bool fresh,
 		 gfp_t gfp)
 {
-	struct kprof_slot *slot, *spare = fresh ? alloc_slot(cap, task, gfp) : NULL;
+	struct kprof_slot *slot, *spare = fresh ? alloc_slot(cap, task, true, gfp) : NULL;
 	bool needed, failed = false;
 	unsigned long flags;
 
@@ -203,7 +205,7 @@ static bool sync(struct kprof_capture *cap, struct task_struct *task, u32 lineag
 			free_slot(spare);
 		if (needed && failed)
 			return false;
-		spare = needed ? alloc_slot(cap, task, gfp) : NULL;
+		spare = needed ? alloc_slot(cap, task, fresh, gfp) : NULL;
 		failed = !spare;
 	} while (needed);
 	return true;
@@ -278,7 +280,7 @@ void kprof_slots_scan(struct kprof_capture *cap)
 	if (cap->targets.all && !cap->idle.identity)
 		/* Pairs with the dependent loads of a sample. */
 		smp_store_release(&cap->idle.identity,
-				  kprof_identity_new(cap, &init_task, KPROF_GFP_SLEEP));
+				  kprof_identity_new(cap, &init_task, NULL, KPROF_GFP_SLEEP));
 
 	for (;;) {
 		rcu_read_lock();

@@ -41,6 +41,7 @@ struct kprof_slot {
 	bool exited;
 	u32 cpu; /* that it left */
 	u64 since; /* all before is accounted for */
+	u64 began; /* this wait */
 	u64 until; /* KPROF_NEVER while it is live */
 	u64 woken; /* KPROF_NEVER while blocked; 0 if preempted */
 	u64 waker;
@@ -52,6 +53,8 @@ struct kprof_slot {
 	u64 stratum; /* the width of the next mark's */
 	u64 past_mark; /* how much of it lies beyond the mark */
 	u64 random;
+
+	struct kprof_clues clues;
 
 	u64 reported; /* where its next THREAD record starts */
 	atomic64_t lost_ns[KPROF_NR_STATES];

@@ -108,6 +108,8 @@ static int read_pass(struct kprof_reader *reader, struct output *out)
 
 	kprof_mapsets_describe(cap);
 	kprof_files_flush(cap);
+	kprof_commands_flush(cap);
+	kprof_resources_describe(cap);
 	err = read_table(cap, out);
 	if (err)
 		return err;

@@ -106,28 +106,46 @@ void kprof_entry_put(struct kprof_capture *cap, struct kprof_entry *entry)
 		llist_add(&entry->dying, &cap->table.dying);
 }
 
-static void release_note(struct kprof_capture *cap, struct kprof_entry *entry)
+/* Any context. */
+void kprof_uses_put(struct kprof_capture *cap, const struct kprof_uses *uses)
 {
-	struct kprof_note *note = container_of(entry, struct kprof_note, entry);
 	unsigned int i;
 
-	for (i = 0; i < ARRAY_SIZE(note->uses); i++)
-		kprof_entry_put(cap, note->uses[i]);
+	for (i = 0; i < uses->nr; i++)
+		kprof_entry_put(cap, uses->entries[i]);
+}
+
+/* Once nothing looks in it any more. */
+void kprof_recent_clear(struct kprof_capture *cap, struct kprof_recent *recent)
+{
+	unsigned int i;
+
+	for (i = 0; i < ARRAY_SIZE(recent->cells); i++)
+		kprof_entry_put(cap, recent->cells[i]);
+}
+
+static void release_note(struct kprof_capture *cap, struct kprof_entry *entry)
+{
+	kprof_uses_put(cap, &container_of(entry, struct kprof_note, entry)->uses);
 }
 
 static const struct kprof_entry_ops note_ops = { .release = release_note };
 
-/* Process context. A note that a reader is about to take may pass the table's bound. */
-struct kprof_note *kprof_note_alloc(struct kprof_capture *cap, size_t size, bool awaited)
+/*
+ * Process context. It has room for this many uses. A note that a reader is about to take
+ * may pass the table's bound.
+ */
+struct kprof_note *kprof_note_alloc(struct kprof_capture *cap, size_t size, unsigned int nr_uses,
+				    bool awaited)
 {
-	struct kprof_entry *entry;
+	size_t bytes = sizeof(struct kprof_note) + size + nr_uses * sizeof(struct kprof_entry *);
+	struct kprof_note *note = allocate(&cap->table, bytes, KPROF_GFP_SLEEP, !awaited);
 
-	size += sizeof(struct kprof_note);
-	entry = allocate(&cap->table, size, KPROF_GFP_SLEEP, !awaited);
-	if (!entry)
+	if (!note)
 		return NULL;
-	init_entry(entry, size, &note_ops);
-	return container_of(entry, struct kprof_note, entry);
+	init_entry(&note->entry, bytes, &note_ops);
+	note->uses.entries = (void *)note->rec + size;
+	return note;
 }
 
 void kprof_note_publish(struct kprof_capture *cap, struct kprof_note *note, u16 type, size_t size)
@@ -226,7 +244,7 @@ static void forget(struct kprof_capture *cap, struct kprof_entry *entry)
 		return;
 	}
 
-	note = given ? kprof_note_alloc(cap, sizeof(struct kprof_forget), true) : NULL;
+	note = given ? kprof_note_alloc(cap, sizeof(struct kprof_forget), 0, true) : NULL;
 	if (note) {
 		((struct kprof_forget *)note->rec)->id = entry->id;
 		kprof_note_publish(cap, note, KPROF_RECORD_FORGET, sizeof(struct kprof_forget));

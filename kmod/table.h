@@ -2,6 +2,7 @@
 #ifndef _KPROF_TABLE_H
 #define _KPROF_TABLE_H
 
+#include <linux/hash.h>
 #include <linux/list.h>
 #include <linux/llist.h>
 #include <linux/refcount.h>
@@ -36,10 +37,23 @@ struct kprof_entry {
 	u64 given_to; /* the table's reader when it was last read */
 };
 
+/* References to the descriptions that a record names. */
+struct kprof_uses {
+	unsigned int nr;
+	struct kprof_entry **entries;
+};
+
 struct kprof_note {
 	struct kprof_entry entry;
-	struct kprof_entry *uses[2];
+	struct kprof_uses uses; /* the entries follow the record */
 	u64 rec[];
+};
+
+#define KPROF_RECENT_BITS 12
+
+/* A direct-mapped cache, for descriptions that nothing else keeps. Each cell is a reference. */
+struct kprof_recent {
+	struct kprof_entry *cells[1 << KPROF_RECENT_BITS];
 };
 
 struct kprof_table {
@@ -73,9 +87,38 @@ void kprof_entry_publish(struct kprof_capture *cap, struct kprof_entry *entry, v
 			 size_t size);
 void kprof_entry_put(struct kprof_capture *cap, struct kprof_entry *entry);
 
-struct kprof_note *kprof_note_alloc(struct kprof_capture *cap, size_t size, bool awaited);
+struct kprof_note *kprof_note_alloc(struct kprof_capture *cap, size_t size, unsigned int nr_uses,
+				    bool awaited);
 void kprof_note_publish(struct kprof_capture *cap, struct kprof_note *note, u16 type, size_t size);
 void kprof_note_free(struct kprof_capture *cap, struct kprof_note *note);
+
+void kprof_uses_put(struct kprof_capture *cap, const struct kprof_uses *uses);
+void kprof_recent_clear(struct kprof_capture *cap, struct kprof_recent *recent);
+
+/* Takes over a reference. */
+static inline void kprof_uses_add(struct kprof_uses *uses, struct kprof_entry *entry)
+{
+	uses->entries[uses->nr++] = entry;
+}
+
+/* These three run in any context. What is in a cell lasts while interrupts are off. */
+static inline struct kprof_entry **kprof_recent_cell(struct kprof_recent *recent, u32 key)
+{
+	return &recent->cells[hash_32(key, KPROF_RECENT_BITS)];
+}
+
+/* Takes over a reference. */
+static inline void kprof_recent_set(struct kprof_capture *cap, struct kprof_entry **cell,
+				    struct kprof_entry *entry)
+{
+	kprof_entry_put(cap, xchg(cell, entry));
+}
+
+/* The facts of waits get half of the table, so that they never cost a thread its slot. */
+static inline bool kprof_table_has_room(const struct kprof_table *table)
+{
+	return atomic_long_read(&table->bytes) < table->max_bytes / 2;
+}
 
 /* For an entry that was found under the table's lock, or under RCU. */
 static inline bool kprof_entry_tryget(struct kprof_entry *entry)

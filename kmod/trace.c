@@ -22,8 +22,7 @@ enum {
 
 size_t kprof_trace_max_size(const struct kprof_settings *set)
 {
-	return sizeof(struct kprof_wait) + KPROF_MAX_KERNEL_DEPTH * sizeof(u64) +
-	       kprof_ustack_max_size(set);
+	return KPROF_MAX_HEAD + KPROF_MAX_KERNEL_DEPTH * sizeof(u64) + kprof_ustack_max_size(set);
 }
 
 void kprof_subject_release(struct kprof_capture *cap, struct kprof_subject *subject)
@@ -117,10 +116,12 @@ static __always_inline u64 *write_draft(const struct kprof_draft *draft, struct 
 	unsigned long i, nr = draft->kernel.nr;
 	u64 *out = (u64 *)trace;
 
-	/* The longest head, since a fixed size is cheaper. What follows overwrites the excess. */
-#pragma GCC unroll 14
-	for (i = 0; i < ARRAY_SIZE(draft->words); i++)
+	/* A sample's head at least, since a fixed size is cheaper. The data overwrites any excess. */
+#pragma GCC unroll 13
+	for (i = 0; i < sizeof(draft->sample) / sizeof(u64); i++)
 		out[i] = draft->words[i];
+	for (; i < draft->trace.data_offset / sizeof(u64); i++)
+		out[i] = READ_ONCE(draft->words[i]);
 	if (likely(identity)) {
 		trace->task = identity->entry.id;
 		trace->cgroup_id = identity->rec.cgroup_id;
@@ -220,7 +221,8 @@ static noinline void rename_subject(struct kprof_capture *cap, struct kprof_subj
 void kprof_draft_commit(struct kprof_cpu *cpu, struct kprof_draft *draft, struct pt_regs *regs,
 			gfp_t gfp)
 {
-	size_t size = sizeof(draft->words) + draft->kernel.nr * sizeof(u64);
+	size_t size = max_t(size_t, draft->trace.data_offset, sizeof(draft->sample)) +
+		      draft->kernel.nr * sizeof(u64);
 	struct kprof_subject *subject = draft->subject;
 	struct kprof_ustack *user = &draft->user;
 	struct kprof_capture *cap = cpu->cap;
@@ -319,7 +321,7 @@ static noinline void describe_waker(struct kprof_cpu *cpu)
 	if (same)
 		return;
 	kprof_subject_release(cpu->cap, subject);
-	subject->identity = kprof_identity_new(cpu->cap, current, KPROF_GFP_ATOMIC);
+	subject->identity = kprof_identity_new(cpu->cap, current, NULL, KPROF_GFP_ATOMIC);
 }
 
 /*
@@ -332,11 +334,23 @@ static bool has_returned(const struct kprof_draft *draft, struct pt_regs *regs)
 	       draft->trace.stack_flags & KPROF_STACK_IN_KERNEL;
 }
 
+static void finish_facts(struct kprof_cpu *cpu, struct kprof_draft *draft, bool is_current)
+{
+	if (is_current && current->mm)
+		kprof_locks_seek_owner(draft, current, current->mm);
+	kprof_facts_describe(cpu->cap, draft, NULL);
+	kprof_facts_describe_owner(cpu->cap, draft, NULL);
+	kprof_resource_refill(cpu->cap, &cpu->spare, KPROF_GFP_ATOMIC);
+}
+
 static void finish(struct kprof_cpu *cpu, struct kprof_draft *draft)
 {
+	bool is_current = draft->task == current && draft->switches == kprof_switches(current);
 	struct pt_regs *regs = task_pt_regs(current);
 
-	if (unlikely(draft->task != current || draft->switches != kprof_switches(current))) {
+	if (draft->trace.rec.type == KPROF_RECORD_WAIT)
+		finish_facts(cpu, draft, is_current);
+	if (unlikely(!is_current)) {
 		commit_without_user(cpu, draft, draft->has_user);
 		return;
 	}

@@ -6,12 +6,16 @@
 #include <linux/irq_work.h>
 
 #include "arch.h"
+#include "facts.h"
 #include "identity.h"
 #include "ring.h"
 #include "ustack.h"
 
 /* A wait, a waker, and samples from nested contexts. */
 #define KPROF_NR_DRAFTS 6
+
+/* The most that precedes a trace's data. */
+#define KPROF_MAX_HEAD (sizeof(struct kprof_wait) + KPROF_MAX_SHARES * sizeof(struct kprof_share))
 
 struct kprof_cpu;
 struct kprof_settings;
@@ -31,9 +35,12 @@ struct kprof_draft {
 	union {
 		struct kprof_trace trace;
 		struct kprof_sample sample;
-		struct kprof_wait wait;
 		struct kprof_waker waker;
-		u64 words[sizeof(struct kprof_wait) / sizeof(u64)];
+		struct {
+			struct kprof_wait wait;
+			struct kprof_share shares[KPROF_MAX_SHARES];
+		};
+		u64 words[KPROF_MAX_HEAD / sizeof(u64)];
 	};
 	int stage;
 	bool has_user; /* while deferred */
@@ -50,6 +57,7 @@ struct kprof_draft {
 	struct kprof_ring_claim claim;
 
 	u64 frames[KPROF_MAX_KERNEL_DEPTH];
+	struct kprof_facts facts; /* of a wait */
 };
 
 struct kprof_draft *kprof_draft_claim(struct kprof_cpu *cpu);

@@ -47,6 +47,7 @@ static void tick(struct work_struct *work)
 						 worker);
 
 	kprof_mapsets_describe(cap);
+	kprof_resources_describe(cap);
 	/* A slow trickle would take minutes to reach the watermark. */
 	if (!kprof_table_empty(&cap->table) || kprof_stream_in_rings(cap))
 		wake_up_interruptible(&cap->wait);

@@ -169,7 +169,7 @@ CASE(nonsense_is_refused)
 
 	EXPECT_REFUSED(0, NAME);
 	EXPECT_BAD(A_U32(CALL_GRAPH, KPROF_CALL_GRAPH_COPY + 1));
-	for (int bit = 5; bit < 32; bit++)
+	for (int bit = 6; bit < 32; bit++)
 		EXPECT_BAD(A_U32(FLAGS, 1U << bit));
 	EXPECT_BAD(A_U32(FLAGS, KPROF_CAPTURE_PRIVATE));
 	EXPECT_BAD(A_CLOCK(99), A_FLAG(NO_EVENTS));

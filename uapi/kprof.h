@@ -478,9 +478,9 @@ enum kprof_resource_kind {
 #define KPROF_RESOURCE_INBOUND 0x01 /* a socket that listens, or was accepted */
 
 /*
- * What a thread waited on: the descriptor of its call or, failing that, the disk that it
- * sent a request to. A socket is named by its peer, or by its own address if it has none.
- * A path is as seen in the thread's mount namespace.
+ * What a thread waited on: the descriptor of its call, also of a poll() of just one; or,
+ * failing that, the disk that it sent a request to. A socket is named by its peer, or by
+ * its own address if it has none. A path is as seen in the thread's mount namespace.
  */
 struct kprof_resource {
 	struct kprof_record rec;

@@ -66,7 +66,8 @@ static void check_trace(const struct stream *s, const struct kprof_trace *rec, s
 	RULE(!rec->reserved);
 	RULE(rec->stack_flags < 2 * KPROF_STACK_SWAPPED);
 	RULE(rec->rec.type == KPROF_RECORD_SAMPLE || !rec->event);
-	RULE(rec->rec.type == KPROF_RECORD_WAIT || (!rec->state && !rec->rec.flags));
+	RULE(rec->rec.type == KPROF_RECORD_WAIT || !rec->state);
+	RULE(rec->rec.type != KPROF_RECORD_WAKER || !rec->rec.flags);
 	RULE(rec->cpu < s->header->nr_cpus);
 	RULE(rec->nr_kernel <= KPROF_MAX_KERNEL_DEPTH);
 	RULE(rec->nr_user <= s->header->max_depth);
@@ -90,15 +91,43 @@ static void check_sample(const struct stream *s, const struct kprof_sample *rec)
 	RULE(rec->trace.event < s->header->nr_events);
 	RULE(rec->trace.time >= s->header->start);
 	RULE(rec->period);
+	RULE(rec->trace.rec.flags <= KPROF_SAMPLE_MEMSTALL);
 	RULE((s->header->flags & KPROF_CAPTURE_MEM_INFO) || (!rec->addr && !rec->data_src));
 	RULE((s->header->flags & KPROF_CAPTURE_CODE_PAGE_SIZE) || !rec->code_page_size);
 }
 
+static void check_facts(const struct stream *s, const struct kprof_wait *rec)
+{
+	const struct kprof_share *share = (const void *)(rec + 1);
+	uint64_t shared = 0;
+
+	RULE(s->header->start <= rec->began && rec->began <= rec->start);
+	RULE(!rec->woken_by || stream_knows(s, KPROF_RECORD_TASK, rec->woken_by));
+	RULE(!rec->woken_by || !(rec->trace.rec.flags & KPROF_WAIT_BY_IRQ));
+	RULE(!rec->owner || stream_knows(s, KPROF_RECORD_TASK, rec->owner));
+	RULE(!rec->owner || rec->lock_kind > KPROF_LOCK_FUTEX);
+	RULE(!rec->resource || stream_knows(s, KPROF_RECORD_RESOURCE, rec->resource));
+	RULE(rec->call <= KPROF_CALL_IPC && rec->lock_kind <= KPROF_LOCK_KERNEL && !rec->reserved);
+	RULE((int64_t)rec->lock >= 0 || !(s->header->flags & KPROF_CAPTURE_NO_KERNEL));
+	RULE(rec->nr_shares <= KPROF_MAX_SHARES);
+	RULE(rec->shares_offset == (rec->nr_shares ? sizeof(*rec) : 0));
+	RULE(rec->share_size == (rec->nr_shares ? sizeof(*share) : 0));
+	for (size_t i = 0; i < rec->nr_shares; i++, share++) {
+		RULE(share->ns && share->kind && share->kind <= KPROF_SHARE_WAKEUP);
+		RULE(!share->task || stream_knows(s, KPROF_RECORD_TASK, share->task));
+		RULE(!share->task || share->kind == KPROF_SHARE_CPU);
+		RULE(!share->level || share->kind == KPROF_SHARE_QUOTA);
+		shared += share->ns;
+	}
+	RULE(shared <= rec->runnable_ns);
+}
+
 static void check_wait(const struct stream *s, const struct kprof_wait *rec)
 {
-	check_trace(s, &rec->trace, sizeof(*rec));
+	check_trace(s, &rec->trace, sizeof(*rec) + rec->nr_shares * sizeof(struct kprof_share));
+	check_facts(s, rec);
 	RULE(!(s->header->flags & KPROF_CAPTURE_NO_OFF_CPU));
-	RULE(rec->trace.rec.flags < 2 * KPROF_WAIT_OPEN);
+	RULE(rec->trace.rec.flags < 2 * KPROF_WAIT_BY_IRQ);
 	RULE(s->header->start <= rec->start);
 	RULE(rec->start <= rec->woken && rec->woken <= rec->trace.time);
 	RULE(rec->trace.state < KPROF_NR_STATES);
@@ -144,6 +173,25 @@ static void check_task(const struct stream *s, const struct kprof_task *rec)
 	RULE(is_padded(rec->comm, sizeof(rec->comm)));
 	RULE(is_padded(rec->process, sizeof(rec->process)));
 	RULE(!rec->cgroup || stream_knows(s, KPROF_RECORD_CGROUP, rec->cgroup));
+}
+
+static void check_command(const struct stream *s, const struct kprof_command *rec)
+{
+	size_t end = rec->args_offset + rec->args_size;
+
+	RULE(!(s->header->flags & KPROF_CAPTURE_REDACT));
+	RULE(rec->rec.flags <= KPROF_COMMAND_CUT && rec->args_offset == sizeof(*rec));
+	RULE(rec->args_size && rec->args_size <= KPROF_MAX_COMMAND && end <= rec->rec.size);
+	RULE(is_zero((const char *)rec + end - 1, rec->rec.size - end + 1));
+}
+
+static void check_resource(const struct stream *s, const struct kprof_resource *rec)
+{
+	RULE(rec->rec.flags <= KPROF_RESOURCE_INBOUND && rec->kind <= KPROF_RESOURCE_ANON);
+	RULE(rec->name_offset ? ends_in_string(&rec->rec, sizeof(*rec)) :
+				rec->rec.size == sizeof(*rec));
+	RULE(!rec->name_offset || rec->kind == KPROF_RESOURCE_ANON ||
+	     !(s->header->flags & KPROF_CAPTURE_REDACT));
 }
 
 static void check_cgroup(const struct kprof_cgroup *rec)
@@ -219,6 +267,10 @@ void check_record(const struct stream *s, const struct kprof_record *rec)
 		return check_task(s, any);
 	case KPROF_RECORD_CGROUP:
 		return check_cgroup(any);
+	case KPROF_RECORD_COMMAND:
+		return check_command(s, any);
+	case KPROF_RECORD_RESOURCE:
+		return check_resource(s, any);
 	case KPROF_RECORD_MAPS:
 		return check_maps(any);
 	case KPROF_RECORD_FILE:

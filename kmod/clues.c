@@ -1,0 +1,121 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/*
+ * The probes that note in a slot what cannot be found out when its wait ends: who woke it,
+ * where it was queued, and which kernel lock or disk it waits for. They run with
+ * preemption off, and most under scheduler locks.
+ */
+#include <linux/blkdev.h>
+#include <linux/interrupt.h>
+#include <trace/events/lock.h>
+
+#include "clues.h"
+#include "slot.h"
+#include "waker.h"
+
+#define for_each_slot_of(task, slot) \
+	for ((slot) = kprof_slot_first(task); (slot); (slot) = kprof_slot_next(slot))
+
+/* The task that has sent a packet to this CPU, and runs the softirq that delivers it. */
+static DEFINE_PER_CPU(const struct task_struct *, sender);
+static DEFINE_PER_CPU(bool, delivering);
+
+/* A packet from anything but a task, or from its delivery in turn, is an interrupt's doing. */
+void kprof_clues_softirq_raise(void *data, unsigned int vector)
+{
+	if (vector != NET_RX_SOFTIRQ)
+		return;
+	if (in_task())
+		__this_cpu_write(sender, current);
+	else if (in_hardirq() || !__this_cpu_read(delivering))
+		__this_cpu_write(sender, NULL);
+}
+
+void kprof_clues_softirq_entry(void *data, unsigned int vector)
+{
+	__this_cpu_write(delivering, vector == NET_RX_SOFTIRQ);
+}
+
+/* The idle task only ever wakes on behalf of an interrupt. */
+static __always_inline bool current_is_waker(void)
+{
+	if (likely(in_task()))
+		return current->pid;
+	return !in_hardirq() && !in_nmi() && __this_cpu_read(delivering) &&
+	       __this_cpu_read(sender) == current;
+}
+
+/* In the waker, under the sleeper's pi_lock unless it wakes itself. */
+void kprof_clues_waking(void *data, struct task_struct *task)
+{
+	struct kprof_slot *slot;
+
+	for_each_slot_of(task, slot) {
+		bool by_task = current_is_waker();
+
+		if (likely(by_task)) {
+			kprof_party_note(&slot->clues.waker, current);
+		} else {
+			slot->clues.waker.tid = 0;
+			slot->clues.waker.pid = KPROF_INTERRUPT;
+		}
+		if (unlikely(slot->cap->set.flags & KPROF_CAPTURE_WAKERS) && task != current)
+			kprof_waker_take(slot, by_task);
+	}
+}
+
+/* Before the task's CPU changes. A sleeper that is placed as it wakes has not waited anywhere. */
+void kprof_clues_migrate(void *data, struct task_struct *task, int to_cpu)
+{
+	struct kprof_slot *slot;
+	unsigned int move;
+
+	for_each_slot_of(task, slot) {
+		if (READ_ONCE(slot->woken) == KPROF_NEVER || task_cpu(task) == to_cpu)
+			continue;
+		raw_spin_lock(&slot->lock);
+		move = slot->clues.nr_moves++ % KPROF_NR_MOVES;
+		slot->clues.moved_from[move] = task_cpu(task);
+		slot->clues.moved_at[move] = kprof_now();
+		raw_spin_unlock(&slot->lock);
+	}
+}
+
+/* These two are also called for spinlocks, in any context, so they take none. */
+void kprof_clues_contend(void *data, void *lock, unsigned int flags)
+{
+	struct kprof_slot *slot;
+
+	if (flags & LCB_F_SPIN || !in_task())
+		return;
+	for_each_slot_of(current, slot) {
+		slot->clues.lock_flags = flags;
+		WRITE_ONCE(slot->clues.lock, lock);
+	}
+}
+
+void kprof_clues_contended(void *data, void *lock, int result)
+{
+	struct kprof_slot *slot;
+
+	for_each_slot_of(current, slot) {
+		if (slot->clues.lock == lock)
+			WRITE_ONCE(slot->clues.lock, NULL);
+	}
+}
+
+#ifdef CONFIG_BLOCK
+/* A stacked device passes the request on from the same task, so the lowest disk stands. */
+void kprof_clues_bio(void *data, struct bio *bio)
+{
+	struct kprof_slot *slot;
+
+	if (!in_task())
+		return;
+	for_each_slot_of(current, slot) {
+		char *disk = slot->clues.disk;
+
+		if (strscpy(disk, bio->bi_bdev->bd_disk->disk_name, KPROF_DISK_NAME_SIZE) < 0)
+			*disk = '\0';
+	}
+}
+#endif
