@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-only
-// Opens pages in the headless Chromium that $CHROMIUM names.
+// Opens pages in the headless Firefox that $FIREFOX names, or else in the Chromium of $CHROMIUM.
 
 import { pathToFileURL } from "node:url";
-import { chromium } from "playwright-core";
+import { chromium, firefox } from "playwright-core";
 
 /** A loaded machine is no fault of the page. */
 export const TIMEOUT = 120000;
@@ -15,9 +15,25 @@ const DISABLED_FEATURES = [
 	"OptimizationHints", "PaintHolding", "RenderDocument", "Translate",
 ];
 
+/** No name is looked up, so none of Firefox's own services can be reached. */
+const FIREFOX_PREFERENCES = {
+	"network.dns.disabled": true,
+	"network.trr.mode": 5,
+	"network.proxy.type": 0,
+	"network.captive-portal-service.enabled": false,
+	"network.connectivity-service.enabled": false,
+	"dom.push.connection.enabled": false,
+	"dom.ipc.processPrelaunch.enabled": false,
+};
+
 let opened;
 
 export function launch() {
+	// The channel makes Playwright speak WebDriver BiDi, which needs no patched browser or driver.
+	if (process.env.FIREFOX) {
+		return firefox.launch({ channel: "moz-firefox", executablePath: process.env.FIREFOX,
+			firefoxUserPrefs: FIREFOX_PREFERENCES });
+	}
 	return chromium.launch({
 		executablePath: process.env.CHROMIUM,
 		args: ["--disable-gpu", "--disable-quic", "--disable-background-networking", "--disable-sync",

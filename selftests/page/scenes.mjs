@@ -38,6 +38,14 @@ export function record(seed, samples, stacks, threads) {
 	return { file: save(stdout), ...JSON.parse(stderr) };
 }
 
+/** The recording that a function of recordings.py describes. */
+export function described(name) {
+	const file = save("");
+
+	run("python3", [fileURLToPath(new URL("recordings.py", import.meta.url)), name, file]);
+	return file;
+}
+
 /** Copies a recording. edit(type, record) may change a record in place, or return others for it. */
 export function rewrite(file, edit) {
 	const bytes = readFileSync(file), records = [];

@@ -112,11 +112,13 @@ function stepBack() {
 function onShortcut(event) {
 	const press = (/** @type {string} */ selector) => () =>
 		document.querySelector(selector)?.dispatchEvent(new MouseEvent("click"));
-	const target = /** @type {Element} */ (event.target);
+	const target = /** @type {HTMLElement} */ (event.target);
 	/** @type {Record<string, () => void>} */
 	const actions = target.matches("#search") ? {
 		Enter: () => find("#flame").focus(),
 		Escape: () => (view.search ? change({ search: "" }) : find("#flame").focus()),
+	} : target.matches("input:not(#active)") ? {
+		Escape: () => target.blur(),
 	} : {
 		"1": press("#mode-cpu"),
 		"2": press("#mode-offcpu"),
@@ -131,7 +133,7 @@ function onShortcut(event) {
 	};
 
 	if (event.ctrlKey || event.altKey || event.metaKey || !Object.hasOwn(actions, event.key) ||
-		target.matches("input:not(#search, #active), select, dialog *"))
+		target.matches("dialog *"))
 		return;
 	event.preventDefault();
 	actions[event.key]();

@@ -67,8 +67,8 @@ export const STATES = ["running", "runnable", "sleep", "io", "uninterruptible", 
 export const RUNNING = 0;
 export const RUNNABLE = 1;
 
-/** As enum profile_frame_kind. */
-export const Kind = { GROUP: 0, USER: 1, KERNEL: 2, STATE: 3, GAP: 4, WAKER: 5 };
+/** As enum profile_frame_kind, and then the code in a waker's stack. */
+export const Kind = { GROUP: 0, USER: 1, KERNEL: 2, STATE: 3, GAP: 4, WAKER: 5, WAKER_CODE: 6 };
 
 /** As CELL_* in html_cells.c. */
 const Cell = { COUNT: 1, WEIGHT: 2, STEP: 4 };
@@ -103,6 +103,14 @@ export function lookUp(map, key, create) {
  */
 export function frameId(name, kind) {
 	return lookUp(frameIds[kind], name, () => allFrames.push({ name, kind }) - 1);
+}
+
+/**
+ * Whether a frame names a waker, or is in its stack.
+ * @param {number} frame
+ */
+export function isWakers(frame) {
+	return allFrames[frame].kind >= Kind.WAKER;
 }
 
 const DIGITS = new Uint8Array(128);
@@ -184,14 +192,20 @@ function readPaths({ frames, strings, paths }) {
 	const numbers = new Numbers(paths);
 	/** @type {number[]} */
 	const trail = [];
-	let depth = 0;
+	let depth = 0, wakerDepth = Infinity;
 
 	return (/** @type {number} */ steps) => {
 		const start = stacks.starts[stacks.count];
 
 		while (steps--) {
 			depth = numbers.next();
-			trail[depth - 1] = ids[numbers.next()];
+
+			const frame = ids[numbers.next()], { name, kind } = allFrames[frame];
+
+			if (depth <= wakerDepth)
+				wakerDepth = kind === Kind.WAKER ? depth : Infinity;
+			trail[depth - 1] = depth > wakerDepth && kind !== Kind.WAKER && kind !== Kind.STATE ?
+				frameId(name, Kind.WAKER_CODE) : frame;
 		}
 		if (start + depth > stacks.pool.length) {
 			const larger = new Uint32Array(4 * (start + depth));

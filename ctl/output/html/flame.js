@@ -3,7 +3,7 @@
 // fit. Both cover only the rows in sight: stacks can be deeper than a canvas may be high.
 
 import { blankCanvas, find, hideTip, make, palette, showTip } from "./dom.js";
-import { describe, layersOf, legend } from "./paint.js";
+import { describe, layersOf, legend, matchedLayers } from "./paint.js";
 import { TreeNode } from "./tree.js";
 import { change, view } from "./view.js";
 
@@ -96,7 +96,7 @@ export class Flame {
 			const matched = this.#matches?.[node.frame];
 			const faint = !matched && (this.#matches !== null || node.depth < this.#zoomed.depth);
 
-			for (const layer of matched ? [{ colour: "match", from: 0, to: 1, alpha: 1 }] : layersOf(node)) {
+			for (const layer of matched ? matchedLayers(node) : layersOf(node)) {
 				context.fillStyle = colour(layer.colour);
 				context.globalAlpha = layer.alpha * (faint ? 0.4 : 1);
 				context.fillRect(x + inner * layer.from, y, inner * (layer.to - layer.from), ROW - 1);

@@ -1,10 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0-only
 // The table of functions. A search narrows it.
 
-import { allFrames, compared, isTime } from "./data.js";
-import { find, swatch } from "./dom.js";
+import { Kind, allFrames, compared, isTime } from "./data.js";
+import { find, make, swatch } from "./dom.js";
 import { amount, counted, growth, percent, signedAmount } from "./format.js";
-import { coloursOf } from "./paint.js";
+import { changeColour, coloursOf } from "./paint.js";
 import { Table } from "./table.js";
 import { change, view } from "./view.js";
 
@@ -36,8 +36,10 @@ export class Functions {
 			title: "Function",
 			text: ({ frame }) => allFrames[frame].name,
 			cell: ({ frame, total }) => [
-				swatch(coloursOf(frame)[+(!compared && total.b > total.a)]),
+				swatch(compared ? changeColour(total) : coloursOf(frame)[+(total.b > total.a)]),
 				allFrames[frame].name,
+				...(compared && allFrames[frame].kind === Kind.KERNEL ?
+					[make("span", { className: "caption" }, " kernel")] : []),
 			],
 		};
 		const order = compared ? "Self Δ" : "Self";

@@ -4,7 +4,7 @@
 //	cells -> filter -> weigh in the range -> fold by mode and group -> tree -> search, zoom
 
 import { addControls, followView, showModeTotals } from "./controls.js";
-import { compared, isTime, places, timeline } from "./data.js";
+import { compared, isTime, isWakers, places, timeline } from "./data.js";
 import { find } from "./dom.js";
 import { Flame } from "./flame.js";
 import { amount, percent } from "./format.js";
@@ -31,16 +31,22 @@ const latest = {
 	matches: /** @type {boolean[] | null} */ (null),
 };
 
+/** Wakers spent none of the time, so what matches in their stacks is told apart. */
 function describeMatches() {
-	if (!latest.matches)
-		return "";
+	const { entries, matches, root } = latest, zoomed = root.descend(view.zoom);
+	const describe = (/** @type {boolean} */ inWakers) => {
+		const wanted = matches?.map((match, frame) => match && isWakers(frame) === inWakers) ?? [];
+		const matched = matchedTotal(entries, root.run, wanted), width = widthOf(matched);
 
-	const matched = matchedTotal(latest.entries, latest.matches), width = widthOf(matched);
+		return matched.a || matched.b ? [
+			`${inWakers ? "In wakers" : "Matched"} ${percent(width, root.width)} of all`,
+			compared ? describeChange(matched) : amount(width, isTime(view.mode)),
+			...(zoomed === root ? [] : [
+				`${percent(widthOf(matchedTotal(entries, zoomed.run, wanted)), zoomed.width)} of the zoom`]),
+		].join(" · ") : "";
+	};
 
-	if (!matched.a && !matched.b)
-		return "No match";
-	return `Matched ${percent(width, latest.root.width)} · ` +
-		(compared ? describeChange(matched) : amount(width, isTime(view.mode)));
+	return matches ? [false, true].map(describe).filter(Boolean).join("; ") || "No match" : "";
 }
 
 /** @param {string[]} changed */
@@ -70,9 +76,9 @@ function refresh(changed) {
 		latest.root = TreeNode.rootOf(latest.entries);
 	if (regrow || touched("search")) {
 		latest.matches = matchingFrames();
-		find("#matched").textContent = describeMatches();
 		functionTable.show(latest.functions, latest.root.width, latest.matches);
 	}
+	find("#matched").textContent = describeMatches();
 	find("#empty").hidden = latest.root.width > 0;
 	flame.show(latest.root, latest.matches);
 }

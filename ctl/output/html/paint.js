@@ -1,12 +1,14 @@
 // SPDX-License-Identifier: GPL-2.0-only
 // What a frame's colours and words say.
 
-import { Kind, STATES, allFrames, compared, isTime } from "./data.js";
+import { Kind, STATES, allFrames, compared, isTime, isWakers } from "./data.js";
 import { make, swatch } from "./dom.js";
 import { amount, growth, percent, signedAmount } from "./format.js";
 import { view } from "./view.js";
 
 /** @typedef {import("./tree.js").TreeNode} TreeNode */
+
+const hasWakers = allFrames.some(({ kind }) => kind === Kind.WAKER);
 
 /**
  * The colours of a frame's time on a CPU and off it.
@@ -26,10 +28,29 @@ export function coloursOf(frame) {
 	case Kind.GAP:
 		return ["gap", "gap"];
 	case Kind.WAKER:
+	case Kind.WAKER_CODE:
 		return ["waker", "waker"];
 	default:
 		return ["group", "group"];
 	}
+}
+
+/** @param {import("./query.js").Pair} pair */
+export function changeColour({ a, b }) {
+	return Math.abs(b - a) <= 0.01 * a ? "same" : b > a ? "grew" : "shrank";
+}
+
+/**
+ * What to fill a frame with if a search finds it. That of a waker keeps some of its own colour.
+ * @param {TreeNode} node
+ */
+export function matchedLayers({ frame }) {
+	const waker = !compared && isWakers(frame);
+
+	return [
+		{ colour: "match", from: 0, to: waker ? 0.25 : 1, alpha: 1 },
+		{ colour: "waker", from: waker ? 0.25 : 1, to: 1, alpha: 1 },
+	];
 }
 
 /**
@@ -44,7 +65,7 @@ export function layersOf({ frame, a, b }) {
 
 		return [
 			{ colour: "same", from: 0, to: 1, alpha: 1 },
-			{ colour: b > a ? "grew" : "shrank", from: 0, to: 1, alpha },
+			{ colour: changeColour({ a, b }), from: 0, to: 1, alpha },
 		];
 	}
 
@@ -64,6 +85,7 @@ export function legend() {
 	const items = compared ? [["grew", "grew"], ["same", "the same"], ["shrank", "shrank"]] : [
 		...(view.mode === "offcpu" ? [] : on),
 		...(view.mode === "cpu" ? [] : off),
+		...(view.mode !== "cpu" && hasWakers ? [["waker", "waker"]] : []),
 		["gap", "lost or broken"],
 	];
 
@@ -99,5 +121,7 @@ export function describe(node, root, zoomed) {
 		lines.push(`${amount(self, time)} in itself`);
 	if (code)
 		lines.push(kind === Kind.USER ? "user code" : "kernel code");
+	if (kind === Kind.WAKER_CODE)
+		lines.push("the waker's code; the time is that of the thread it woke");
 	return lines;
 }

@@ -52,15 +52,18 @@ const MATCHES = {
 };
 
 /**
- * Returns a test of those filters that are set, and of "Hide idle".
+ * Returns a test of those filters that are set, and of "Hide idle". A diff hides only what is idle
+ * on both sides, or the other side would look new.
  * @param {typeof FILTERS} filters
  */
 function testOf(filters) {
 	const names = filters.map(({ name }) => name).filter(chosen);
+	const nameOf = (/** @type {Values} */ { process, thread }) => `${process}\n${thread}`;
+	const ran = new Set(allThreads.filter(({ ns }) => ns[RUNNING]).map(({ values }) => nameOf(values)));
 
 	return (/** @type {Values} */ values, /** @type {Thread | undefined} */ totals) =>
 		names.every((name) => MATCHES[name]?.(values, chosen(name)) ?? values[name] === chosen(name)) &&
-		(!view.active || totals?.ns[RUNNING] !== 0);
+		(!view.active || totals?.ns[RUNNING] !== 0 || (compared && ran.has(nameOf(values))));
 }
 
 /** Says of each place whether it passes the filters. */
@@ -162,12 +165,13 @@ export function fold(weights) {
 /**
  * Each stack counts once, however many of its frames match.
  * @param {Entries} entries
+ * @param {Uint32Array} run those to look at
  * @param {boolean[]} matches
  */
-export function matchedTotal({ count, group, stack, a, b }, matches) {
+export function matchedTotal({ group, stack, a, b }, run, matches) {
 	const { starts, pool } = stacks, total = { a: 0, b: 0 };
 
-	for (let entry = 0; entry < count; entry++) {
+	for (const entry of matches.includes(true) ? run : []) {
 		let found = group[entry].some((frame) => matches[frame]);
 
 		for (let i = starts[stack[entry]]; i < starts[stack[entry] + 1] && !found; i++)

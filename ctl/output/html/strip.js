@@ -4,10 +4,27 @@
 import { RUNNABLE, RUNNING, STATES, cells, page, places } from "./data.js";
 import { blankCanvas, find, findInput, make, palette, swatch } from "./dom.js";
 import { amount } from "./format.js";
-import { INITIAL, change, hasRange, view } from "./view.js";
+import { INITIAL, change, hasRange, rangeOf, secondsAt, view } from "./view.js";
 
 const LANE = 26;
 const TICK_SPACING = 70;
+const SAMPLING_SLACK = 1.2;
+
+/**
+ * A sample's whole period falls in the bucket of its instant, which can put more threads there than
+ * could have run. Recordings of several machines are left alone, since they share CPU numbers.
+ * @param {Float64Array} rates
+ * @param {boolean[]} passes
+ */
+function clipToCapacity(rates, passes) {
+	const running = places.filter(({ state, values }, i) =>
+		passes[i] && state === RUNNING && values.cpu !== "?");
+	const distinct = (/** @type {string} */ name) => new Set(running.map(({ values }) => values[name])).size;
+	const most = Math.min(distinct("cpu"), running.some(({ task }) => !task.thread) ? Infinity : distinct("tid"));
+
+	if (rates.reduce((sum, rate) => sum + rate, 0) <= SAMPLING_SLACK * most * rates.length)
+		rates.forEach((rate, i) => (rates[i] = Math.min(rate, most)));
+}
 
 export class Strip {
 	#element = find("#strip");
@@ -26,16 +43,9 @@ export class Strip {
 		this.#element.addEventListener("pointerdown", (event) => this.#drag(event));
 		for (const input of [findInput("#from"), findInput("#to")]) {
 			input.step = String(timeline.step / 1e9);
-			input.min = this.#seconds(0);
-			input.max = this.#seconds(timeline.buckets);
 			input.addEventListener("change", () => this.#onTyped());
 		}
 		new ResizeObserver(() => requestAnimationFrame(() => this.draw())).observe(this.#element);
-	}
-
-	/** @param {number} bucket */
-	#seconds(bucket) {
-		return String(((this.#timeline.first + bucket) * this.#timeline.step) / 1e9);
 	}
 
 	/** @param {boolean[]} passes */
@@ -63,6 +73,8 @@ export class Strip {
 			Math.min(end, (first + i + 1) * step) - Math.max(start, (first + i) * step));
 
 		this.#rates = sums.map((sum) => sum.slice(0, -1).map((weight, i) => Math.max(0, weight) / length(i)));
+		if (page.time)
+			clipToCapacity(this.#rates[RUNNING], passes);
 		this.draw();
 	}
 
@@ -122,8 +134,8 @@ export class Strip {
 		before.hidden = after.hidden = !shaded;
 		before.style.width = `${(100 * from) / this.#timeline.buckets}%`;
 		after.style.width = `${100 - (100 * to) / this.#timeline.buckets}%`;
-		findInput("#from").value = this.#seconds(from);
-		findInput("#to").value = this.#seconds(to);
+		findInput("#from").value = String(secondsAt(from));
+		findInput("#to").value = String(secondsAt(to));
 	}
 
 	/**
@@ -154,21 +166,21 @@ export class Strip {
 		};
 		this.#element.onpointerup = this.#element.onpointercancel = (event) => {
 			this.#element.onpointermove = this.#element.onpointerup = null;
+			find("#range-fault").textContent = "";
 			if (event.type === "pointerup")
 				change(range);
 			this.showRange();
 		};
 	}
 
+	/** A range that makes no sense stays as it was typed: its other end may be about to change. */
 	#onTyped() {
-		const { step, first } = this.#timeline;
-		const edge = (/** @type {string} */ selector, /** @type {number} */ otherwise) => {
-			const seconds = findInput(selector).valueAsNumber;
+		const range = rangeOf(findInput("#from").valueAsNumber, findInput("#to").valueAsNumber);
 
-			return Number.isNaN(seconds) ? otherwise : (seconds * 1e9) / step - first;
-		};
-
-		change(this.#between(edge("#from", INITIAL.from), edge("#to", INITIAL.to)));
-		this.showRange();
+		find("#range-fault").textContent = typeof range === "string" ? range : "";
+		if (typeof range !== "string") {
+			change(range);
+			this.showRange();
+		}
 	}
 }

@@ -88,7 +88,7 @@ export class TreeNode {
 		this.b += this.#shared.entries.b[entry];
 	}
 
-	/** A counting sort of this node's run. */
+	/** A counting sort of this node's run. The entries that end here come last. */
 	#split() {
 		const { order, frames, slots } = this.#shared;
 		const run = order.slice(this.#start, this.#start + this.#count);
@@ -105,10 +105,8 @@ export class TreeNode {
 		}
 		for (const child of found)
 			child.#start = end += child.#count;
-		for (let i = run.length - 1; i >= 0; i--) {
-			if (frames[i] >= 0)
-				order[--found[slots[frames[i]] - 1].#start] = run[i];
-		}
+		for (let i = run.length - 1; i >= 0; i--)
+			order[frames[i] < 0 ? end++ : --found[slots[frames[i]] - 1].#start] = run[i];
 		for (const child of found) {
 			slots[child.frame] = 0;
 			child.width = widthOf(child);
@@ -146,6 +144,11 @@ export class TreeNode {
 		for (let node = this.parent; node; node = node.parent)
 			nodes.push(node);
 		return nodes.reverse();
+	}
+
+	/** The entries that pass through it. */
+	get run() {
+		return this.#shared.order.subarray(this.#start, this.#start + this.#count);
 	}
 
 	get path() {

@@ -2,6 +2,7 @@
 // What the reader has chosen. It lives in the address too, so that a view can be passed on.
 
 import { allFrames, page, timeline } from "./data.js";
+import { find } from "./dom.js";
 
 export const GROUPS = page.dimensions.filter(({ groups }) => groups).map(({ name }) => name);
 export const FILTERS = page.dimensions.filter(({ menu }) => menu);
@@ -33,25 +34,55 @@ export const INITIAL = {
 export const view = { ...INITIAL };
 /** @type {(changed: string[]) => void} */
 let listener = () => {};
+/** The timer of an address that is still to be written. */
 let saving = 0;
+/** Whether the latest step was typing a search, which more typing continues. */
+let typing = false;
 
 /** @param {Partial<View>} other */
-export function differences(other) {
+export function differences(other, base = view) {
 	return Object.entries(other)
-		.filter(([key, value]) => JSON.stringify(value) !== JSON.stringify(Reflect.get(view, key)))
+		.filter(([key, value]) => JSON.stringify(value) !== JSON.stringify(Reflect.get(base, key)))
 		.map(([key]) => key);
 }
 
-function saveAddress() {
+/** @param {number} bucket */
+export function secondsAt(bucket) {
+	return timeline ? ((timeline.first + bucket) * timeline.step) / 1e9 : 0;
+}
+
+/**
+ * The buckets nearest to a range of seconds, or else why there are none. NaN leaves an end open.
+ * @param {number} start
+ * @param {number} end
+ * @returns {{from: number, to: number} | string}
+ */
+export function rangeOf(start, end) {
+	const first = secondsAt(0), last = secondsAt(INITIAL.to);
+	const bucketAt = (/** @type {number} */ seconds) => (INITIAL.to * (seconds - first)) / (last - first);
+
+	if (start >= last || end <= first)
+		return `That is outside the recording, which runs from ${first} to ${last} s.`;
+	if (start >= end)
+		return "The range must end after it starts.";
+
+	const from = start > first ? Math.min(Math.round(bucketAt(start)), INITIAL.to - 1) : 0;
+
+	return { from, to: end < last ? Math.max(Math.round(bucketAt(end)), from + 1) : INITIAL.to };
+}
+
+/** @param {Partial<View>} changes from the view that the page opens with */
+export function addressOf(changes) {
 	const params = new URLSearchParams();
 
-	for (const key of differences(INITIAL)) {
-		const values = [Reflect.get(view, key)].flat();
+	for (const key of differences(changes, INITIAL)) {
+		const value = Reflect.get(changes, key);
+		const values = key === "from" || key === "to" ? [secondsAt(value)] : [value].flat();
 
-		for (const value of values.length ? values : [""])
-			params.append(key, value);
+		for (const one of values.length ? values : [""])
+			params.append(key, one);
 	}
-	history.replaceState(null, "", `#${params}`);
+	return `#${params}`;
 }
 
 /**
@@ -61,12 +92,13 @@ function saveAddress() {
 function readAddress() {
 	const params = new URLSearchParams(location.hash.slice(1));
 	const text = (/** @type {string} */ key) => params.get(key) ?? "";
-	const from = parseInt(text("from")) || 0, to = parseInt(text("to")) || INITIAL.to;
+	const range = timeline ? rangeOf(parseFloat(text("from")), parseFloat(text("to"))) : {};
 	const groups = [...new Set(params.getAll("by"))].filter((by) => GROUPS.includes(by));
 
+	find("#range-fault").textContent = typeof range === "string" ? range : "";
 	return {
 		...INITIAL,
-		...(from >= 0 && from < to && to <= INITIAL.to && { from, to }),
+		...(typeof range !== "string" && range),
 		...(params.has("by") && { by: groups }),
 		mode: page.modes.find((mode) => mode === text("mode")) ?? INITIAL.mode,
 		...filterValues(text),
@@ -78,17 +110,32 @@ function readAddress() {
 	};
 }
 
-/** @param {Partial<View>} changes */
+function saveAddress() {
+	clearTimeout(saving);
+	saving = 0;
+	history.replaceState(null, "", addressOf(view));
+}
+
+/**
+ * Each change is a step that the browser's Back undoes.
+ * @param {Partial<View>} changes
+ */
 export function change(changes) {
-	const changed = differences(changes);
+	const changed = differences(changes), wasTyping = typing;
 
 	if (!changed.length)
 		return;
+	typing = changed.join() === "search" && changes.search !== "";
+	if (wasTyping && typing) {
+		// Browsers refuse a flood of history updates.
+		saving ||= setTimeout(saveAddress, 200);
+	} else {
+		if (saving)
+			saveAddress();
+		history.pushState(null, "", addressOf({ ...view, ...changes }));
+	}
 	Object.assign(view, changes);
 	listener(changed);
-	// Browsers refuse a flood of history updates.
-	clearTimeout(saving);
-	saving = setTimeout(saveAddress, 200);
 }
 
 /** @param {typeof listener} onChange is called at once, with every key */
@@ -96,7 +143,15 @@ export function watchView(onChange) {
 	listener = onChange;
 	Object.assign(view, readAddress());
 	listener(Object.keys(view));
-	addEventListener("hashchange", () => change(readAddress()));
+	addEventListener("hashchange", () => {
+		const wanted = readAddress(), changed = differences(wanted);
+
+		clearTimeout(saving);
+		saving = 0;
+		typing = false;
+		Object.assign(view, wanted);
+		listener(changed);
+	});
 }
 
 /**
