@@ -181,9 +181,12 @@ static void a_debug_file_that_hangs_costs_only_its_names(void **state)
 	flush_until(has_line(stripped));
 }
 
+/* It runs no program meanwhile: a shell looks up $PWD and $PATH, which may be under /tmp. */
 static void a_perf_map_that_hangs_costs_only_its_names(void **state)
 {
 	int saved = dup(STDERR_FILENO), log = open("log", O_WRONLY | O_CREAT, 0600);
+	const char *warning = "warning: the perf map /tmp/perf-", *first;
+	char said[4096];
 	uint32_t frame;
 
 	shell("echo 10000000 100 compiled >map");
@@ -195,7 +198,9 @@ static void a_perf_map_that_hangs_costs_only_its_names(void **state)
 	frame = sample_address(map_memory(), 0x10000010);
 	resolver_flush(resolver, true);
 	assert_false(dup2(saved, STDERR_FILENO) < 0 || close(saved) || close(log));
-	shell("test $(grep -c 'warning: the perf map /tmp/perf-' log) = 1");
+	assert_int_equal(file_read(said, sizeof(said), "log"), 0);
+	first = strstr(said, warning);
+	assert_true(first && !strstr(first + 1, warning));
 	assert_string_equal(name_of(frame), "");
 	assert_true(noted("/tmp/perf-", "its file system"));
 
