@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0-only
-"""Outputs that are full, gone, slow or hung. The recorder goes on, and names what it gives up."""
+"""Files that are full, gone, slow or hung. The recorder goes on, and names what it gives up."""
 
 import os
 import pathlib
@@ -9,8 +9,8 @@ import time
 
 from harness import case, equal, report, says, summary
 from pyroscope import Pyroscope
-from stage import (HangingDisk, Player, endless, fill_disk, holds_all_the_work, in_windows, mount,
-                   stamped, wait_until)
+from stage import (Capture, HangingDisk, Player, endless, fill_disk, holds_all_the_work, in_windows,
+                   mount, stamped, wait_until)
 
 
 def unread_fifo():
@@ -45,6 +45,20 @@ def a_disk_that_hangs_from_the_start_is_named():
     os.stat("disk")
     disk.hang()
     Player(endless(), "-d", "1", "-o", "disk/f").ends(1, "gave up on disk/f")
+
+
+@case
+def a_binary_that_hangs_stops_neither_the_duration_nor_sigterm():
+    disk, capture = HangingDisk(), Capture()
+    os.stat("disk")
+    disk.hang()
+    capture.sample(capture.app, 1, 1, maps=capture.mapped(1, os.path.abspath("disk/program")))
+    capture.work(0, 60000).stop(10**6)
+    Player(capture, "-d", "0.2", "-o", "timed").ends(0, "disk/program.*file system")
+    Player(capture, "-o", "ended", skip_ms=100).stops(0, "disk/program.*file system")
+    for name in "timed", "ended":
+        equal(summary(name)["cut"], False)
+        says(report(name), "disk/program")
 
 
 @case

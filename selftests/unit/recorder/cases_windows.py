@@ -10,8 +10,7 @@ import subprocess
 from harness import Skip, case, equal, folded_ms, says, summary, threads_ms
 from pyroscope import Pyroscope
 from recording import ns
-from stage import (FILE, FORGET, MAPS, Capture, Player, endless, holds_all_the_work, in_windows,
-                   play, stamped)
+from stage import FORGET, Capture, Player, endless, holds_all_the_work, in_windows, play, stamped
 
 
 def work_of(ms):
@@ -173,13 +172,10 @@ def memory_after(programs):
     """The recorder's, in KiB, once so many programs have come and gone. Nothing is shared."""
     capture = Capture()
     for n in range(programs):
-        task, file, maps = capture.task(f"job{n}", 100 + n), 10**6 + n, 10**7 + n
-        capture.put(FILE, "3Q2q3I2H32s", file, n, 4096, 0, 0, 0, 1, 0, 96, 0, b"",
-                    tail=f"/absent/job{n}\0".encode())
-        capture.put(MAPS, "QI2H4Q2I", maps, 1, 24, 40, 0x400000, 0x402000, 0, file, 0, 0)
+        task, maps = capture.task(f"job{n}", 100 + n), capture.mapped(n, f"/absent/job{n}")
         capture.sample(task, 1, 1, maps=maps)
         capture.thread(task, running=1)
-        for gone in task, maps, file:
+        for gone in task, maps, maps - 1:
             capture.put(FORGET, "Q", gone)
         if n % 1000 == 999:
             capture.checkpoint(1)

@@ -14,7 +14,7 @@ import threading
 import time
 
 from harness import SELFTESTS, TIMEOUT, Skip, equal, says, summary
-from recording import CHECKPOINT, HEADER, START, STATES, Recording, ns
+from recording import CHECKPOINT, HEADER, START, STATES, Recording, ns, string
 
 SAMPLE, WAIT, MAPS, FILE, FORGET = 3, 4, 11, 12, 13
 PRIVATE = 0x10
@@ -43,6 +43,14 @@ class Capture(Recording):
 
     def sample(self, task, time, ms, **trace):
         self.trace(SAMPLE, task, time, [ns(ms), 0, 0, 0], **trace)
+
+    def mapped(self, number, path):
+        """Gives the ID of a MAPS with this file, whose own ID is one less."""
+        maps = 10**7 + 2 * number
+        self.put(FILE, "3Q2q3I2H32s", maps - 1, number, 4096, 0, 0, 0, 1, 0, 96, 0, b"",
+                 tail=string(path))
+        self.put(MAPS, "QI2H4Q2I", maps, 1, 24, 40, 0x400000, 0x402000, 0, maps - 1, 0, 0)
+        return maps
 
     def work(self, start, end, noise=0):
         """In every 10 ms the app runs for 4, sleeps for 5 and is runnable for 1."""
