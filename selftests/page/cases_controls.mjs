@@ -55,7 +55,9 @@ scene("keys work after a menu or a field", () => plainPage, async (page) => {
 	assert.equal(await page.getAttribute("#mode-offcpu", "aria-pressed"), "true");
 });
 
-for (const [name, file] of [["page", () => plainPage], ["diff", () => html("diff", plain.file, plain.file)]]) {
+const PAGES = { page: () => plainPage, diff: () => html("diff", plain.file, plain.file) };
+
+for (const [name, file] of Object.entries(PAGES)) {
 	scene(`a ${name} can be read on a phone`, file, async (page) => {
 		await page.setViewportSize({ width: 320, height: 568 });
 		for (const key of ["f", "ArrowDown", "ArrowDown"])

@@ -20,7 +20,8 @@ function clipToCapacity(rates, passes) {
 	const running = places.filter(({ state, values }, i) =>
 		passes[i] && state === RUNNING && values.cpu !== "?");
 	const distinct = (/** @type {string} */ name) => new Set(running.map(({ values }) => values[name])).size;
-	const most = Math.min(distinct("cpu"), running.some(({ task }) => !task.thread) ? Infinity : distinct("tid"));
+	const threads = running.some(({ task }) => !task.thread) ? Infinity : distinct("tid");
+	const most = Math.min(distinct("cpu"), threads);
 
 	if (rates.reduce((sum, rate) => sum + rate, 0) <= SAMPLING_SLACK * most * rates.length)
 		rates.forEach((rate, i) => (rates[i] = Math.min(rate, most)));
