@@ -331,6 +331,8 @@ static __always_inline void switch_out(struct kprof_slot *slot, u64 now, unsigne
 			begin_sleep(slot);
 	}
 	raw_spin_unlock(&slot->lock);
+	if (unlikely(irq_work_is_pending(&this_cpu_ptr(slot->cap->cpus)->work)))
+		kprof_drafts_leave(this_cpu_ptr(slot->cap->cpus));
 }
 
 static noinline void switch_slots(struct kprof_slot *out, bool preempt, struct kprof_slot *in,

@@ -365,6 +365,20 @@ static void finish(struct kprof_cpu *cpu, struct kprof_draft *draft)
 	kprof_draft_commit(cpu, draft, regs, KPROF_GFP_ATOMIC);
 }
 
+/* In sched_switch. A thread that was sampled on its way here will be gone by the irq_work. */
+void kprof_drafts_leave(struct kprof_cpu *cpu)
+{
+	struct pt_regs *regs = task_pt_regs(current);
+	struct kprof_draft *draft;
+
+	for (draft = cpu->drafts; draft < cpu->drafts + KPROF_NR_DRAFTS; draft++) {
+		if (READ_ONCE(draft->stage) == DRAFT_DEFERRED && draft->task == current &&
+		    draft->trace.rec.type == KPROF_RECORD_SAMPLE &&
+		    kprof_user_stack_readable(current) && !has_returned(draft, regs))
+			kprof_draft_commit(cpu, draft, regs, 0);
+	}
+}
+
 static void run_deferred(struct irq_work *work)
 {
 	struct kprof_cpu *cpu = container_of(work, struct kprof_cpu, work);

@@ -65,6 +65,7 @@ void kprof_draft_begin(struct kprof_draft *draft, u16 type, u16 size, struct tas
 		       u64 time);
 void kprof_draft_defer(struct kprof_cpu *cpu, struct kprof_draft *draft, struct task_struct *task);
 u64 kprof_draft_pending_waker(struct kprof_cpu *cpu);
+void kprof_drafts_leave(struct kprof_cpu *cpu);
 void kprof_draft_commit(struct kprof_cpu *cpu, struct kprof_draft *draft, struct pt_regs *regs,
 			gfp_t gfp);
 u64 *kprof_draft_write(const struct kprof_draft *draft, struct kprof_trace *trace);

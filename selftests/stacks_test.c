@@ -313,8 +313,9 @@ CASE(a_precise_event_with_skid_has_its_stacks)
 		SKIP(return, "needs kprof_nmi.ko beside $KPROF_KO, which is for x86-64");
 	s = stream_start(A_STR(CGROUP_PATH, cgroup), A_U32(FLAGS, KPROF_CAPTURE_NO_OFF_CPU),
 			 A_EVENT(PERF_TYPE_SOFTWARE, 0, PERF_COUNT_SW_ALIGNMENT_FAULTS, 1000));
-	WAIT_UNTIL((stream_read(s), stream_totals(s, user).samples >= 200 &&
-					    stream_totals(s, kernel).samples >= 200));
+	WAIT_UNTIL((sleep_ns(500 * MS), stream_read(s),
+		    stream_totals(s, user).samples >= 200 &&
+			    stream_totals(s, kernel).samples >= 200));
 	stream_finish(s);
 	module_unload("kprof_nmi");
 
@@ -326,7 +327,8 @@ CASE(a_precise_event_with_skid_has_its_stacks)
 			whole[0] += trace_in(trace, spin_in_user);
 		} else if (trace->stack_flags & KPROF_STACK_IN_KERNEL) {
 			all[1]++;
-			whole[1] += trace_in_kernel(s, trace, "do_syscall_64") && trace->nr_user;
+			whole[1] += trace->nr_user && (trace_in_kernel(s, trace, "do_syscall_64") ||
+						       trace_in_kernel(s, trace, "asm_sysvec_"));
 		}
 	}
 	EXPECT_NEAR(all[0], whole[0], all[0] / 20);
