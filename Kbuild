@@ -8,7 +8,7 @@ kprof-y := access.o blocked.o buffer.o build_id.o capture.o cgroup.o checkpoint.
 	   sample.o scanner.o sched.o settings.o slot.o space.o stats.o stream.o symbol.o table.o \
 	   target.o trace.o ustack.o view.o vma.o waker.o watch.o worker.o
 kprof-$(CONFIG_CFS_BANDWIDTH) += quota.o
-kprof-$(CONFIG_X86_64) += arch_x86.o
+kprof-$(CONFIG_X86_64) += arch_x86.o stamp.o
 kprof-$(CONFIG_ARM64) += arch_arm64.o
 kprof-y := $(addprefix kmod/,$(kprof-y))
 

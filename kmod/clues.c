@@ -36,31 +36,43 @@ void kprof_clues_softirq_entry(void *data, unsigned int vector)
 }
 
 /* The idle task only ever wakes on behalf of an interrupt. */
-static __always_inline bool current_is_waker(void)
+static bool current_is_waker(void)
 {
-	if (likely(in_task()))
+	if (in_task())
 		return current->pid;
 	return !in_hardirq() && !in_nmi() && __this_cpu_read(delivering) &&
 	       __this_cpu_read(sender) == current;
 }
 
-/* In the waker, under the sleeper's pi_lock unless it wakes itself. */
-void kprof_clues_waking(void *data, struct task_struct *task)
+static noinline void note_wakers(struct kprof_slot *slot)
 {
-	struct kprof_slot *slot;
+	bool by_task = current_is_waker();
 
-	for_each_slot_of(task, slot) {
-		bool by_task = current_is_waker();
-
-		if (likely(by_task)) {
+	for (; slot; slot = kprof_slot_next(slot)) {
+		if (by_task) {
 			kprof_party_note(&slot->clues.waker, current);
 		} else {
 			slot->clues.waker.tid = 0;
 			slot->clues.waker.pid = KPROF_INTERRUPT;
 		}
-		if (unlikely(slot->cap->set.flags & KPROF_CAPTURE_WAKERS) && task != current)
+		if (slot->cap->set.flags & KPROF_CAPTURE_WAKERS && slot->task != current)
 			kprof_waker_take(slot, by_task);
 	}
+}
+
+/* In the waker, under the sleeper's pi_lock unless it wakes itself. */
+void kprof_clues_waking(void *data, struct task_struct *task)
+{
+	struct kprof_slot *slot = kprof_slot_first(task);
+
+	if (!slot)
+		return;
+	/* The usual case, kept free of calls so that it saves no registers. */
+	if (likely(in_task() && current->pid && !kprof_slot_next(slot) &&
+		   !(slot->cap->set.flags & KPROF_CAPTURE_WAKERS)))
+		kprof_party_note(&slot->clues.waker, current);
+	else
+		note_wakers(slot);
 }
 
 /* Before the task's CPU changes. A sleeper that is placed as it wakes has not waited anywhere. */

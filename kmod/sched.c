@@ -18,6 +18,7 @@
 #include "quota.h"
 #include "random.h"
 #include "sched.h"
+#include "stamp.h"
 
 /* The threshold doubles when a CPU takes this many stacks within a second. */
 #define MAX_STACK_RATE 500
@@ -349,7 +350,7 @@ void kprof_sched_switch(void *data, bool preempt, struct task_struct *prev,
 			struct task_struct *next, unsigned int prev_state)
 {
 	struct kprof_slot *out, *in;
-	u64 now = kprof_now();
+	u64 now = kprof_stamp_now();
 
 	kprof_history_add(prev, next, now);
 	kprof_quota_check(prev, true);
@@ -362,9 +363,10 @@ void kprof_sched_switch(void *data, bool preempt, struct task_struct *prev,
 /* The scheduler orders this with the thread's switches, so it takes no lock. */
 static noinline void wake_slots(struct kprof_slot *slot)
 {
-	u64 now = kprof_now();
+	u64 now;
 
 	kprof_quota_check(slot->task, false);
+	now = kprof_stamp_now();
 	do {
 		if (READ_ONCE(slot->woken) == KPROF_NEVER)
 			WRITE_ONCE(slot->woken, now);
