@@ -47,6 +47,12 @@ bool descriptions_see(struct descriptions *all, const struct kprof_record *rec)
 	case KPROF_RECORD_CGROUP:
 		add_record(all, ((const struct kprof_cgroup *)rec)->id, rec);
 		return true;
+	case KPROF_RECORD_COMMAND:
+		add_record(all, ((const struct kprof_command *)rec)->id, rec);
+		return true;
+	case KPROF_RECORD_RESOURCE:
+		add_record(all, ((const struct kprof_resource *)rec)->id, rec);
+		return true;
 	case KPROF_RECORD_FILE:
 		add_record(all, ((const struct kprof_file *)rec)->id, rec);
 		return true;

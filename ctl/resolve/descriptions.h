@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
-/* The TASK, CGROUP, FILE and MAPS records that traces refer to, each kept until its FORGET. */
+/* The records that describe what traces refer to, each kept until its FORGET. */
 #ifndef RESOLVE_DESCRIPTIONS_H
 #define RESOLVE_DESCRIPTIONS_H
 

@@ -2,6 +2,10 @@
 /* The frame source for programs, libraries and the vDSO. */
 #include "resolve/object.h"
 
+/* The sizes of sem_t and pthread_rwlock_t. No variable in this range holds two such objects. */
+#define MIN_PTHREAD_OBJECT 32
+#define MAX_PTHREAD_OBJECT 56
+
 static void *elf_create(struct resolve_env *env)
 {
 	struct objects *all = xcalloc(1, sizeof(*all));
@@ -211,6 +215,43 @@ static uint32_t elf_number(void *self, const struct walk *walk, const struct wal
 	return number_get(env->out, site->frame);
 }
 
+/*
+ * Data follows its file's code. Only the mappings of the frames are sure to be there still, so
+ * the nearest of those below the lock is the one file that is asked.
+ */
+static bool elf_find_lock(void *self, const struct walk *walk, const struct kprof_wait *wait,
+			  struct variable *found)
+{
+	const struct kprof_mapping *mapping;
+	const struct symbol *symbol;
+	struct objects *all = self;
+	uint64_t nearest = 0, addr;
+	struct object *object;
+	int64_t bias;
+
+	for (const struct walk_frame *f = walk->frames.v; f < walk->frames.v + walk->nr_user; f++)
+		if (f->source != WALK_MARK && f->addr < wait->lock)
+			nearest = MAX(nearest, f->addr);
+	mapping = wait->lock_kind == KPROF_LOCK_KERNEL ? NULL : mapset_find(walk->mapset, nearest);
+	object = mapping ? object_of(all, mapping) : NULL;
+	if (!object || !binary_bias(&object->binary, &bias))
+		return false;
+	addr = wait->lock - mapping->start + mapping->offset + bias;
+	if (!binary_holds_data(&object->binary, addr))
+		return false;
+	if (!object->binary.loaded && may_load(all, object, walk))
+		elf_load(all, walk, nearest);
+	symbol = symtab_find(&object->binary.symtab, addr, 0);
+	if (!symbol || !symbol->is_variable)
+		return false;
+	found->name = name_of_symbol(all->variable, symbol, object->binary.is_go);
+	/* One of glibc's locks, whose futex need not be its first member. */
+	found->offset = symbol->size >= MIN_PTHREAD_OBJECT && symbol->size <= MAX_PTHREAD_OBJECT ?
+				0 :
+				addr - symbol->start;
+	return true;
+}
+
 static void elf_flush(void *self, const struct flush *flush)
 {
 	objects_flush(self, flush);
@@ -223,6 +264,7 @@ const struct frame_source elf_source = {
 	.is_stable = true,
 	.load = elf_load,
 	.number = elf_number,
+	.find_lock = elf_find_lock,
 	.see = elf_see,
 	.prefetch = elf_prefetch,
 	.flush = elf_flush,

@@ -116,15 +116,37 @@ void emit_note(struct emitter *out, const char *format, ...)
 	emit_with_text(out, &made.note.rec, made.note.text_offset);
 }
 
+/* Rounds the running sum, so that shares that fill the wait still do. Returns their count. */
+static uint32_t resolve_shares(const struct kprof_wait *wait, struct kprof_resolved_share *shares)
+{
+	uint32_t count = wait->runnable_ns ? MIN(wait->nr_shares, KPROF_MAX_SHARES) : 0, done = 0;
+	__uint128_t sum = 0;
+
+	for (uint32_t i = 0; i < count; i++) {
+		const struct kprof_share *share = wait_share(wait, i);
+		uint32_t upto;
+
+		sum = MIN(sum + share->ns, wait->runnable_ns);
+		upto = (sum * KPROF_SHARE_WHOLE + wait->runnable_ns / 2) / wait->runnable_ns;
+		shares[i] = (struct kprof_resolved_share){ share->task, upto - done, share->kind,
+							   share->level };
+		done = upto;
+	}
+	return count;
+}
+
 void emit_trace(struct emitter *out, const struct kprof_trace *trace, uint32_t stack, uint8_t flags,
-		bool long_sample)
+		bool long_sample, uint32_t facts)
 {
 	const struct kprof_sample *sample = (const void *)trace;
 	const struct kprof_wait *wait = (const void *)trace;
 	union {
 		struct kprof_site site;
 		struct kprof_resolved_sample sample;
-		struct kprof_resolved_wait wait;
+		struct {
+			struct kprof_resolved_wait wait;
+			struct kprof_resolved_share shares[KPROF_MAX_SHARES];
+		};
 		struct kprof_resolved_waker waker;
 	} made = { .site = {
 			   .rec.flags = trace->rec.flags,
@@ -151,12 +173,17 @@ void emit_trace(struct emitter *out, const struct kprof_trace *trace, uint32_t s
 		made.sample.code_page_size = sample->code_page_size;
 	} else if (trace->rec.type == KPROF_RECORD_WAIT) {
 		made.site.rec.type = KPROF_RECORD_RESOLVED_WAIT;
-		made.site.rec.size = sizeof(made.wait);
 		made.wait.length = trace->time - wait->start;
 		made.wait.delay = trace->time - wait->woken;
 		made.wait.blocked_ns = wait->blocked_ns;
 		made.wait.runnable_ns = wait->runnable_ns;
 		made.wait.waker = wait->waker;
+		made.wait.age = wait->began ? wait->start - MIN(wait->began, wait->start) : 0;
+		made.wait.facts = facts;
+		made.wait.nr_shares = resolve_shares(wait, made.shares);
+		made.wait.shares_offset = sizeof(made.wait);
+		made.wait.share_size = sizeof(*made.shares);
+		made.site.rec.size = sizeof(made.wait) + made.wait.nr_shares * sizeof(*made.shares);
 	} else {
 		made.site.rec.type = KPROF_RECORD_RESOLVED_WAKER;
 		made.site.rec.size = sizeof(made.waker);

@@ -72,8 +72,16 @@ void emit_name(struct emitter *out, uint32_t frame, struct kprof_name *name);
 void emit_function(struct emitter *out, uint32_t frame, uint64_t start, const char *name);
 
 __printf(2, 3) void emit_note(struct emitter *out, const char *format, ...);
-/* The resolved form of a SAMPLE, WAIT or WAKER. A long sample has the fields after its period. */
+/*
+ * The resolved form of a SAMPLE, WAIT or WAKER. A long sample has the fields after its period.
+ * facts is the number of a wait's FACTS.
+ */
 void emit_trace(struct emitter *out, const struct kprof_trace *trace, uint32_t stack, uint8_t flags,
-		bool long_sample);
+		bool long_sample, uint32_t facts);
+
+static inline const struct kprof_share *wait_share(const struct kprof_wait *wait, size_t index)
+{
+	return (const void *)wait + wait->shares_offset + index * wait->share_size;
+}
 
 #endif /* RESOLVE_EMIT_H */

@@ -62,6 +62,23 @@ static uint64_t address_of(const struct kprof_trace *trace, size_t i,
 	return trace_kernel(trace)[i] - !exact;
 }
 
+/*
+ * Leaves the one frame that says which interrupt it was: the handler, or else the entry. The
+ * rest is whatever it happened to interrupt, and would make a hundred stacks of one wait.
+ */
+static size_t name_interrupt(struct walk_frame *frames, size_t count)
+{
+	for (size_t i = 1; i < count; i++) {
+		const struct kernel_symbol *symbol = frames[i].code;
+
+		if (symbol && (symbol->calls_handler || symbol->is_entry)) {
+			frames[0] = frames[i - symbol->calls_handler];
+			return 1;
+		}
+	}
+	return 0;
+}
+
 static void kernel_extend(const void *self, struct walk *walk)
 {
 	const struct kernel_frames *kernel = self;
@@ -83,7 +100,9 @@ static void kernel_extend(const void *self, struct walk *walk)
 	}
 	if (stale && !walk_has_loaded(walk))
 		walk_miss(walk, 0);
-	if (count && (trace->stack_flags & KPROF_STACK_KERNEL_CUT))
+	if (trace->rec.type == KPROF_RECORD_WAKER && trace->stack_flags & KPROF_STACK_IN_IRQ)
+		count = name_interrupt(frames, count);
+	else if (count && (trace->stack_flags & KPROF_STACK_KERNEL_CUT))
 		walk_add_mark(walk, KPROF_FRAME_TRUNCATED);
 	if (!count && (trace->stack_flags & KPROF_STACK_IN_KERNEL))
 		walk_add_mark(walk, KPROF_FRAME_KERNEL);
@@ -168,6 +187,20 @@ static uint32_t kernel_number(void *self, const struct walk *walk, const struct 
 	return number;
 }
 
+static bool kernel_find_lock(void *self, const struct walk *walk, const struct kprof_wait *wait,
+			     struct variable *found)
+{
+	struct kernel_frames *kernel = self;
+	const struct kernel_symbol *symbol;
+
+	if (wait->lock_kind != KPROF_LOCK_KERNEL || !kernel->names)
+		return false;
+	symbol = kernel_names_find(kernel->names, wait->lock, wait->trace.time);
+	if (symbol)
+		*found = (struct variable){ symbol->name, wait->lock - symbol->start };
+	return symbol;
+}
+
 static void kernel_flush(void *self, const struct flush *flush)
 {
 	struct kernel_frames *kernel = self;
@@ -182,6 +215,7 @@ const struct frame_source kernel_source = {
 	.extend = kernel_extend,
 	.load = kernel_load,
 	.number = kernel_number,
+	.find_lock = kernel_find_lock,
 	.see = kernel_see,
 	.flush = kernel_flush,
 };

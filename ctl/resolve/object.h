@@ -63,6 +63,7 @@ struct objects {
 	struct object *vdsos[2]; /* for words of 4 and 8 bytes */
 	size_t loaded_bytes; /* since the last flush */
 	struct number missing_noted;
+	char variable[NAME_MAX_TEXT]; /* the name that was last found for a lock */
 };
 
 /* object.c: the cache. */

@@ -1,10 +1,12 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* The resolver's calls: routes each record, and takes a trace from its walk to its stack. */
+#include <inttypes.h>
 #include <stdarg.h>
 #include <stdio.h>
 #define XXH_INLINE_ALL
 #include <xxhash.h>
 
+#include "resolve/facts.h"
 #include "resolve/rename.h"
 #include "resolve/walk.h"
 #include "symbols/helper.h"
@@ -23,6 +25,8 @@ struct resolver {
 	struct resolve_env env;
 	struct walk_context context;
 	struct emitter out;
+	struct fact_sender facts;
+	struct number cut_noted;
 	struct renamer *renamer; /* NULL if resolved frames keep their names */
 	struct walker *walker;
 	struct walk walk;
@@ -52,22 +56,6 @@ void report_unread(struct resolve_env *env, const char *what, const char *path)
 			"%s %s was not read in time, so some frames lack their names: %s", what,
 			path,
 			helpers_delay_cause(env->helpers) ?: "check that its file system answers");
-}
-
-static void send_task(struct resolver *resolver, uint64_t id)
-{
-	struct descriptions *all = &resolver->context.descriptions;
-	struct emitter *out = &resolver->out;
-	const struct kprof_task *task = descriptions_unsent(all, id, KPROF_RECORD_TASK,
-							    out->output);
-	const struct kprof_cgroup *cgroup;
-
-	if (!task)
-		return;
-	cgroup = descriptions_unsent(all, task->cgroup, KPROF_RECORD_CGROUP, out->output);
-	if (cgroup)
-		emit(out, &cgroup->rec);
-	emit(out, &task->rec);
 }
 
 static int flush_sources(struct resolver *resolver, bool wait, bool is_last)
@@ -123,13 +111,43 @@ static uint32_t push_frames(struct resolver *resolver, const struct walk *walk, 
 	return stack;
 }
 
+/* The WAIT, if the trace is one that is for a lock with an address. */
+static const struct kprof_wait *lock_wait_of(const struct kprof_trace *trace)
+{
+	const struct kprof_wait *wait = (const void *)trace;
+
+	return trace->rec.type == KPROF_RECORD_WAIT && wait->lock ? wait : NULL;
+}
+
+/* Gives "config_lock", "server+0x1c0" or nothing. */
+static void name_lock(struct resolver *resolver, const struct walk *walk, char *text, size_t size)
+{
+	const struct kprof_wait *wait = lock_wait_of(walk->trace);
+	struct variable found;
+
+	*text = '\0';
+	for (size_t i = 0; wait && i < NR_SOURCES && !*text; i++) {
+		if (!frame_sources[i]->find_lock ||
+		    !frame_sources[i]->find_lock(resolver->context.states[i], walk, wait, &found))
+			continue;
+		snprintf(text, size, found.offset ? "%s+0x%" PRIx64 : "%s", found.name,
+			 found.offset);
+	}
+}
+
 static void finish_trace(struct resolver *resolver, const struct walk *walk, uint32_t user_stack,
 			 uint8_t flags)
 {
 	uint32_t stack = push_frames(resolver, walk, user_stack, walk->nr_user, walk->frames.n);
+	char symbol[NAME_MAX_TEXT + 32];
+	uint32_t facts = 0;
 
-	send_task(resolver, walk->trace->task);
-	emit_trace(&resolver->out, walk->trace, stack, flags, resolver->long_samples);
+	facts_send_task(&resolver->facts, walk->trace->task);
+	if (walk->trace->rec.type == KPROF_RECORD_WAIT) {
+		name_lock(resolver, walk, symbol, sizeof(symbol));
+		facts = facts_send(&resolver->facts, (const void *)walk->trace, symbol);
+	}
+	emit_trace(&resolver->out, walk->trace, stack, flags, resolver->long_samples, facts);
 }
 
 static uint64_t hash_user_half(const struct kprof_trace *trace)
@@ -144,7 +162,7 @@ static uint64_t hash_user_half(const struct kprof_trace *trace)
 static void resolve_trace(struct resolver *resolver, const struct kprof_trace *trace)
 {
 	/* A scrubbed copy holds no data, so a hot path gives the same bytes again and again. */
-	bool repeats = trace->stack_flags & KPROF_STACK_SCRUBBED;
+	bool repeats = trace->stack_flags & KPROF_STACK_SCRUBBED && !lock_wait_of(trace);
 	uint64_t key = repeats ? hash_user_half(trace) : 0;
 	uint64_t user = repeats ? map_get(&resolver->recent, key) : 0;
 	struct walk *walk = &resolver->walk;
@@ -194,6 +212,19 @@ static void show_sources(struct resolver *resolver, const struct kprof_record *r
 			frame_sources[i]->see(resolver->context.states[i], rec);
 }
 
+static void see_description(struct resolver *resolver, const struct kprof_record *rec)
+{
+	if (rec->type == KPROF_RECORD_COMMAND)
+		facts_see_command(&resolver->facts, (const struct kprof_command *)rec);
+	if (rec->type == KPROF_RECORD_MAPS && rec->flags & KPROF_MAPS_CUT &&
+	    emit_once(&resolver->out, &resolver->cut_noted))
+		report_given_up(
+			&resolver->env, false,
+			"a process has over %d executable mappings, or the kernel was short of memory: frames in those that were left out are [unknown]",
+			KPROF_MAX_MAPPINGS);
+	show_sources(resolver, rec);
+}
+
 static void begin(struct resolver *resolver, const struct kprof_header *header)
 {
 	struct walk_context *context = &resolver->context;
@@ -227,12 +258,18 @@ int resolver_feed(struct resolver *resolver, const struct kprof_record *rec)
 	case KPROF_RECORD_PAD:
 		return 0;
 	case KPROF_RECORD_THREAD:
-		send_task(resolver, ((const struct kprof_thread *)rec)->task);
+		facts_send_task(&resolver->facts, ((const struct kprof_thread *)rec)->task);
+		break;
+	case KPROF_RECORD_FACTS:
+		facts_send_for_facts(&resolver->facts, (const struct kprof_facts *)rec);
+		break;
+	case KPROF_RECORD_RESOLVED_WAIT:
+		facts_send_for_wait(&resolver->facts, (const struct kprof_resolved_wait *)rec);
+		facts_send_task(&resolver->facts, ((const struct kprof_site *)rec)->task);
 		break;
 	case KPROF_RECORD_RESOLVED_SAMPLE:
-	case KPROF_RECORD_RESOLVED_WAIT:
 	case KPROF_RECORD_RESOLVED_WAKER:
-		send_task(resolver, ((const struct kprof_site *)rec)->task);
+		facts_send_task(&resolver->facts, ((const struct kprof_site *)rec)->task);
 		break;
 	case KPROF_RECORD_OBJECT:
 	case KPROF_RECORD_FRAME:
@@ -243,8 +280,8 @@ int resolver_feed(struct resolver *resolver, const struct kprof_record *rec)
 	default:
 		if (!descriptions_see(&resolver->context.descriptions, rec))
 			break;
-		show_sources(resolver, rec);
-		return 0;
+		see_description(resolver, rec);
+		return resolver->out.error;
 	}
 	emit(&resolver->out, rec);
 	return resolver->out.error;
@@ -272,6 +309,7 @@ int resolver_finish(struct resolver *resolver)
 void resolver_restart(struct resolver *resolver)
 {
 	emitter_restart(&resolver->out);
+	facts_restart(&resolver->facts);
 	map_free(&resolver->recent);
 	if (resolver->renamer)
 		renamer_clear(resolver->renamer);
@@ -284,6 +322,8 @@ struct resolver *resolver_new(const struct resolver_options *opts)
 
 	elf_version(EV_CURRENT);
 	resolver->out = (struct emitter){ .sink = opts->sink, .ctx = opts->ctx };
+	resolver->facts.out = &resolver->out;
+	resolver->facts.descriptions = &resolver->context.descriptions;
 	env->opts = *opts;
 	env->opts.live |= opts->device >= 0;
 	env->out = &resolver->out;

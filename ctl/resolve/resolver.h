@@ -43,8 +43,8 @@ void resolver_prefetch(struct resolver *resolver, const struct kprof_record *rec
 
 /*
  * Takes any checked record. SAMPLE, WAIT and WAKER become their RESOLVED_ forms;
- * TASK and CGROUP go out before their first use in each output; MAPS, FILE, FORGET
- * and PAD are absorbed; the rest passes through. A HEADER forgets everything.
+ * TASK, CGROUP, COMMAND and RESOURCE go out before their first use in each output; MAPS,
+ * FILE, FORGET and PAD are absorbed; the rest passes through. A HEADER forgets everything.
  */
 int resolver_feed(struct resolver *resolver, const struct kprof_record *rec);
 

@@ -59,6 +59,12 @@ struct walk {
 	struct walker *walker;
 };
 
+/* Where a lock is: in a variable, whose name lasts until the source's next call. */
+struct variable {
+	const char *name;
+	uint64_t offset;
+};
+
 /* All but create, destroy and number may be NULL. */
 struct frame_source {
 	void *(*create)(struct resolve_env *env);
@@ -80,6 +86,9 @@ struct frame_source {
 	void (*load)(void *self, const struct walk *walk, uint64_t addr);
 	/* A frame's number in the output. If it has none yet, emits it. */
 	uint32_t (*number)(void *self, const struct walk *walk, const struct walk_frame *frame);
+	/* Finds the variable at a wait's lock. The walk is complete, and has its user frames. */
+	bool (*find_lock)(void *self, const struct walk *walk, const struct kprof_wait *wait,
+			  struct variable *found);
 
 	/* Each HEADER, after which nothing earlier holds; and each description and FORGET. */
 	void (*see)(void *self, const struct kprof_record *rec);

@@ -109,6 +109,15 @@ bool binary_bias(const struct binary *binary, int64_t *bias)
 	return found;
 }
 
+bool binary_holds_data(const struct binary *binary, uint64_t addr)
+{
+	for (const Elf64_Phdr *p = binary->segments; p < binary->segments + binary->nr_segments;
+	     p++)
+		if (p->p_type == PT_LOAD && p->p_flags & PF_W && addr - p->p_vaddr < p->p_memsz)
+			return true;
+	return false;
+}
+
 static bool is_stub(const struct binary *binary, uint64_t addr)
 {
 	for (size_t i = 0; i < binary->stubs.n; i++)

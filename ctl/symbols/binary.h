@@ -46,6 +46,9 @@ struct kprof_name *binary_describe(const struct binary *binary, uint64_t offset,
 /* Sets what turns an offset into an address, if that is the same for all of the code. */
 bool binary_bias(const struct binary *binary, int64_t *bias);
 
+/* Whether an address is in a writable segment. */
+bool binary_holds_data(const struct binary *binary, uint64_t addr);
+
 bool elf_file_is_go(const struct elf_file *elf);
 
 /* In runtime.c and vdso.c, for binary_load(). */

@@ -203,8 +203,19 @@ static bool is_bpf_glue(const char *name)
 
 static void classify(struct kernel_symbol *symbol)
 {
+	static const char *const dispatchers[] = {
+		"__handle_irq_event_percpu",
+		"handle_percpu_devid_irq",
+		"__hrtimer_run_queues",
+		"handle_softirqs",
+		"__do_softirq",
+		"irq_work_single",
+		"__flush_smp_call_function_queue",
+	};
 	const char *name = symbol->name;
 
+	for (size_t i = 0; i < ARRAY_SIZE(dispatchers); i++)
+		symbol->calls_handler |= starts_with(name, dispatchers[i]);
 	symbol->is_probe = !strcmp(symbol->module, "kprof") || starts_with(name, "__traceiter_") ||
 			   starts_with(name, "stack_trace_save") ||
 			   !strcmp(name, "arch_stack_walk");

@@ -14,6 +14,7 @@ struct kernel_symbol {
 	uint32_t bpf_id;
 	bool is_probe; /* part of the way from a tracepoint to the module's unwinder */
 	bool is_entry; /* its caller was interrupted, and made no call */
+	bool calls_handler; /* its callee is the handler of an interrupt, a softirq or a timer */
 	uint64_t cookie; /* for the caller; zeroed when the answer changes */
 };
 

@@ -34,6 +34,14 @@ static bool is_function(const struct elf_file *elf, const Elf64_Sym *sym)
 	return type == STT_FUNC || type == STT_GNU_IFUNC;
 }
 
+/* One that a lock may be in. C++ has many tables of virtual functions, which it may not. */
+static bool is_variable(const struct elf_file *elf, const Elf64_Sym *sym, const char *name)
+{
+	return ELF64_ST_TYPE(sym->st_info) == STT_OBJECT && sym->st_shndx < elf->nr_sections &&
+	       (elf->sections[sym->st_shndx].sh_flags & (SHF_WRITE | SHF_EXECINSTR)) == SHF_WRITE &&
+	       sym->st_size >= sizeof(int) && sym->st_size <= UINT32_MAX && strncmp(name, "_ZT", 3);
+}
+
 void symtab_keep(struct symtab *table, const struct blob *strings)
 {
 	array_add(&table->strings, strings->data);
@@ -54,14 +62,17 @@ static bool load_section(struct symtab *table, const struct elf_file *elf,
 	symtab_keep(table, &strings);
 	elf_file_read_section(elf, section, limit, &entries);
 	for (size_t i = 0; symtab_entry(elf, &entries, i, &sym); i++) {
-		if (!is_function(elf, &sym) || sym.st_name >= strings.size ||
-		    !strings.data[sym.st_name])
+		const char *name = (char *)strings.data + MIN(sym.st_name, strings.size);
+		bool variable = is_variable(elf, &sym, name);
+
+		if (!*name || !(variable || is_function(elf, &sym)))
 			continue;
 		*array_push(&table->symbols) = (struct symbol){
 			.start = sym.st_value,
 			.size = sym.st_size,
 			.binding = ELF64_ST_BIND(sym.st_info),
-			.name = (char *)strings.data + sym.st_name,
+			.is_variable = variable,
+			.name = name,
 		};
 		table->bytes += sizeof(struct symbol);
 	}
@@ -162,7 +173,8 @@ const struct symbol *symtab_named(const struct symtab *table, const char *name)
 	for (size_t i = 0; i < table->symbols.n; i++) {
 		const struct symbol *symbol = &table->symbols.v[i];
 
-		if (symbol->name[0] == name[0] && !symbol->is_plt && !strcmp(symbol->name, name))
+		if (symbol->name[0] == name[0] && !symbol->is_plt && !symbol->is_variable &&
+		    !strcmp(symbol->name, name))
 			return symbol;
 	}
 	return NULL;

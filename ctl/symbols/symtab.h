@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
-/* An ELF file's functions by address. All zeros is an empty table. */
+/* An ELF file's functions and writable variables by address. All zeros is an empty table. */
 #ifndef SYMBOLS_SYMTAB_H
 #define SYMBOLS_SYMTAB_H
 
@@ -11,6 +11,7 @@ struct symbol {
 	uint32_t size;
 	uint8_t binding;
 	bool is_plt; /* the stub that calls the function of this name */
+	bool is_variable;
 	const char *name;
 };
 
@@ -32,12 +33,12 @@ void symtab_keep(struct symtab *table, const struct blob *strings);
 void symtab_sort(struct symtab *table);
 
 /*
- * The function that covers the address, under its best name, or NULL. A symbol with no
+ * The symbol that covers the address, under its best name, or NULL. A symbol with no
  * size only counts if it is at function_start, where the unwind table says that one begins.
  */
 const struct symbol *symtab_find(const struct symtab *table, uint64_t addr,
 				 uint64_t function_start);
-/* By any of its names. This scans the table. */
+/* A function, by any of its names. This scans the table. */
 const struct symbol *symtab_named(const struct symtab *table, const char *name);
 
 /* An entry of a symbol section, widened. False past the end. */
