@@ -139,6 +139,14 @@ static void set_time(void *to, const struct option_row *row, const char *text)
 	free(copy);
 }
 
+static void set_min_wait(void *to, const struct option_row *row, const char *text)
+{
+	struct request *req = to;
+
+	/* With 0 it still leaves out the samples. */
+	req->view.min_wait = option_time(row->name, text, NSEC_PER_MSEC, 0, INT64_MAX) ?: 1;
+}
+
 static void add_pattern(void *to, const struct option_row *row, const char *text)
 {
 	struct profile_patterns *list = to;
@@ -199,6 +207,8 @@ static const struct option_row sample_filters[] = {
 	  "seconds from the capture's start, or clock times with or without a date, as in "
 	  "14:03:10,14:03:12.5; A or B may be left out",
 	  .set = set_time },
+	{ "--min-wait", 0, "TIME", "only waits of this length or more, as in 50ms",
+	  .set = set_min_wait },
 	{ "--include", 0, "RE", "stacks with a frame that matches this extended regular expression",
 	  OPTION_FIELD(struct request, view.include, add_pattern) },
 	{ "--exclude", 0, "RE", "stacks without one",

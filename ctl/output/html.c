@@ -105,11 +105,15 @@ static void pack_threads(struct packer *k)
 	for (size_t i = 0; i < k->p->nr_threads; i++) {
 		const struct profile_thread *t = &k->p->threads[i];
 
-		put_identity(k, &(struct profile_task){ .comm = t->comm,
-							.process = t->process,
-							.pid = t->pid,
-							.tid = t->tid,
-							.cgroup = t->cgroup });
+		put_identity(k, &(struct profile_task){
+					.comm = t->comm,
+					.process = t->process,
+					.command = t->proc == PROFILE_NONE ?
+							   "" :
+							   k->p->processes[t->proc].command,
+					.pid = t->pid,
+					.tid = t->tid,
+					.cgroup = t->cgroup });
 		for (int state = 0; state < KPROF_NR_STATES; state++)
 			packer_number(k, t->ns[state]);
 	}

@@ -3,10 +3,13 @@
 #include <inttypes.h>
 #include <jansson.h>
 
+#include "explain/deadlock.h"
 #include "output/output.h"
 #include "profile/tree.h"
 #include "util/alloc.h"
 #include "util/log.h"
+
+#define LONGEST_WAITS 100
 
 static void set(json_t *object, const char *key, json_t *value)
 {
@@ -66,6 +69,18 @@ static void set_times(json_t *object, const uint64_t *ns)
 	}
 }
 
+/* Off CPU, and only those that have time. */
+static void set_causes(json_t *object, const uint64_t *cause_ns, uint64_t reclaim_ns)
+{
+	json_t *causes = json_object();
+
+	for (int cause = PROFILE_CAUSE_RUNNING + 1; cause < PROFILE_NR_CAUSES; cause++)
+		if (cause_ns[cause])
+			set_number(causes, profile_cause_name(cause), cause_ns[cause]);
+	set(object, "cause_ns", causes);
+	set_number(object, "reclaim_ns", reclaim_ns);
+}
+
 static void set_cgroup(json_t *object, const struct profile_cgroup *cgroup)
 {
 	set(object, "cgroup", json_string(cgroup->path));
@@ -104,6 +119,7 @@ static json_t *summary(const struct profile *p)
 	set_number(object, "whole_stacks", p->whole_stacks);
 	set(object, "cut", json_boolean(p->cut));
 	set_times(object, p->ns);
+	set_causes(object, p->cause_ns, p->reclaim_ns);
 	set_number(object, "interrupt_ns", p->interrupt_ns);
 	set_number(object, "offcpu_stacks_ns", off_cpu);
 	set_number(object, "start_unix_ns", p->start);
@@ -130,6 +146,9 @@ static void write_cgroups(FILE *out, const struct profile *p)
 		set_times(object, c->ns);
 		set_number(object, "throttled_ns", c->throttled_ns);
 		set_number(object, "nr_throttled", c->nr_throttled);
+		for (int i = 0; i < KPROF_NR_COUNTERS; i++)
+			set_number(object, profile_counter_name(i), c->counters[i]);
+		set_causes(object, c->cause_ns, c->reclaim_ns);
 		list_add(&list, object);
 	}
 	list_end(&list);
@@ -148,6 +167,7 @@ static void write_threads(FILE *out, const struct profile *p)
 		set(object, "process", json_string(t->process));
 		set_cgroup(object, &p->cgroups[t->cgroup]);
 		set_times(object, t->ns);
+		set_causes(object, t->cause_ns, t->reclaim_ns);
 		set_number(object, "lost_ns", t->lost_ns);
 		set_number(object, "switches", t->switches);
 		set(object, "exited", json_boolean(t->exited));
@@ -155,6 +175,124 @@ static void write_threads(FILE *out, const struct profile *p)
 		list_add(&list, object);
 	}
 	list_end(&list);
+}
+
+static void write_processes(FILE *out, const struct profile *p)
+{
+	struct list list = list_begin(out, "processes");
+
+	for (size_t i = 0; i < p->nr_processes; i++) {
+		const struct profile_process *process = &p->processes[i];
+		json_t *object;
+
+		if (!process->listed)
+			continue;
+		object = json_object();
+		set_number(object, "pid", process->pid);
+		set(object, "process", json_string(process->name));
+		set_label(object, "command", process->command);
+		if (process->start) {
+			set_number(object, "ppid", process->ppid);
+			set_number(object, "start_unix_ns", process->start);
+		}
+		if (process->end)
+			set_number(object, "end_unix_ns", process->end);
+		list_add(&list, object);
+	}
+	list_end(&list);
+}
+
+static void write_causes(FILE *out, const struct profile *p)
+{
+	struct list list = list_begin(out, "causes");
+
+	for (size_t i = 0; i < p->nr_cause_totals; i++) {
+		const struct profile_cause_total *total = &p->cause_totals[i];
+		json_t *object;
+
+		if (p->view->causes && !(p->view->causes & 1U << total->cause))
+			continue;
+		object = json_object();
+		set(object, "cgroup", json_string(p->cgroups[total->cgroup].path));
+		set(object, "cause", json_string(profile_cause_name(total->cause)));
+		set(object, "object", json_string(total->object));
+		set_number(object, "ns", total->ns);
+		list_add(&list, object);
+	}
+	list_end(&list);
+}
+
+static json_t *describe_wait(const struct profile *p, const struct profile_wait *wait)
+{
+	const struct profile_reason *reason = profile_wait_reason(p, wait);
+	const struct profile_task *task = &p->tasks[wait->task];
+	const struct profile_task *culprit = reason->culprit == PROFILE_NONE ?
+						     NULL :
+						     &p->tasks[reason->culprit];
+	json_t *object = json_object();
+
+	set_number(object, "start_unix_ns", wait->start);
+	set_number(object, "duration_ns", wait->end - wait->start);
+	set_number(object, "runnable_ns", wait->end - wait->woken);
+	set(object, "open", json_boolean(wait->flags & PROFILE_WAIT_OPEN));
+	set_number(object, "pid", task->pid);
+	set_number(object, "tid", task->tid);
+	set(object, "comm", json_string(task->comm));
+	set(object, "cause", json_string(profile_cause_name(reason->cause)));
+	set(object, "object", json_string(reason->object));
+	set_number(object, "culprit_tid", culprit ? culprit->tid : 0);
+	if (culprit) {
+		set_number(object, "culprit_pid", culprit->pid);
+		set(object, "culprit", json_string(culprit->comm));
+	} else if (reason->role == PROFILE_ROLE_INTERRUPT) {
+		set(object, "culprit", json_string("[interrupt]"));
+	}
+	return object;
+}
+
+static int compare_lengths(const void *left, const void *right)
+{
+	const struct profile_wait *l = *(void *const *)left, *r = *(void *const *)right;
+
+	if (l->end - l->start != r->end - r->start)
+		return l->end - l->start < r->end - r->start ? 1 : -1;
+	return (l > r) - (l < r);
+}
+
+static void write_longest_waits(FILE *out, const struct profile *p)
+{
+	const struct profile_wait **exact = xcalloc(p->nr_single_waits, sizeof(*exact));
+	struct list list = list_begin(out, "longest_waits");
+	size_t count = 0;
+
+	for (size_t i = 0; i < p->nr_single_waits; i++)
+		if (!(p->single_waits[i].flags & PROFILE_WAIT_SAMPLED))
+			exact[count++] = &p->single_waits[i];
+	qsort(exact, count, sizeof(*exact), compare_lengths);
+	for (size_t i = 0; i < MIN(count, LONGEST_WAITS); i++)
+		list_add(&list, describe_wait(p, exact[i]));
+	list_end(&list);
+	free(exact);
+}
+
+static void write_deadlocks(FILE *out, const struct profile *p)
+{
+	struct list list = list_begin(out, "deadlocks");
+	struct deadlocks all;
+
+	deadlocks_find(p, &all);
+	for (const struct deadlock *cycle = all.v; cycle < all.v + all.n; cycle++) {
+		json_t *tids = json_array();
+
+		for (size_t i = 0; i < cycle->nr_waits; i++) {
+			uint32_t task = p->single_waits[cycle->waits[i]].task;
+
+			json_array_append_new(tids, json_integer(p->tasks[task].tid));
+		}
+		list_add(&list, tids);
+	}
+	list_end(&list);
+	deadlocks_free(&all);
 }
 
 /* Addresses are strings, since many readers hold a number in a double. */
@@ -193,6 +331,10 @@ int output_json(FILE *out, const struct profile *p, const struct output_options 
 	put(out, summary(p), JSON_EMBED);
 	write_cgroups(out, p);
 	write_threads(out, p);
+	write_processes(out, p);
+	write_causes(out, p);
+	write_longest_waits(out, p);
+	write_deadlocks(out, p);
 	if (p->nr_accesses)
 		write_accesses(out, p);
 	fputs("}\n", out);

@@ -5,13 +5,15 @@
  * A stream is the records from one HEADER to the next. Each appends its objects, locations and
  * stacks to the profile's, so an ID plus the stream's base is an index. Samples are added to their
  * row as they come. Names may come at the very end, so paths are not made, or matched against
- * --include and --exclude, until profile_finish().
+ * --include and --exclude, until profile_finish(). Causes need names too: until then, a row's
+ * reason is the index of a clue.
  *
  * A round is the part of a stream up to a checkpoint, or after the last one.
  */
 #ifndef PROFILE_BUILDER_H
 #define PROFILE_BUILDER_H
 
+#include "profile/cause.h"
 #include "profile/dimension.h"
 #include "profile/table.h"
 #include "util/intern.h"
@@ -40,6 +42,7 @@ struct thread_sums {
 	uint64_t pending_from; /* the time of the earliest of those samples */
 	uint32_t pending_round, totals_round; /* when it last had a sample, and a THREAD */
 	uint32_t listed_at; /* its index in the profile's threads, or PROFILE_NONE */
+	unsigned int causes; /* a bit for each that its rows have */
 	bool present; /* it has totals in the view */
 	bool sampled; /* it has rows in the view */
 };
@@ -49,7 +52,50 @@ struct stream_task {
 	struct kprof_task raw;
 	uint32_t task;
 	uint32_t row_task; /* the same, or one shared by all tasks with the same --by frames */
+	uint32_t proc, program;
 	bool shown;
+};
+
+/* A process while its records come in. The members before process are its key. */
+struct process_entry {
+	uint64_t started;
+	uint32_t pid, boot;
+
+	struct profile_process process;
+	uint64_t named_by; /* the ID of its latest TASK */
+	uint64_t seen; /* the end of its latest THREAD */
+	uint32_t program;
+};
+
+/* A COMMAND, which may come after the tasks that refer to it. */
+struct program {
+	uint64_t id, capture;
+
+	const char *command; /* NULL until then */
+};
+
+/* A wait that checkpoints split. The members before woken are its key. */
+struct split_wait {
+	uint64_t began;
+	uint32_t tid, capture;
+
+	uint64_t woken, end; /* of its latest part that was blocked, and of its latest */
+	uint64_t row_end; /* of the part that its single wait has its row from */
+	uint32_t woken_by; /* as in a clue */
+	bool by_irq, open;
+	uint32_t single; /* a single wait + 1 */
+};
+
+/* The blocked part of a single wait, or a share, between two checkpoints. */
+struct wait_piece {
+	uint64_t ns;
+	uint32_t wait, row;
+};
+
+/* A wait whose waker has not come yet. */
+struct early_wait {
+	struct kprof_resolved_wait *rec;
+	uint32_t split;
 };
 
 /* One state of a THREAD's lost_ns. */
@@ -81,10 +127,12 @@ struct stream {
 	struct map cgroups; /* ID to index + 1, as are the next two */
 	struct map task_ids;
 	struct map waker_ids;
+	struct map resources; /* ID to a clue that has only the resource */
 	struct stream_task unknown_task; /* used for any task that has no TASK record */
 
 	ARRAY(struct stream_task) tasks;
-	ARRAY(struct kprof_resolved_wait) early_waits; /* whose waker has not come yet */
+	ARRAY(struct clue) facts;
+	ARRAY(struct early_wait) early_waits;
 	ARRAY(uint32_t) pending_threads;
 	ARRAY(struct thread_loss) thread_losses;
 	struct losses losses;
@@ -95,6 +143,7 @@ struct recorded_capture {
 
 	struct kprof_header header;
 	struct kprof_checkpoint checkpoint; /* the latest; all zeros if there was none */
+	bool has_facts; /* it is newer than format 1 */
 };
 
 struct boot {
@@ -123,7 +172,14 @@ struct builder {
 	ARRAY(uint16_t) depths; /* of each stack */
 	struct map noted;
 	struct profile_row batch[TABLE_BATCH]; /* not yet added to rows */
+	uint32_t batch_pieces[TABLE_BATCH]; /* the piece that each is, or PROFILE_NONE */
 	size_t nr_batched;
+	TABLE(struct clue) clues;
+	TABLE(struct process_entry) process_entries;
+	TABLE(struct program) programs;
+	TABLE(struct split_wait) splits;
+	struct map open_waits; /* a TID to the split wait + 1 of its last open part */
+	ARRAY(struct wait_piece) pieces;
 
 	TABLE(struct profile_row) rows;
 	ARRAY(struct profile_moment) moments;
@@ -140,6 +196,11 @@ struct builder {
 	TABLE(struct profile_access) accesses;
 	TABLE(struct profile_event) events;
 	ARRAY(struct profile_note) notes;
+	TABLE(struct profile_reason) reasons;
+	ARRAY(struct profile_process) processes;
+	TABLE(struct profile_cause_total) cause_totals;
+	ARRAY(struct profile_wait) single_waits; /* row is a piece until waits_finish() */
+	ARRAY(struct profile_share) shares;
 };
 
 static inline struct builder *builder_of(struct profile *p)
@@ -188,8 +249,38 @@ void tasks_add(struct builder *b, const struct kprof_task *rec);
  * The result lasts until the next call.
  */
 const struct stream_task *tasks_find(struct builder *b, uint64_t id, uint32_t tid);
+/* The task + 1, or 0 if the stream does not describe it. */
+uint32_t tasks_party(struct builder *b, uint64_t id);
 /* The task for lost time that no thread accounts for. */
 uint32_t tasks_unowned(struct builder *b);
+
+/* processes.c */
+void processes_add_task(struct builder *b, struct stream_task *task);
+void processes_add_command(struct builder *b, const struct kprof_command *rec);
+void processes_add_thread(struct builder *b, uint32_t proc, const struct kprof_thread *rec);
+/* Gives the tasks their command lines, and the processes their parents. */
+void processes_finish(struct builder *b);
+
+/* reasons.c */
+void reasons_init(struct builder *b);
+void reasons_add_resource(struct builder *b, const struct kprof_resource *rec);
+const char *reasons_add_facts(struct builder *b, const struct kprof_facts *rec);
+struct clue reasons_blocked_clue(struct builder *b, const struct kprof_resolved_wait *rec);
+struct clue reasons_share_clue(struct builder *b, uint32_t task,
+			       const struct kprof_resolved_share *share);
+/* Turns each row's clue into a reason. */
+void reasons_make(struct builder *b);
+
+/* waits.c */
+/* Each part of a wait is shown here once, as it comes. Returns its split wait + 1, or 0. */
+uint32_t waits_join(struct builder *b, const struct kprof_resolved_wait *rec);
+/* Returns the single wait that the part belongs to. Its blocked piece must be added next. */
+uint32_t waits_add(struct builder *b, const struct kprof_resolved_wait *rec, uint32_t split,
+		   uint32_t task, bool blocked);
+void waits_finish(struct builder *b);
+
+/* cause_totals.c */
+void cause_totals_make(struct builder *b, uint32_t clock);
 
 /* samples.c */
 void samples_add_sample(struct builder *b, const struct kprof_resolved_sample *rec);
@@ -215,6 +306,7 @@ bool filter_cpu(struct builder *b, uint32_t cpu, uint8_t policy);
 bool filter_picks_tasks(const struct profile_view *view);
 /* Whether the view takes some of a thread's samples and not others, apart from time and state. */
 bool filter_picks_samples(const struct profile_view *view);
+void filter_rows_by_length(struct builder *b);
 void filter_rows_by_pattern(struct builder *b);
 void filter_rows_by_value(struct builder *b);
 

@@ -97,6 +97,17 @@ static bool thread_matches(const struct profile_subject *s, const char *name)
 	return is_named(s->task->comm, name) || is_named(s->task->process, name);
 }
 
+/* Where --by would otherwise show [unnamed]. */
+static struct profile_value text_or_none(const char *value)
+{
+	return (struct profile_value){ .text = *value ? value : "[none]", .absent = !*value };
+}
+
+static struct profile_value command_value(const struct profile_subject *s)
+{
+	return text_or_none(s->task->command);
+}
+
 static struct profile_value tid_value(const struct profile_subject *s)
 {
 	return nonzero(s->task->tid);
@@ -135,6 +146,39 @@ static char *state_parse(struct profile_view *view, const char *item)
 static bool state_matches(const struct profile_subject *s, const char *name)
 {
 	return s->p->view->states & 1U << s->row->state;
+}
+
+static const struct profile_reason *reason_of(const struct profile_subject *s)
+{
+	return &s->p->reasons[s->row->reason];
+}
+
+static struct profile_value cause_value(const struct profile_subject *s)
+{
+	return text(profile_cause_name(reason_of(s)->cause));
+}
+
+static char *cause_parse(struct profile_view *view, const char *item)
+{
+	for (int cause = 0; cause < PROFILE_NR_CAUSES; cause++)
+		if (!strcmp(item, profile_cause_name(cause)))
+			view->causes |= 1U << cause;
+	return xstrdup(item);
+}
+
+static struct profile_value object_value(const struct profile_subject *s)
+{
+	return text_or_none(reason_of(s)->object);
+}
+
+static struct profile_value culprit_value(const struct profile_subject *s)
+{
+	const struct profile_reason *reason = reason_of(s);
+
+	if (reason->culprit != PROFILE_NONE)
+		return text(*s->p->tasks[reason->culprit].comm ? s->p->tasks[reason->culprit].comm :
+								 "[unnamed]");
+	return text_or_none(reason->role == PROFILE_ROLE_INTERRUPT ? "[interrupt]" : "");
 }
 
 static struct profile_value sched_value(const struct profile_subject *s)
@@ -192,6 +236,7 @@ const struct profile_dimension profile_dimensions[] = {
 	{ "unit", unit_value, PROFILE_SCOPE_TASK, .uses = LABEL | PUSH },
 	{ "process", process_value, PROFILE_SCOPE_TASK, BY | MENU | LABEL,
 	  .menu = "All processes" },
+	{ "command", command_value, PROFILE_SCOPE_TASK, BY, .keep = PROFILE_KEEP_COMMAND },
 	{ "pid", pid_value, PROFILE_SCOPE_TASK, BY | LABEL, PROFILE_KEEP_PID,
 	  .unit = "id", .prefix = "PID-",
 	  .filter = { "pid", 'p', "PID", .help = "that process" } },
@@ -212,6 +257,14 @@ const struct profile_dimension profile_dimensions[] = {
 		      state_choices, .parse = state_parse, .matches = state_matches } },
 	{ "sched", sched_value, PROFILE_SCOPE_CPU, BY | LABEL, PROFILE_KEEP_POLICY,
 	  .prefix = "" },
+	{ "cause", cause_value, PROFILE_SCOPE_ROW, BY | MENU | LABEL | PUSH_WAITS,
+	  .prefix = "", .menu = "All causes",
+	  .filter = { "cause", 0, "LIST",
+		      "cpu, quota, wakeup, lock, event, poll, socket, pipe, storage, memory, child, "
+		      "timer, stopped, other or running",
+		      profile_cause_names, .parse = cause_parse } },
+	{ "object", object_value, PROFILE_SCOPE_ROW, BY | LABEL, .keep = PROFILE_KEEP_OBJECT },
+	{ "culprit", culprit_value, PROFILE_SCOPE_ROW, BY | LABEL, .keep = PROFILE_KEEP_CULPRIT },
 	{ "waker", waker_value, PROFILE_SCOPE_ROW, .uses = LABEL },
 	{ "addr", addr_value, PROFILE_SCOPE_ROW, LABEL, PROFILE_KEEP_ACCESS,
 	  .unit = "address" },

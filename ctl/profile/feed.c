@@ -111,7 +111,9 @@ void stream_end(struct builder *b)
 	map_free(&s->cgroups);
 	map_free(&s->task_ids);
 	map_free(&s->waker_ids);
+	map_free(&s->resources);
 	array_free(&s->tasks);
+	array_free(&s->facts);
 	array_free(&s->early_waits);
 	array_free(&s->pending_threads);
 	array_free(&s->thread_losses);
@@ -143,6 +145,8 @@ static void add_throttle(struct builder *b, const struct kprof_throttle *rec)
 
 	b->cgroups.v[cgroup].throttled_ns += rec->throttled_ns;
 	b->cgroups.v[cgroup].nr_throttled += rec->nr_throttled;
+	for (int i = 0; i < KPROF_NR_COUNTERS; i++)
+		b->cgroups.v[cgroup].counters[i] += rec->counters[i];
 }
 
 static void add_note(struct builder *b, const struct kprof_note *rec)
@@ -190,6 +194,14 @@ static const char *dispatch(struct builder *b, const struct kprof_record *rec)
 	case KPROF_RECORD_CGROUP:
 		add_cgroup(b, AS(cgroup, rec));
 		break;
+	case KPROF_RECORD_COMMAND:
+		processes_add_command(b, AS(command, rec));
+		break;
+	case KPROF_RECORD_RESOURCE:
+		reasons_add_resource(b, AS(resource, rec));
+		break;
+	case KPROF_RECORD_FACTS:
+		return reasons_add_facts(b, AS(facts, rec));
 	case KPROF_RECORD_THROTTLE:
 		add_throttle(b, AS(throttle, rec));
 		break;

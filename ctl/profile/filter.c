@@ -62,10 +62,11 @@ bool filter_picks_tasks(const struct profile_view *view)
 
 bool filter_picks_samples(const struct profile_view *view)
 {
-	return has_filter(view, PROFILE_SCOPE_CPU) || view->include.nr || view->exclude.nr;
+	return has_filter(view, PROFILE_SCOPE_CPU) || view->include.nr || view->exclude.nr ||
+	       view->min_wait;
 }
 
-/* Keeps the rows whose entry in places is not PROFILE_NONE, and their moments. Frees places. */
+/* Keeps the rows whose entry in places is not PROFILE_NONE, with their moments and pieces. Frees places. */
 static void drop_rows(struct builder *b, uint32_t *places)
 {
 	size_t kept = 0;
@@ -85,7 +86,30 @@ static void drop_rows(struct builder *b, uint32_t *places)
 		kept += b->moments.v[kept].row != PROFILE_NONE;
 	}
 	b->moments.n = kept;
+
+	for (struct wait_piece *piece = b->pieces.v; piece < b->pieces.v + b->pieces.n; piece++)
+		if (piece->row != PROFILE_NONE)
+			piece->row = places[piece->row];
 	free(places);
+}
+
+/* Whole waits were measured as they came. This is for the parts of split ones, and lost time. */
+void filter_rows_by_length(struct builder *b)
+{
+	uint64_t min_wait = b->profile.view->min_wait;
+	uint32_t *places;
+
+	if (!min_wait)
+		return;
+	places = xcalloc(b->rows.n, sizeof(*places));
+	for (size_t i = 0; i < b->rows.n; i++) {
+		uint32_t split = b->clues.v[b->rows.v[i].reason].split;
+
+		if (b->rows.v[i].flags & PROFILE_ROW_LOST ||
+		    (split && b->splits.v[split - 1].end - b->splits.v[split - 1].began < min_wait))
+			places[i] = PROFILE_NONE;
+	}
+	drop_rows(b, places);
 }
 
 static bool matches(const struct profile_patterns *patterns, const char *name)

@@ -64,7 +64,7 @@ static int choose_named_event(struct builder *b, const char *name, struct kprof_
 
 static int choose_mode(struct builder *b, struct kprof_error *err)
 {
-	const unsigned int running = 1U << KPROF_STATE_RUNNING;
+	const unsigned int running = 1U << KPROF_STATE_RUNNING; /* and the cause of that name */
 	struct profile *p = &b->profile;
 	const struct profile_view *view = p->view;
 	bool none, time;
@@ -79,10 +79,13 @@ static int choose_mode(struct builder *b, struct kprof_error *err)
 
 	if (view->mode != PROFILE_MODE_ALL)
 		p->mode = view->mode;
-	else if (none || (view->states && !(view->states & running)))
+	else if (none || view->min_wait ||
+		 !((view->states ?: ~0U) & (view->causes ?: ~0U) & running))
 		p->mode = PROFILE_MODE_OFFCPU;
+	else if (time && (view->states | view->causes) & ~running)
+		p->mode = PROFILE_MODE_WALL;
 	else
-		p->mode = time && view->states & ~running ? PROFILE_MODE_WALL : PROFILE_MODE_CPU;
+		p->mode = PROFILE_MODE_CPU;
 
 	if (none && p->mode != PROFILE_MODE_OFFCPU)
 		return builder_fail(
@@ -140,6 +143,11 @@ static void publish(struct builder *b)
 	PUBLISH(b, wakers);
 	PUBLISH(b, accesses);
 	PUBLISH(b, events);
+	PUBLISH(b, reasons);
+	PUBLISH(b, processes);
+	PUBLISH(b, cause_totals);
+	PUBLISH(b, single_waits);
+	PUBLISH(b, shares);
 }
 
 int profile_finish(struct profile *p, struct kprof_error *err)
@@ -154,11 +162,16 @@ int profile_finish(struct profile *p, struct kprof_error *err)
 	measure_windows(b);
 	samples_add_unowned_losses(b);
 	table_seal(&b->rows);
-	p->rows_sorted = p->view->sorts_rows && b->rows.n > SORT_ABOVE && !b->moments.n;
+	filter_rows_by_length(b);
+	p->rows_sorted = p->view->sorts_rows && b->rows.n > SORT_ABOVE && !b->moments.n &&
+			 !b->pieces.n;
 	if (p->rows_sorted)
 		order_rows_by_stack(b->rows.v, b->rows.n, b->stacks.n);
 
 	code_name_unnamed(b);
+	processes_finish(b);
+	publish(b);
+	reasons_make(b);
 	/* Dimensions read the published arrays. Only paths and frames still move after this. */
 	publish(b);
 	paths_make(b);
@@ -166,6 +179,7 @@ int profile_finish(struct profile *p, struct kprof_error *err)
 	/* --state picks stacks and threads, but a thread's states still add up to its wall time. */
 	totals_finish(b);
 	filter_rows_by_value(b);
+	waits_finish(b);
 	count_samples(b);
 	if (b->moments.n && p->keep & PROFILE_KEEP_ORDER)
 		qsort(b->moments.v, b->moments.n, sizeof(*b->moments.v), compare_times);

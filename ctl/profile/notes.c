@@ -39,9 +39,13 @@ static void note_warning(void *b, const struct warning *warning)
 static void note_capture(struct builder *b, const struct recorded_capture *capture)
 {
 	const struct kprof_checkpoint *last = &capture->checkpoint;
+	struct kprof_stats stats = last->stats;
 
-	b->profile.threads_missed += last->stats.threads_missed;
-	warnings_of_capture(&capture->header, &last->stats, last->time, note_warning, b);
+	/* Later recordings mark the stacks that did lose frames: see note_unread_stacks(). */
+	if (capture->has_facts)
+		stats.stacks_contended = 0;
+	b->profile.threads_missed += stats.threads_missed;
+	warnings_of_capture(&capture->header, &stats, last->time, note_warning, b);
 }
 
 static bool has_event(const struct kprof_header *header, const char *name)

@@ -9,8 +9,9 @@ static unsigned int detail_to_keep(const struct profile_view *view)
 {
 	unsigned int keep = view->keep;
 
-	if (!view->roots_only)
-		keep |= PROFILE_KEEP_PID | PROFILE_KEEP_TID | PROFILE_KEEP_COMM;
+	if (!view->roots_only || keep & PROFILE_KEEP_WAITS)
+		keep |= PROFILE_KEEP_PID | PROFILE_KEEP_TID | PROFILE_KEEP_COMM |
+			PROFILE_KEEP_OBJECT | PROFILE_KEEP_CULPRIT | PROFILE_KEEP_COMMAND;
 	for_each_dimension(d)
 		keep |= d->uses & view->uses ? d->keep : 0;
 	for (unsigned int i = 0; i < view->nr_by; i++)
@@ -35,6 +36,7 @@ struct profile *profile_new(const struct profile_view *view)
 	b->file = "the recording";
 	p->keep = detail_to_keep(view);
 	code_init(b);
+	reasons_init(b);
 	return p;
 }
 
@@ -67,6 +69,17 @@ void profile_free(struct profile *p)
 	table_free(&b->accesses);
 	table_free(&b->events);
 	array_free(&b->notes);
+	table_free(&b->clues);
+	table_free(&b->process_entries);
+	table_free(&b->programs);
+	table_free(&b->splits);
+	map_free(&b->open_waits);
+	array_free(&b->pieces);
+	table_free(&b->reasons);
+	array_free(&b->processes);
+	table_free(&b->cause_totals);
+	array_free(&b->single_waits);
+	array_free(&b->shares);
 	free(b);
 }
 
@@ -194,14 +207,14 @@ const char *profile_state_name(unsigned int state)
 	return state < KPROF_NR_STATES ? names[state] : "waiting";
 }
 
+const char *const profile_cause_names[PROFILE_NR_CAUSES + 1] = {
+	"running", "cpu",     "quota",	"wakeup", "lock",  "event",   "poll",  "socket",
+	"pipe",	   "storage", "memory", "child",  "timer", "stopped", "other",
+};
+
 const char *profile_cause_name(unsigned int cause)
 {
-	static const char *const names[PROFILE_NR_CAUSES] = {
-		"running", "cpu",     "quota",	"wakeup", "lock",  "event",   "poll",  "socket",
-		"pipe",	   "storage", "memory", "child",  "timer", "stopped", "other",
-	};
-
-	return names[cause];
+	return profile_cause_names[cause];
 }
 
 const char *profile_counter_name(unsigned int counter)

@@ -62,8 +62,9 @@ struct profile_reason {
 	uint8_t cause; /* enum profile_cause */
 	uint8_t role; /* enum profile_role */
 	uint8_t resource; /* enum kprof_resource_kind, or PROFILE_NO_RESOURCE */
-	uint8_t call; /* enum kprof_call */
 	bool inbound; /* a socket that listens, or was accepted */
+	uint8_t call; /* enum kprof_call; in format 1, what the stack shows of it */
+	bool timed; /* a wait for a lock that has a time limit, or may have one */
 };
 
 enum profile_frame_kind {
@@ -169,6 +170,7 @@ struct profile_task {
 	uint32_t thread; /* PROFILE_NONE for interrupts, lost time and culprits outside the view */
 	uint32_t proc; /* its process; PROFILE_NONE if it has no one thread's TID */
 	uint32_t kernel; /* 1 for a kernel thread */
+	uint64_t program; /* differs between tasks whose command lines may; 0 if it has none */
 };
 
 struct profile_waker {
@@ -231,7 +233,8 @@ struct profile_moment {
  */
 struct profile_wait {
 	uint64_t start, woken, end; /* blocked up to woken, and runnable from there */
-	uint64_t blocked_ns, runnable_ns; /* its weights, which are its times unless it is sampled */
+	uint64_t blocked_ns,
+		runnable_ns; /* its weights, which are its times unless it is sampled */
 	uint32_t task;
 	/* Of the blocked part; or of the largest share, if it was never blocked. */
 	uint32_t row; /* which has the stack, the path and the state */
@@ -337,6 +340,10 @@ bool profile_is_time(const struct profile *p, enum profile_mode mode);
 uint64_t profile_weight(const struct profile *p, const struct profile_row *row,
 			enum profile_mode mode);
 
+/* The reason of the wait's largest part: the blocked one, or a share. */
+const struct profile_reason *profile_wait_reason(const struct profile *p,
+						 const struct profile_wait *wait);
+
 /* Sums of an ns[] array. */
 uint64_t profile_blocked(const uint64_t *ns);
 uint64_t profile_wall(const uint64_t *ns);
@@ -344,6 +351,7 @@ uint64_t profile_wall(const uint64_t *ns);
 const char *profile_mode_name(enum profile_mode mode); /* "offcpu" */
 const char *profile_state_name(unsigned int state); /* "sleep" */
 const char *profile_cause_name(unsigned int cause); /* "lock" */
+extern const char *const profile_cause_names[]; /* all of them, up to a NULL */
 const char *profile_counter_name(unsigned int counter); /* "memory_high" */
 const char *profile_policy_name(unsigned int policy); /* "SCHED_BATCH" */
 

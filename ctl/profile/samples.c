@@ -16,27 +16,31 @@ static void flush_batch(struct builder *b)
 
 		if (row < known) {
 			b->rows.v[row].weight += part->weight;
+			b->rows.v[row].sampled += part->sampled;
 			b->rows.v[row].count += part->count;
 		}
+		if (b->batch_pieces[i] != PROFILE_NONE)
+			b->pieces.v[b->batch_pieces[i]].row = row;
 		if (b->moments.n)
 			b->moments.v[b->moments.n - b->nr_batched + i].row = row;
 	}
 	b->nr_batched = 0;
 }
 
-static void add_weight(struct builder *b, const struct profile_row *key, struct span span,
-		       uint64_t weight, bool counts)
+/* Adds part's weights to the row with its key. wait is a single wait, or PROFILE_NONE. */
+static void add_to_row(struct builder *b, const struct profile_row *part, struct span span,
+		       uint32_t wait)
 {
-	struct profile_row *part = &b->batch[b->nr_batched++];
 	struct profile_moment moment = {
 		.time = span.start + b->stream.to_realtime,
 		.length = span.end - span.start,
-		.weight = weight,
+		.weight = part->weight,
 	};
 
-	*part = *key;
-	part->weight = weight;
-	part->count = counts;
+	b->batch_pieces[b->nr_batched] = wait == PROFILE_NONE ? PROFILE_NONE : b->pieces.n;
+	b->batch[b->nr_batched++] = *part;
+	if (wait != PROFILE_NONE)
+		array_add(&b->pieces, ((struct wait_piece){ .ns = part->weight, .wait = wait }));
 	if (b->profile.keep & PROFILE_KEEP_TIMELINE)
 		array_add(&b->moments, moment);
 	if (b->nr_batched == TABLE_BATCH)
@@ -88,7 +92,9 @@ void samples_add_sample(struct builder *b, const struct kprof_resolved_sample *r
 		b->undescribed++;
 		return;
 	}
-	task = stream_clip(s, &span, 1) ? site_row(b, site, &row) : PROFILE_NONE;
+	if (b->profile.view->min_wait || !stream_clip(s, &span, 1))
+		return;
+	task = site_row(b, site, &row);
 	if (task == PROFILE_NONE)
 		return;
 	row.event = s->events[site->event];
@@ -98,68 +104,130 @@ void samples_add_sample(struct builder *b, const struct kprof_resolved_sample *r
 		if (access.addr || access.data_src || access.code_page_size)
 			row.access = table_add(&b->accesses, access);
 	}
-	add_weight(b, &row, span, rec->period, true);
+	if (site->rec.flags & KPROF_SAMPLE_MEMSTALL)
+		row.flags |= PROFILE_ROW_RECLAIM;
+	row.weight = rec->period;
+	row.count = 1;
+	add_to_row(b, &row, span, PROFILE_NONE);
 	totals_add_sample(b, task, span, KPROF_STATE_RUNNING,
 			  site->event == s->clock ? rec->period : 0);
 }
 
-/* The blocked and the runnable part of a wait. The latter has no waker. */
+/* A wait's record on its way into rows. Index 0 is the blocked part, and 1 the runnable one. */
 struct wait_parts {
+	const struct kprof_resolved_wait *rec;
 	struct span span[2];
 	uint64_t ns[2];
 	uint8_t state[2];
 	uint32_t task;
+	uint32_t split, single;
+	struct profile_row row;
 };
 
-static bool split_wait(struct builder *b, const struct kprof_resolved_wait *rec,
-		       struct wait_parts *parts, struct profile_row *row)
+/* Returns whether the view has any of it. */
+static bool clip_wait(struct builder *b, struct wait_parts *w)
 {
+	const struct kprof_resolved_wait *rec = w->rec;
 	uint64_t end = rec->site.time, length = MIN(rec->length, end);
 	uint64_t woken = end - MIN(rec->delay, length);
 
-	parts->span[0] = (struct span){ end - length, woken };
-	parts->span[1] = (struct span){ woken, end };
-	parts->ns[0] = stream_clip(&b->stream, &parts->span[0], rec->blocked_ns);
-	parts->ns[1] = stream_clip(&b->stream, &parts->span[1], rec->runnable_ns);
-	parts->state[0] = MAX(rec->site.state, KPROF_STATE_RUNNABLE);
-	parts->state[1] = KPROF_STATE_RUNNABLE;
-	parts->task = parts->ns[0] || parts->ns[1] ? site_row(b, &rec->site, row) : PROFILE_NONE;
-	return parts->task != PROFILE_NONE;
+	if (!w->split && length < b->profile.view->min_wait)
+		return false;
+	w->span[0] = (struct span){ end - length, woken };
+	w->span[1] = (struct span){ woken, end };
+	w->ns[0] = stream_clip(&b->stream, &w->span[0], rec->blocked_ns);
+	w->ns[1] = stream_clip(&b->stream, &w->span[1], rec->runnable_ns);
+	w->state[0] = MAX(rec->site.state, KPROF_STATE_RUNNABLE);
+	w->state[1] = KPROF_STATE_RUNNABLE;
+	w->task = w->ns[0] || w->ns[1] ? site_row(b, &rec->site, &w->row) : PROFILE_NONE;
+	return w->task != PROFILE_NONE;
 }
 
-static void add_wait(struct builder *b, const struct kprof_resolved_wait *rec,
-		     const struct wait_parts *parts, struct profile_row *row)
+static void add_piece(struct builder *b, struct wait_parts *w, struct clue clue, struct span span,
+		      uint64_t ns)
 {
-	unsigned int states = b->profile.view->states ?: ~0U;
-	/* A wait counts once, so count it in a part that --state will keep. */
-	int counted = parts->ns[0] && states & 1U << parts->state[0] ? 0 : 1;
+	static const struct clue none;
 
-	for (int i = 0; i < 2; i++) {
-		if (!parts->ns[i])
+	if (b->profile.view->min_wait)
+		clue.split = w->split;
+	w->row.reason = memcmp(&clue, &none, sizeof(clue)) ? table_add(&b->clues, clue) : 0;
+	w->row.weight = ns;
+	w->row.sampled = w->rec->site.rec.flags & KPROF_WAIT_SAMPLED ? ns : 0;
+	add_to_row(b, &w->row, span, w->single);
+	w->row.count = 0;
+}
+
+/* When each share had its turn is not known, so they are laid end to end. */
+static void add_shares(struct builder *b, struct wait_parts *w)
+{
+	const struct kprof_resolved_wait *rec = w->rec;
+	uint64_t length = w->span[1].end - w->span[1].start, parts = 0, done = 0;
+	struct span span = { .end = w->span[1].start };
+
+	w->row.state = KPROF_STATE_RUNNABLE;
+	w->row.waker = PROFILE_NONE;
+	for (size_t i = 0; done < w->ns[1]; i++) {
+		const struct kprof_resolved_share *share = (const void *)rec + rec->shares_offset +
+							   i * rec->share_size;
+		bool known = i < rec->nr_shares;
+		uint64_t ns;
+
+		parts = known ? MIN(parts + share->part, KPROF_SHARE_WHOLE) : KPROF_SHARE_WHOLE;
+		ns = share_of(w->ns[1], parts, KPROF_SHARE_WHOLE) - done;
+		if (!ns)
 			continue;
-		row->state = parts->state[i];
-		row->waker = i ? PROFILE_NONE : map_get(&b->stream.waker_ids, rec->waker) - 1;
-		add_weight(b, row, parts->span[i], parts->ns[i], i == counted);
+		span.start = span.end;
+		span.end = w->span[1].start + share_of(length, parts, KPROF_SHARE_WHOLE);
+		add_piece(b, w, known ? reasons_share_clue(b, w->task, share) : (struct clue){ 0 },
+			  span, ns);
+		done += ns;
 	}
+}
+
+static void add_wait(struct builder *b, struct wait_parts *w)
+{
+	const struct profile_view *view = b->profile.view;
+	const unsigned int runnable = 1U << PROFILE_CAUSE_CPU | 1U << PROFILE_CAUSE_QUOTA |
+				      1U << PROFILE_CAUSE_WAKEUP;
+	/* A wait counts once, so count it in a part that --state and --cause may keep. */
+	bool counts_blocked = w->ns[0] && (view->states ?: ~0U) & 1U << w->state[0] &&
+			      (view->causes ?: ~0U) & ~runnable;
+
+	w->single = PROFILE_NONE;
+	if (b->profile.keep & PROFILE_KEEP_WAITS)
+		w->single = waits_add(b, w->rec, w->split, w->task, w->ns[0]);
+	if (w->ns[0]) {
+		struct clue clue = reasons_blocked_clue(b, w->rec);
+
+		/* Who ended it is in a later part. */
+		if (w->rec->site.rec.flags & KPROF_WAIT_OPEN && w->rec->facts &&
+		    b->profile.keep & PROFILE_KEEP_CULPRIT)
+			clue.split = w->split;
+		w->row.state = w->state[0];
+		w->row.waker = map_get(&b->stream.waker_ids, w->rec->waker) - 1;
+		w->row.count = counts_blocked;
+		add_piece(b, w, clue, w->span[0], w->ns[0]);
+	}
+	w->row.count = !counts_blocked;
+	add_shares(b, w);
 }
 
 void samples_add_wait(struct builder *b, const struct kprof_resolved_wait *rec)
 {
+	struct wait_parts w = { .rec = rec, .split = waits_join(b, rec) };
 	struct stream *s = &b->stream;
-	struct wait_parts parts;
-	struct profile_row row;
 
-	if (!split_wait(b, rec, &parts, &row))
+	if (!clip_wait(b, &w))
 		return;
 	for (int i = 0; i < 2; i++)
-		if (parts.ns[i])
-			totals_add_sample(b, parts.task, parts.span[i], parts.state[i],
-					  parts.ns[i]);
+		if (w.ns[i])
+			totals_add_sample(b, w.task, w.span[i], w.state[i], w.ns[i]);
 
 	if (rec->waker && !b->profile.view->no_wakers && !map_find(&s->waker_ids, rec->waker))
-		array_add(&s->early_waits, *rec);
+		array_add(&s->early_waits,
+			  ((struct early_wait){ xmemdup(rec, rec->site.rec.size), w.split }));
 	else
-		add_wait(b, rec, &parts, &row);
+		add_wait(b, &w);
 }
 
 void samples_add_waker(struct builder *b, const struct kprof_resolved_waker *rec)
@@ -202,7 +270,8 @@ static void add_loss(struct builder *b, uint32_t task, unsigned int state, uint3
 	row.flags = PROFILE_ROW_LOST;
 	row.state = state;
 	row.event = state == KPROF_STATE_RUNNING ? event : 0;
-	add_weight(b, &row, span, ns, false);
+	row.weight = ns;
+	add_to_row(b, &row, span, PROFILE_NONE);
 }
 
 /* A THREAD says whose time was lost; only the LOST records say when, and on which CPU. */
@@ -232,11 +301,12 @@ void samples_end_stream(struct builder *b)
 	const struct stream *s = &b->stream;
 
 	for (size_t i = 0; i < s->early_waits.n; i++) {
-		struct wait_parts parts;
-		struct profile_row row;
+		const struct early_wait *early = &s->early_waits.v[i];
+		struct wait_parts w = { .rec = early->rec, .split = early->split };
 
-		if (split_wait(b, &s->early_waits.v[i], &parts, &row))
-			add_wait(b, &s->early_waits.v[i], &parts, &row);
+		if (clip_wait(b, &w))
+			add_wait(b, &w);
+		free(early->rec);
 	}
 	add_thread_losses(b);
 	flush_batch(b);

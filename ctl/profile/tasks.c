@@ -29,6 +29,8 @@ void tasks_add(struct builder *b, const struct kprof_task *rec)
 
 	array_add(&s->tasks, ((struct stream_task){ .raw = *rec, .task = PROFILE_NONE }));
 	map_at(&s->task_ids, rec->id)->value = s->tasks.n;
+	b->captures.v[s->capture].has_facts |= rec->started || rec->ppid;
+	processes_add_task(b, &s->tasks.v[s->tasks.n - 1]);
 }
 
 static uint32_t find_sums(struct builder *b, const struct kprof_task *raw,
@@ -43,7 +45,8 @@ static uint32_t find_sums(struct builder *b, const struct kprof_task *raw,
 		.thread = { .pid = task->pid,
 			    .tid = task->tid,
 			    .cgroup = task->cgroup,
-			    .kernel = raw->rec.flags & KPROF_TASK_KERNEL,
+			    .proc = task->proc,
+			    .kernel = task->kernel,
 			    .start = UINT64_MAX },
 	};
 
@@ -64,6 +67,9 @@ static uint32_t find_row_task(struct builder *b, uint32_t index)
 
 	task.thread = PROFILE_NONE;
 	task.tid = PROFILE_NONE;
+	task.proc = PROFILE_NONE;
+	if (!(b->profile.keep & PROFILE_KEEP_COMMAND))
+		task.program = 0;
 	if (!(b->profile.keep & PROFILE_KEEP_PID))
 		task.pid = PROFILE_NONE;
 	if (!(b->profile.keep & PROFILE_KEEP_COMM))
@@ -83,6 +89,9 @@ static void resolve(struct builder *b, struct stream_task *entry, bool is_thread
 		.tid = raw->tid == PROFILE_NONE ? 0 : raw->tid,
 		.cgroup = cgroup ? cgroup - 1 : tasks_cgroup(b, raw->tid ? UNKNOWN : "/"),
 		.thread = PROFILE_NONE,
+		.proc = entry->proc,
+		.kernel = raw->rec.flags & KPROF_TASK_KERNEL,
+		.program = entry->program,
 	};
 
 	entry->shown = filter_task(b, &task);
@@ -109,8 +118,14 @@ const struct stream_task *tasks_find(struct builder *b, uint64_t id, uint32_t ti
 	b->undescribed += !!tid;
 	s->unknown_task.raw =
 		(struct kprof_task){ .tid = tid, .comm = UNKNOWN, .process = UNKNOWN };
+	s->unknown_task.proc = PROFILE_NONE;
 	resolve(b, &s->unknown_task, tid == PROFILE_NONE);
 	return &s->unknown_task;
+}
+
+uint32_t tasks_party(struct builder *b, uint64_t id)
+{
+	return id && map_find(&b->stream.task_ids, id) ? tasks_find(b, id, 0)->task + 1 : 0;
 }
 
 uint32_t tasks_unowned(struct builder *b)
@@ -121,6 +136,7 @@ uint32_t tasks_unowned(struct builder *b)
 		.command = builder_string(b, ""),
 		.cgroup = tasks_cgroup(b, UNKNOWN),
 		.thread = PROFILE_NONE,
+		.proc = PROFILE_NONE,
 	};
 
 	return table_add(&b->tasks, task);

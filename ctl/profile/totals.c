@@ -65,6 +65,7 @@ void totals_add_thread(struct builder *b, const struct kprof_thread *rec)
 		if (loss.ns)
 			array_add(&s->thread_losses, loss);
 	}
+	processes_add_thread(b, task->proc, rec);
 	if (!t)
 		return;
 	t->totals_round = b->round;
@@ -137,6 +138,7 @@ static uint32_t sum_rows(struct builder *b)
 			continue;
 		}
 		t->pending[row->state] += row->weight;
+		t->causes |= 1U << b->reasons.v[row->reason].cause;
 		if (row->flags & PROFILE_ROW_LOST)
 			t->thread.lost_ns += row->weight;
 	}
@@ -194,7 +196,8 @@ static bool finish_thread(struct builder *b, struct thread_sums *t, bool has_clo
 		t->thread.estimated = true;
 		divide_split(b, t, has_clock);
 	}
-	return t->present && t->thread.comm && in_states(&t->thread, view->states);
+	return t->present && t->thread.comm && in_states(&t->thread, view->states) &&
+	       (!view->causes || view->causes & t->causes);
 }
 
 static int compare_threads(const void *left, const void *right)
@@ -227,7 +230,6 @@ static void list_threads(struct builder *b, bool has_clock)
 	}
 	free(order);
 
-	table_seal(&b->tasks);
 	for (size_t i = 0; i < b->tasks.n; i++)
 		if (sums_of(b, i))
 			b->tasks.v[i].thread = sums_of(b, i)->listed_at;
@@ -260,7 +262,11 @@ static void list_throttled_ancestors(struct builder *b)
 
 void totals_finish(struct builder *b)
 {
-	list_threads(b, sum_rows(b) != PROFILE_NONE);
+	uint32_t clock = sum_rows(b);
+
+	list_threads(b, clock != PROFILE_NONE);
+	if (b->profile.keep & PROFILE_KEEP_TID)
+		cause_totals_make(b, clock);
 
 	for (size_t i = 0; i < b->threads.n; i++) {
 		const struct profile_thread *thread = &b->threads.v[i];
@@ -268,6 +274,8 @@ void totals_finish(struct builder *b)
 
 		cgroup->nr_threads++;
 		cgroup->listed = true;
+		if (thread->proc != PROFILE_NONE)
+			b->processes.v[thread->proc].listed = true;
 		for (int state = 0; state < KPROF_NR_STATES; state++) {
 			cgroup->ns[state] += thread->ns[state];
 			b->profile.ns[state] += thread->ns[state];

@@ -25,12 +25,13 @@ enum profile_mode {
 #define PROFILE_KEEP_ACCESS   0x04 /* data addresses and code page sizes */
 #define PROFILE_KEEP_TIMELINE 0x08 /* there is a moment for each sample and wait */
 #define PROFILE_KEEP_ORDER    0x10 /* and the moments are sorted by time */
-#define PROFILE_KEEP_PID      0x20 /* these five are kept unless the view is roots_only */
+#define PROFILE_KEEP_PID      0x20 /* these six are kept unless the view is roots_only */
 #define PROFILE_KEEP_TID      0x40
 #define PROFILE_KEEP_COMM     0x80
 #define PROFILE_KEEP_OBJECT   0x100
 #define PROFILE_KEEP_CULPRIT  0x200
-#define PROFILE_KEEP_WAITS    0x400 /* single waits; it implies the five above */
+#define PROFILE_KEEP_COMMAND  0x400
+#define PROFILE_KEEP_WAITS    0x800 /* single waits; it implies the six above */
 
 struct profile_dimension;
 

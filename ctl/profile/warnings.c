@@ -51,6 +51,9 @@ static void capture_rows(struct rows *rows, const struct kprof_header *header,
 	row(rows, WARNING_DETAIL, stats->stacks_missed,
 	    "The capture could not reach %llu user stack%s; the time is kept.",
 	    COUNT(stats->stacks_missed));
+	row(rows, WARNING_DETAIL, stats->stacks_contended,
+	    "In %llu stack%s, frames were left out because the process was changing its mappings.",
+	    COUNT(stats->stacks_contended));
 	row(rows, WARNING_NOTE, stats->wakers_skipped,
 	    "Some waits have no waker: %llu came after the 1,000 that one CPU records in a second. --off-cpu-thresh lifts that limit.",
 	    stats->wakers_skipped);

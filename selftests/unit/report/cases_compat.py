@@ -1,5 +1,6 @@
 # SPDX-License-Identifier: GPL-2.0-only
-"""Recordings from earlier and later releases, damaged ones, and reports that must not change.
+"""Recordings from earlier and later releases, damaged ones, and reports that may only gain keys
+and labels.
 
 data/v1-reports.tar.xz holds what the first release made of each of REPORTS. To add to it, build
 that release (commit 4ac8a48) and run: PROFCTL=/its/ctl/profctl python3 cases_compat.py
@@ -7,6 +8,7 @@ that release (commit 4ac8a48) and run: PROFCTL=/its/ctl/profctl python3 cases_co
 
 import gzip
 import io
+import json
 import os
 import pathlib
 import random
@@ -17,6 +19,7 @@ import tarfile
 import tempfile
 
 from harness import SELFTESTS, TIMEOUT, case, equal, says
+from readers import message, varints
 from recording import OBJECT, STACK, shop
 
 DATA = SELFTESTS / "data"
@@ -26,6 +29,7 @@ FILE = 12
 # Where a record of each type has its build ID.
 BUILD_ID_AT = {OBJECT: 16, FILE: 64}
 FORMATS = "folded", "json", "pprof"
+NEW_LABELS = b"cause", b"object", b"culprit"
 RECORDED = "v1", "v1-raw", "v1-wakers", "v1-faults", "v1-lost"
 REPORTS = [
     *(f"report {name} {view}" for name in (*RECORDED, "shop", "generated")
@@ -86,15 +90,50 @@ def reports():
     return result
 
 
+def without_new_keys(got, want):
+    if isinstance(got, dict) and isinstance(want, dict):
+        return {key: without_new_keys(got[key], want[key]) for key in got if key in want}
+    if isinstance(got, list) and isinstance(want, list) and len(got) == len(want):
+        return list(map(without_new_keys, got, want))
+    return got
+
+
+def without_new_labels(data):
+    """All that a pprof file says. Samples that only NEW_LABELS tell apart are added up."""
+    profile = message(data)
+    text = profile.pop(6)
+
+    def named(data, *strings):
+        return tuple((field, *(text[v] if field in strings else v for v in values))
+                     for field, values in message(data).items())
+
+    samples = {}
+    for sample in map(message, profile.pop(2, [])):
+        labels = (named(label, 1, 2, 4) for label in sample[3])
+        key = *sample[1], *(label for label in labels if label[0][1] not in NEW_LABELS)
+        values = varints(sample[2][0])
+        samples[key] = [a + b for a, b in zip(values, samples.get(key, [0] * len(values)))]
+    # The fields of each kind of message that index the strings.
+    for field, strings in {1: (1, 2), 3: (5, 6), 5: (2, 3, 4), 11: (1, 2)}.items():
+        profile[field] = [named(one, *strings) for one in profile[field]]
+    profile[13] = [text[index] for packed in profile[13] for index in varints(packed)]
+    profile[14] = [text[index] for index in profile[14]]
+    return dict(profile), samples
+
+
 def compare_with_the_first_release():
     with tarfile.open(EXPECTED) as archive:
         expected = {member.name: archive.extractfile(member).read() for member in archive}
     got = reports()
     equal(sorted(got), sorted(expected))
     for name, want in expected.items():
-        for lines in zip(got[name].splitlines(), want.splitlines()):
-            equal((name, lines[0]), (name, lines[1]))
-        assert got[name] == want, f"{name} has {len(got[name])} bytes, not {len(want)}"
+        if name.endswith(".json"):
+            want = json.loads(want)
+            equal((name, without_new_keys(json.loads(got[name]), want)), (name, want))
+        elif name.endswith(".pprof"):
+            equal((name, without_new_labels(got[name])), (name, without_new_labels(want)))
+        else:
+            equal((name, got[name]), (name, want))
 
 
 @case

@@ -37,7 +37,7 @@ def a_new_dimension_is_one_row():
               {"app;main;lock_table": 100, "app;main;lock_table;k_schedule;[sleep]": 300})
         equal(threads_ms("--reason", "lock"), {"app": (100, 0, 900)})
         refused(2, "--reason takes lock, other or running, not 'lok'", "report", "--reason", "lok")
-        says(report("--help"), "sched, reason or none", "--reason LIST why")
+        says(report("--help"), "culprit, reason or none", "--reason LIST why")
         report("--mode", "wall", "-o", "a.pprof")
     equal(pprof_totals("a.pprof", "-tagfocus=reason=lock"), {"wall/nanoseconds[dflt]": ns(300)})
 

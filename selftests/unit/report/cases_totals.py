@@ -165,7 +165,7 @@ def few_whole_stacks_come_with_the_cure():
 def only_stacks_that_lost_frames_are_counted_under_their_reason():
     no_maps = 0x10
     r = Recording()
-    task = r.task("app", 1)
+    task = r.task("app", 1, started=0)
     r.run(task, "main", 0, 1000, flags=USER | WHOLE | COPIED)
     r.run(task, ["[swapped]", "leaf"], 1000, 1030, flags=USER | COPIED)
     r.run(task, ["[broken]", "leaf"], 1030, 1050, flags=USER | COPIED | no_maps)

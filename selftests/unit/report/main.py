@@ -6,6 +6,7 @@ import sys
 import tempfile
 import traceback
 
+import cases_causes  # noqa: F401
 import cases_clock  # noqa: F401
 import cases_compat  # noqa: F401
 import cases_diff  # noqa: F401

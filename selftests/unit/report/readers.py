@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0-only
 """The programs that people open profctl's formats with."""
 
+import collections
 import contextlib
 import json
 import os
@@ -49,6 +50,36 @@ def pprof_totals(path, *args):
     lines = pprof("-raw", *args, path).split("Samples:\n")[1].split("\nLocations")[0].split("\n")
     rows = [line.split(":")[0].split() for line in lines[1:] if re.match(r"[ \d]+:", line)]
     return {kind: sum(int(row[i]) for row in rows) for i, kind in enumerate(lines[0].split())}
+
+
+def varint(data, at):
+    """Its value, and where it ends."""
+    value = shift = 0
+    while True:
+        value |= (data[at] & 0x7f) << shift
+        at, shift = at + 1, shift + 7
+        if data[at - 1] < 0x80:
+            return value, at
+
+
+def varints(data):
+    values, at = [], 0
+    while at < len(data):
+        value, at = varint(data, at)
+        values.append(value)
+    return values
+
+
+def message(data):
+    """Protocol buffers without a schema: each field's number to its values."""
+    fields, at = collections.defaultdict(list), 0
+    while at < len(data):
+        key, at = varint(data, at)
+        value, at = varint(data, at)
+        if key & 7:
+            value, at = data[at:at + value], at + value
+        fields[key >> 3].append(value)
+    return fields
 
 
 def wait_for(daemon, condition):
