@@ -120,6 +120,8 @@ const struct option_row capture_options[] = {
 	  OPTION_FIELD(struct capture, settings, set_threshold) },
 	{ "--wakers", 0, NULL, "also the stack that ended each recorded wait",
 	  OPTION_SET_BIT(struct capture, settings.flags, KPROF_CAPTURE_WAKERS) },
+	{ "--redact", 0, NULL, "leave out command lines, and the files and peers of waits",
+	  OPTION_SET_BIT(struct capture, settings.flags, KPROF_CAPTURE_REDACT) },
 	{ "--call-graph", 0, "MODE", "how to unwind: auto, fp or dwarf[,BYTES] (auto)",
 	  OPTION_FIELD(struct capture, settings, set_call_graph),
 	  OPTION_WORDS("auto", "fp", "dwarf") },

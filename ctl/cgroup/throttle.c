@@ -3,6 +3,7 @@
 #include <stdio.h>
 #include <sys/stat.h>
 
+#include "cgroup/counters.h"
 #include "cgroup/cpu_stat.h"
 #include "cgroup/tree.h"
 #include "cgroup/throttle.h"
@@ -12,19 +13,23 @@
 /* One poll reads this many "hot" cgroups, which were throttled lately, and this many others. */
 #define POLL_HOT 24
 #define POLL_ANY 8
+/* And it reads the counters of this many, which takes five more files for each. */
+#define POLL_COUNTERS 2
 /* A cgroup stays hot for this many readings after it was last throttled. */
 #define HEAT 10
 /* A cgroup with no more quota periods than this is new: about a second old, by default. */
 #define FEW_PERIODS 10
 
 struct throttle_reading {
-	uint64_t id, ns, times, periods;
+	uint64_t id, periods;
+	struct throttle_figures figures;
 };
 
 /* A saved snapshot is this, followed by its readings. */
 struct snapshot_head {
 	uint64_t capture_id;
 	uint64_t time; /* 0 until it is taken */
+	uint64_t reading_size; /* another version of profctl may have saved it */
 };
 
 struct snapshot {
@@ -35,6 +40,7 @@ struct snapshot {
 struct group {
 	char *path;
 	struct throttle_reading reported, last;
+	uint64_t counted_usage; /* its CPU time when its counters were last read */
 	unsigned int heat;
 	bool gone;
 };
@@ -47,7 +53,7 @@ struct throttle {
 
 	ARRAY(struct group) groups;
 	struct map watched; /* their IDs */
-	size_t next_hot, next_any;
+	size_t next_hot, next_any, next_counted;
 	bool collected;
 };
 
@@ -73,17 +79,17 @@ void throttle_free(struct throttle *throttle)
 	free(throttle);
 }
 
-/* False unless the cgroup is there, and has the cpu controller. */
-static bool read_stat(const char *mount, const char *path, struct throttle_reading *reading)
+/* Returns the cgroup's CPU time. What cannot be read is left as it is. */
+static uint64_t read_stat(const char *mount, const char *path, struct throttle_reading *reading)
 {
 	struct cpu_stat stat;
 
-	if (cpu_stat_read(mount, path, &stat) || !stat.has_controller)
-		return false;
-	reading->ns = stat.throttled_ns;
-	reading->times = stat.nr_throttled;
-	reading->periods = stat.nr_periods;
-	return true;
+	if (!cpu_stat_read(mount, path, &stat) && stat.has_controller) {
+		reading->figures.ns = stat.throttled_ns;
+		reading->figures.times = stat.nr_throttled;
+		reading->periods = stat.nr_periods;
+	}
+	return stat.usage_ns;
 }
 
 static void add_reading(struct snapshot *snapshot, const struct throttle_reading *reading)
@@ -106,11 +112,9 @@ static bool survey_one(void *ctx, const char *path, uint64_t id)
 
 	if (!path[1])
 		return true;
-	/* Below a cgroup without the controller, none has it. */
-	if (!read_stat(survey->mount, path, &reading))
-		return false;
-	if (reading.periods)
-		add_reading(survey->snapshot, &reading);
+	read_stat(survey->mount, path, &reading);
+	counters_read(survey->mount, path, reading.figures.counters);
+	add_reading(survey->snapshot, &reading);
 	return true;
 }
 
@@ -154,6 +158,7 @@ void throttle_save(struct throttle *throttle, const char *path, uint64_t capture
 		return;
 	throttle_end(throttle);
 	throttle->end.head.capture_id = capture_id;
+	throttle->end.head.reading_size = sizeof(struct throttle_reading);
 	fwrite(&throttle->end.head, sizeof(throttle->end.head), 1, file);
 	for (struct map_entry *e = NULL; (e = map_next(&throttle->end.readings, e));)
 		fwrite(e->ptr, sizeof(struct throttle_reading), 1, file);
@@ -173,7 +178,7 @@ static bool load(struct snapshot *snapshot, const char *path, uint64_t capture_i
 	if (!file)
 		return false;
 	if (fread(&head, sizeof(head), 1, file) && head.capture_id == capture_id &&
-	    head.time >= not_before) {
+	    head.time >= not_before && head.reading_size == sizeof(reading)) {
 		snapshot->head = head;
 		while (fread(&reading, sizeof(reading), 1, file))
 			add_reading(snapshot, &reading);
@@ -202,8 +207,17 @@ static uint64_t id_at(const char *mount, const char *path)
 	return stat(full, &st) ? 0 : st.st_ino;
 }
 
-static void update(struct throttle *throttle, struct group *group)
+/* A figure starts again if its controller is turned off and on. */
+static void advance(uint64_t *last, uint64_t *reported, uint64_t now)
 {
+	if (now < *last)
+		*reported -= *last;
+	*last = now;
+}
+
+static void update(struct throttle *throttle, struct group *group, bool with_counters)
+{
+	struct throttle_figures *last = &group->last.figures, *reported = &group->reported.figures;
 	struct throttle_reading now = group->last;
 
 	if (has_ended(throttle)) {
@@ -211,22 +225,33 @@ static void update(struct throttle *throttle, struct group *group)
 
 		now = end ? *end : now;
 	} else if (!group->gone) {
-		read_stat(throttle->mount, group->path, &now);
+		uint64_t usage = read_stat(throttle->mount, group->path, &now);
+
+		/* Most cgroups are idle. What one gains without running is counted once it does. */
+		if (with_counters && usage != group->counted_usage) {
+			counters_read(throttle->mount, group->path, now.figures.counters);
+			group->counted_usage = usage;
+		}
 		/* Check after the read: a new cgroup may have been made at the same path. */
 		group->gone = id_at(throttle->mount, group->path) != now.id;
 	}
 	if (group->heat)
 		group->heat--;
-	if (group->gone || now.ns == group->last.ns)
+	if (group->gone)
 		return;
 
-	/* The figures start again if the controller is turned off and on. */
-	if (now.ns < group->last.ns || now.times < group->last.times) {
-		group->reported.ns -= group->last.ns;
-		group->reported.times -= group->last.times;
-	}
-	group->last = now;
-	group->heat = HEAT;
+	if (now.figures.ns != last->ns)
+		group->heat = HEAT;
+	group->last.periods = now.periods;
+	advance(&last->ns, &reported->ns, now.figures.ns);
+	advance(&last->times, &reported->times, now.figures.times);
+	for (int i = 0; i < KPROF_NR_COUNTERS; i++)
+		advance(&last->counters[i], &reported->counters[i], now.figures.counters[i]);
+}
+
+static bool has_gained(const struct group *group)
+{
+	return memcmp(&group->last.figures, &group->reported.figures, sizeof(group->last.figures));
 }
 
 static void add_group(struct throttle *throttle, const char *path, uint64_t id)
@@ -238,11 +263,11 @@ static void add_group(struct throttle *throttle, const char *path, uint64_t id)
 	group->path = xstrdup(path);
 	group->last = begin ? *begin : (struct throttle_reading){ .id = id };
 	group->reported = group->last;
-	group->heat = begin ? HEAT : 0;
+	group->heat = begin && begin->periods ? HEAT : 0;
 
 	/* An old cgroup's earlier throttling may belong to earlier windows, so count from now. */
 	if (throttle->collected) {
-		update(throttle, group);
+		update(throttle, group, true);
 		if (begin || group->last.periods > FEW_PERIODS)
 			group->reported = group->last;
 	}
@@ -266,7 +291,7 @@ void throttle_watch(struct throttle *throttle, const char *path, uint64_t id)
 
 static void drop_if_gone(struct throttle *throttle, struct group *group)
 {
-	if (!group->gone || group->last.ns != group->reported.ns)
+	if (!group->gone || has_gained(group))
 		return;
 	map_remove(&throttle->watched, group->last.id);
 	free(group->path);
@@ -281,17 +306,31 @@ void throttle_poll(struct throttle *throttle)
 		struct group *group = &throttle->groups.v[throttle->next_hot++ % nr];
 
 		if (group->heat) {
-			update(throttle, group);
+			update(throttle, group, false);
 			budget--;
 		}
 	}
+	for (size_t i = 0; i < POLL_COUNTERS && i < nr; i++)
+		update(throttle, &throttle->groups.v[throttle->next_counted++ % nr], true);
 	for (size_t i = 0; i < POLL_ANY && i < throttle->groups.n; i++) {
 		struct group *group =
 			&throttle->groups.v[throttle->next_any++ % throttle->groups.n];
 
-		update(throttle, group);
+		update(throttle, group, false);
 		drop_if_gone(throttle, group);
 	}
+}
+
+static struct throttle_figures gain_of(const struct group *group)
+{
+	const struct throttle_figures *reported = &group->reported.figures;
+	struct throttle_figures gain = group->last.figures;
+
+	gain.ns -= reported->ns;
+	gain.times -= reported->times;
+	for (int i = 0; i < KPROF_NR_COUNTERS; i++)
+		gain.counters[i] -= reported->counters[i];
+	return gain;
 }
 
 int throttle_collect(struct throttle *throttle, throttle_sink sink, void *ctx)
@@ -301,11 +340,12 @@ int throttle_collect(struct throttle *throttle, throttle_sink sink, void *ctx)
 	throttle->collected = true;
 	for (size_t i = throttle->groups.n; !ret && i--;) {
 		struct group *group = &throttle->groups.v[i];
+		struct throttle_figures gain;
 
-		update(throttle, group);
-		if (group->last.ns != group->reported.ns)
-			ret = sink(ctx, group->path, group->last.ns - group->reported.ns,
-				   group->last.times - group->reported.times);
+		update(throttle, group, true);
+		gain = gain_of(group);
+		if (has_gained(group))
+			ret = sink(ctx, group->path, &gain);
 		group->reported = group->last;
 		drop_if_gone(throttle, group);
 	}

@@ -1,14 +1,20 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
 /*
- * Follows the throttled time, in cpu.stat, of a capture's cgroups and their ancestors.
+ * Follows the throttled time and the counters of a capture's cgroups and their ancestors.
  * Which cgroups those are is known only as records come, so the baseline covers the whole tree.
  */
 #ifndef CGROUP_THROTTLE_H
 #define CGROUP_THROTTLE_H
 
+#include "lib/kprof_recording.h"
 #include "util/util.h"
 
 struct throttle;
+
+struct throttle_figures {
+	uint64_t ns, times; /* throttled */
+	uint64_t counters[KPROF_NR_COUNTERS];
+};
 
 /* With a mount of NULL it finds nothing. */
 struct throttle *throttle_new(const char *mount);
@@ -34,8 +40,8 @@ void throttle_watch(struct throttle *throttle, const char *path, uint64_t id);
 /* Rereads a few cgroups. Call it often: a removed cgroup's cpu.stat goes with it. */
 void throttle_poll(struct throttle *throttle);
 
-/* Gives each cgroup's throttling since the last call. It stops at the sink's first error. */
-typedef int (*throttle_sink)(void *ctx, const char *path, uint64_t ns, uint64_t times);
+/* Gives what each cgroup has gained since the last call. It stops at the sink's first error. */
+typedef int (*throttle_sink)(void *ctx, const char *path, const struct throttle_figures *gain);
 int throttle_collect(struct throttle *throttle, throttle_sink sink, void *ctx);
 
 #endif /* CGROUP_THROTTLE_H */

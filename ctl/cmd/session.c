@@ -38,6 +38,15 @@ static char *join_arguments(int argc, char **argv)
 	return line.v;
 }
 
+/* Those of the command that record runs. Its name stays. */
+static void drop_arguments(char *line)
+{
+	char *command = strstr(line, " -- ");
+
+	if (command)
+		*strchrnul(command + strlen(" -- "), ' ') = '\0';
+}
+
 static int on_data(void *ctx, const void *data, size_t size)
 {
 	struct session *session = ctx;
@@ -76,6 +85,8 @@ int session_prepare(struct session *session)
 
 	if (status)
 		return status;
+	if (session->capture.settings.flags & KPROF_CAPTURE_REDACT)
+		drop_arguments(session->command_line);
 	opts.source = session->source;
 	if (!opts.source && !capture_connect(&session->capture))
 		opts.source = source_open_device(reading->copiers.nr_threads ? &reading->copiers :
@@ -126,7 +137,7 @@ int session_attach(struct session *session, bool *busy)
 	    host_now_ns() > header->window_start + NSEC_PER_SEC)
 		recorder_note(
 			session->recorder,
-			"time throttled by cpu.max is known only from when profctl attached to the capture");
+			"time throttled by cpu.max, memory events and pressure are known only from when profctl attached to the capture");
 	return session_open_output(session);
 }
 

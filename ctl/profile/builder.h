@@ -143,7 +143,6 @@ struct recorded_capture {
 
 	struct kprof_header header;
 	struct kprof_checkpoint checkpoint; /* the latest; all zeros if there was none */
-	bool has_facts; /* it is newer than format 1 */
 };
 
 struct boot {
@@ -158,6 +157,7 @@ struct builder {
 	const char *file; /* that is being loaded */
 	const char *fault; /* why profile_feed() failed */
 	bool file_cut; /* a note already says that it is cut or damaged */
+	bool has_facts; /* some stream is newer than format 1 */
 	bool off_cpu; /* some stream recorded waits */
 	uint32_t round; /* goes up with each header and checkpoint */
 	uint64_t undescribed; /* records that refer to what their stream lacks */

@@ -42,7 +42,7 @@ static void note_capture(struct builder *b, const struct recorded_capture *captu
 	struct kprof_stats stats = last->stats;
 
 	/* Later recordings mark the stacks that did lose frames: see note_unread_stacks(). */
-	if (capture->has_facts)
+	if (b->has_facts)
 		stats.stacks_contended = 0;
 	b->profile.threads_missed += stats.threads_missed;
 	warnings_of_capture(&capture->header, &stats, last->time, note_warning, b);

@@ -123,7 +123,7 @@ struct profile_cgroup {
 	uint64_t throttled_ns, nr_throttled;
 	uint64_t counters[KPROF_NR_COUNTERS]; /* with its children's */
 	uint32_t nr_threads;
-	bool listed; /* it has threads or throttled time in the view */
+	bool listed; /* it has threads in the view, or a limit that held those back */
 };
 
 /* The off-CPU time of one cgroup's own threads, for one cause and object. */

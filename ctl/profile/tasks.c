@@ -29,7 +29,7 @@ void tasks_add(struct builder *b, const struct kprof_task *rec)
 
 	array_add(&s->tasks, ((struct stream_task){ .raw = *rec, .task = PROFILE_NONE }));
 	map_at(&s->task_ids, rec->id)->value = s->tasks.n;
-	b->captures.v[s->capture].has_facts |= rec->started || rec->ppid;
+	b->has_facts |= rec->started || rec->ppid;
 	processes_add_task(b, &s->tasks.v[s->tasks.n - 1]);
 }
 

@@ -236,8 +236,17 @@ static void list_threads(struct builder *b, bool has_clock)
 	table_free(&b->sums);
 }
 
-/* A CPU limit throttles a whole subtree, so list the throttled ancestors of each shown thread. */
-static void list_throttled_ancestors(struct builder *b)
+static bool hit_a_limit(const struct profile_cgroup *cgroup)
+{
+	return cgroup->throttled_ns || cgroup->counters[KPROF_COUNTER_MEMORY_HIGH] ||
+	       cgroup->counters[KPROF_COUNTER_MEMORY_MAX] || cgroup->counters[KPROF_COUNTER_OOM];
+}
+
+/*
+ * A limit holds back a whole subtree, so list each shown thread's ancestors that hit one. The
+ * recorder also follows the cgroups of culprits, which are not listed.
+ */
+static void list_limited_ancestors(struct builder *b)
 {
 	struct map ancestors = { 0 };
 
@@ -250,13 +259,10 @@ static void list_throttled_ancestors(struct builder *b)
 		}
 		free(path);
 	}
-	for (size_t i = 0; i < b->cgroups.n; i++) {
-		struct profile_cgroup *cgroup = &b->cgroups.v[i];
-
-		if (cgroup->throttled_ns && (!filter_picks_tasks(b->profile.view) ||
-					     map_find(&ancestors, (uintptr_t)cgroup->path)))
-			cgroup->listed = true;
-	}
+	for (struct profile_cgroup *c = b->cgroups.v; c < b->cgroups.v + b->cgroups.n; c++)
+		if (hit_a_limit(c) && (map_find(&ancestors, (uintptr_t)c->path) ||
+				       (!filter_picks_tasks(b->profile.view) && !b->has_facts)))
+			c->listed = true;
 	map_free(&ancestors);
 }
 
@@ -281,5 +287,5 @@ void totals_finish(struct builder *b)
 			b->profile.ns[state] += thread->ns[state];
 		}
 	}
-	list_throttled_ancestors(b);
+	list_limited_ancestors(b);
 }

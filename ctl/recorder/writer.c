@@ -113,15 +113,16 @@ static int put_with_text(struct writer *writer, struct kprof_record *rec, size_t
 	return ret;
 }
 
-static int put_throttle(void *writer, const char *path, uint64_t ns, uint64_t times)
+static int put_throttle(void *writer, const char *path, const struct throttle_figures *gain)
 {
 	struct kprof_throttle throttle = {
 		.rec.type = KPROF_RECORD_THROTTLE,
-		.throttled_ns = ns,
-		.nr_throttled = times,
+		.throttled_ns = gain->ns,
+		.nr_throttled = gain->times,
 		.path_offset = sizeof(throttle),
 	};
 
+	memcpy(throttle.counters, gain->counters, sizeof(throttle.counters));
 	return put_with_text(writer, &throttle.rec, sizeof(throttle), path);
 }
 

@@ -11,6 +11,7 @@
 #include "recorder/queue.h"
 #include "capture/targets.h"
 #include "cgroup/throttle.h"
+#include "profile/profile.h"
 
 #include <cmocka.h>
 
@@ -175,10 +176,14 @@ static void set_throttled(const char *cgroup, unsigned int ms)
 	make(path, text);
 }
 
-static int add_gain(void *text, const char *path, uint64_t ns, uint64_t times)
+static int add_gain(void *text, const char *path, const struct throttle_figures *gain)
 {
-	assert_int_equal(ns, times * NSEC_PER_MSEC);
-	sprintf(strchr(text, '\0'), "%s=%d ", path, (int)times);
+	assert_int_equal(gain->ns, gain->times * NSEC_PER_MSEC);
+	sprintf(strchr(text, '\0'), "%s=%d ", path, (int)gain->times);
+	for (int i = 0; i < KPROF_NR_COUNTERS; i++)
+		if (gain->counters[i])
+			sprintf(strchr(text, '\0'), "%s=%d ", profile_counter_name(i),
+				(int)gain->counters[i]);
 	return 0;
 }
 
@@ -218,6 +223,28 @@ static void throttled_time_is_told_once(void **state)
 	throttle_end(throttle);
 	set_throttled("pod", 999);
 	assert_string_equal(gains(throttle), "/pod=7 ");
+	throttle_free(throttle);
+}
+
+static void counters_stand_beside_throttled_time(void **state)
+{
+	struct throttle *throttle = throttle_new(root);
+
+	make("db/cpu.stat", "usage_usec 1\n");
+	make("db/memory.events", "low 9\nhigh 10\nmax 0\noom 1\noom_kill 1\noom_group_kill 0\n");
+	make("db/memory.stat", "anon 4096\nworkingset_refault_anon 5\nworkingset_refault_file 7\n");
+	make("db/io.pressure", "some avg10=0.00 total=100\nfull avg10=0.00 total=50\n");
+	throttle_begin(throttle);
+	throttle_watch(throttle, "/db", id_of("db"));
+	make("db/memory.events", "low 99\nhigh 14\nmax 2\noom 1\noom_kill 2\noom_group_kill 8\n");
+	make("db/memory.stat", "anon 0\nworkingset_refault_anon 6\nworkingset_refault_file 27\n");
+	assert_string_equal(gains(throttle),
+			    "/db=0 memory_high=4 memory_max=2 oom_kill=1 refaults=21 ");
+
+	/* A stall in which nothing ran is in the final reading. */
+	make("db/io.pressure", "some avg10=1.50 total=130\nfull avg10=0.70 total=60\n");
+	throttle_end(throttle);
+	assert_string_equal(gains(throttle), "/db=0 io_some_ns=30000 io_full_ns=10000 ");
 	throttle_free(throttle);
 }
 
@@ -366,6 +393,7 @@ int main(void)
 		WITH_TREE(units),
 		WITH_TREE(containers),
 		WITH_TREE(throttled_time_is_told_once),
+		WITH_TREE(counters_stand_beside_throttled_time),
 		WITH_TREE(a_baseline_serves_only_its_own_capture),
 		WITH_TREE(threads_follow_the_topology),
 		WITH_TREE(copiers_move_each_record_once_and_in_order),

@@ -124,7 +124,7 @@ def an_owner_is_believed_only_if_the_stack_agrees():
 
 def crowded():
     r = Recording()
-    victim = r.task("victim", 10, cgroup="/pods/web/app")
+    victim = r.task("victim", 10, cgroup="/pods/web/app", ppid=1, started=0)
     big, small = r.task("big", 20, cgroup="/batch"), r.task("small", 30, cgroup="/cron")
     r.run(victim, "main", 0, 100)
     r.wait(victim, "main", 100, 100, 900, state="runnable",
@@ -248,6 +248,8 @@ def causes_add_up_to_the_exact_time_off_cpu():
 def json_has_each_cause_with_its_object():
     r = crowded()
     r.throttle("/pods/web", 200, memory_high=3, refaults=40, io_full_ns=7)
+    r.throttle("/pods", 0, io_full_ns=7)
+    r.throttle("/batch", 500)
     r.checkpoint(1000).save()
     causes_ms()
     report = summary()
