@@ -50,7 +50,7 @@ int cmd_diff(int argc, char **argv)
 	int status = EXIT_FAILURE;
 	struct request req;
 
-	request_parse(&req, argc, argv, &usage, true);
+	request_parse(&req, argc, argv, &usage, REQUEST_DIFF);
 	if (req.files.n != 2)
 		die_usage("diff takes two recordings, BEFORE and AFTER");
 

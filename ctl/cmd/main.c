@@ -18,6 +18,7 @@ static const struct subcommand {
 	{ "stop", cmd_stop, "stop a capture" },
 	{ "status", cmd_status, "show captures, targets, rates and losses" },
 	{ "report", cmd_report, "show where the time went, as text, a flame graph or for a tool" },
+	{ "why", cmd_why, "follow a stall to its root, or show a command's critical path" },
 	{ "diff", cmd_diff, "compare two recordings" },
 	{ "top", cmd_top, "watch cgroups and threads live" },
 	{ "list", cmd_list, "list the events that work here" },

@@ -6,8 +6,8 @@
 
 static const struct usage usage = {
 	"Usage: profctl report [FILE...] [OPTION...]\n\n"
-	"Shows where the time went in a recording: kprof.data by default, or - for\n"
-	"standard input. Several files are merged.\n",
+	"Shows what stands out in a recording, and where the time went. FILE is\n"
+	"kprof.data by default, or - for standard input. Several files are merged.\n",
 
 	"  profctl report web.kprof\n"
 	"  profctl report web.kprof -o web.html\n"
@@ -23,7 +23,7 @@ int cmd_report(int argc, char **argv)
 	struct request req;
 	struct profile *p;
 
-	request_parse(&req, argc, argv, &usage, false);
+	request_parse(&req, argc, argv, &usage, REQUEST_REPORT);
 	if (!req.files.n)
 		array_add(&req.files, KPROF_DEFAULT_FILE);
 	if (req.format->on_cpu_only &&

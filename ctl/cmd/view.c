@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* The files that report and diff read and write. */
+/* The files that report, diff and why read and write. */
 #include <errno.h>
 #include <fcntl.h>
 #include <sys/mman.h>
@@ -28,20 +28,6 @@ static int open_input(const char *path)
 	return log_error("%s is a terminal: name a recording, or pipe one in", path);
 }
 
-/* Takes over fd, or opens the path if that is -1. */
-static int load_file(struct profile *p, const char *path, int fd)
-{
-	struct kprof_error err;
-	int ret;
-
-	fd = fd < 0 ? open_input(path) : fd;
-	if (fd < 0)
-		return -1;
-	ret = profile_load(p, fd, strcmp(path, "-") ? path : "standard input", &err);
-	close(fd);
-	return ret ? log_error("%s", err.text) : 0;
-}
-
 /* Takes over the pipe. Returns a memfd, or -1. */
 static int copy_pipe(int pipe, const char *path)
 {
@@ -61,28 +47,67 @@ static int copy_pipe(int pipe, const char *path)
 	return fd;
 }
 
-/*
- * Which day a clock time means depends on when the recordings end, so they are read twice. That
- * takes a copy of each pipe, which is left in copies[].
- */
-static int place_clock_times(struct request *req, const char **paths, size_t count, int *copies)
+int request_keep_pipes(struct request *req)
+{
+	while (req->copies.n < req->files.n) {
+		const char *path = req->files.v[req->copies.n];
+		int fd = open_input(path);
+
+		if (fd < 0)
+			return -1;
+		if (strcmp(path, "-") && !lseek(fd, 0, SEEK_CUR)) {
+			close(fd);
+			array_add(&req->copies, -1);
+			continue;
+		}
+		fd = copy_pipe(fd, path);
+		if (fd < 0)
+			return -1;
+		array_add(&req->copies, fd);
+	}
+	return 0;
+}
+
+static int open_file(const struct request *req, size_t index)
+{
+	int fd;
+
+	if (index >= req->copies.n || req->copies.v[index] < 0)
+		return open_input(req->files.v[index]);
+	lseek(req->copies.v[index], 0, SEEK_SET);
+	fd = fcntl(req->copies.v[index], F_DUPFD_CLOEXEC, 0);
+	return fd < 0 ? log_error("cannot read %s again: %m", req->files.v[index]) : fd;
+}
+
+static int load_file(struct profile *p, const struct request *req, size_t index)
+{
+	const char *path = req->files.v[index];
+	int fd = open_file(req, index), ret;
+	struct kprof_error err;
+
+	if (fd < 0)
+		return -1;
+	ret = profile_load(p, fd, strcmp(path, "-") ? path : "standard input", &err);
+	close(fd);
+	return ret ? log_error("%s", err.text) : 0;
+}
+
+/* Which day a clock time means depends on when the recordings end, so they are read twice. */
+static int place_clock_times(struct request *req, size_t first_file, size_t count)
 {
 	struct profile_view *view = &req->view;
 	uint64_t first = UINT64_MAX, last = 0;
 	unsigned int times;
 
-	for (size_t i = 0; i < count; i++) {
-		int fd = open_input(paths[i]);
+	if (request_keep_pipes(req))
+		return -1;
+	for (size_t i = first_file; i < first_file + count; i++) {
+		int fd = open_file(req, i);
 
-		if (fd >= 0 && lseek(fd, 0, SEEK_CUR) < 0) {
-			fd = copy_pipe(fd, paths[i]);
-			copies[i] = fd;
-		}
 		if (fd < 0)
 			return -1;
 		recording_span(fd, &first, &last);
-		if (copies[i] < 0)
-			close(fd);
+		close(fd);
 	}
 	times = daytime_place(&req->clock_times, first, last, &view->from, &view->to);
 	if (times > 1)
@@ -94,15 +119,20 @@ static int place_clock_times(struct request *req, const char **paths, size_t cou
 
 struct profile *request_load(struct request *req, size_t first, size_t count)
 {
-	int *copies = memset(xcalloc(count, sizeof(int)), -1, count * sizeof(int));
-	const char **paths = req->files.v + first;
-	int ret = req->view.clock ? place_clock_times(req, paths, count, copies) : 0;
-	struct profile *p = profile_new(&req->view);
-	struct kprof_error err;
+	int ret = req->view.clock ? place_clock_times(req, first, count) : 0;
 
-	for (size_t i = 0; i < count && !ret; i++)
-		ret = load_file(p, paths[i], copies[i]);
-	free(copies);
+	return ret ? NULL : request_load_view(req, &req->view, first, count);
+}
+
+struct profile *request_load_view(struct request *req, const struct profile_view *view,
+				  size_t first, size_t count)
+{
+	struct profile *p = profile_new(view);
+	struct kprof_error err;
+	int ret = 0;
+
+	for (size_t i = first; i < first + count && !ret; i++)
+		ret = load_file(p, req, i);
 	if (!ret && !profile_finish(p, &err))
 		return p;
 	if (!ret)

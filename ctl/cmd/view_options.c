@@ -1,7 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* The command line of report and diff. */
+/* The command line of report, diff and why. */
 #include <errno.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 #include "cmd/view.h"
 #include "profile/dimension.h"
@@ -170,8 +171,21 @@ static void add_pattern(void *to, const struct option_row *row, const char *text
 			.set = set_format, .word_at = (formats)                                   \
 	}
 
-static const struct option_row report_format[] = { FORMAT_ROW(format_at), { 0 } };
+static const struct option_row report_format[] = {
+	FORMAT_ROW(format_at),
+	{ "--all-frames", 0, NULL,
+	  "in the text format, also show the scheduler, system-call entry and libc's start-up",
+	  OPTION_TRUE(struct request, options.all_frames) },
+	{ 0 },
+};
+
 static const struct option_row diff_format[] = { FORMAT_ROW(diff_format_at), { 0 } };
+
+static const struct option_row why_options[] = {
+	{ "--critical-path", 0, NULL, "show what a recorded command's duration was made of",
+	  OPTION_TRUE(struct request, options.critical_path) },
+	{ 0 },
+};
 
 static const struct option_row file_options[] = {
 	{ "--output", 'o', "FILE", "write there, and not to standard output", .set = set_output,
@@ -249,10 +263,12 @@ static const struct option_row *dimension_filters(void)
 	return rows;
 }
 
-void request_parse(struct request *req, int argc, char **argv, const struct usage *usage, bool diff)
+void request_parse(struct request *req, int argc, char **argv, const struct usage *usage,
+		   enum request_kind kind)
 {
+	const struct option_row *const own[] = { report_format, diff_format, why_options };
 	const struct option_group groups[] = {
-		{ diff ? diff_format : report_format, req, .title = "Output" },
+		{ own[kind], req, .title = "Output" },
 		{ file_options, .to = req },
 		{ view_options, req, .title = "View" },
 		{ dimension_filters(), &req->view,
@@ -277,7 +293,7 @@ void request_parse(struct request *req, int argc, char **argv, const struct usag
 		req->format = output_format_of_file(req->output);
 	if (!req->format)
 		req->format = output_format_named("text");
-	if (diff && !req->format->diff)
+	if (kind == REQUEST_DIFF && !req->format->diff)
 		die_usage("a diff is %s, not %s", option_word_list(diff_format).text,
 			  req->format->name);
 	req->view.roots_only = req->format->roots_only;
@@ -286,6 +302,10 @@ void request_parse(struct request *req, int argc, char **argv, const struct usag
 void request_free(struct request *req)
 {
 	profile_view_free(&req->view);
+	for (size_t i = 0; i < req->copies.n; i++)
+		if (req->copies.v[i] >= 0)
+			close(req->copies.v[i]);
+	array_free(&req->copies);
 	array_free(&req->files);
 	array_free(&req->debug_dirs);
 }

@@ -124,7 +124,7 @@ _profctl()
 		return
 	elif [[ $command == target && $cur != -* ]] && ((cword == 2)); then
 		_profctl_offer add remove
-	elif [[ $command == @(report|diff) && $cur != -* ]]; then
+	elif [[ $command == @(report|why|diff) && $cur != -* ]]; then
 		_filedir
 	else
 		_profctl_offer_lines < <(cut -d : -f 1 <<<"$options")

@@ -3,17 +3,10 @@
 #ifndef EXPLAIN_CHAIN_H
 #define EXPLAIN_CHAIN_H
 
-#include "explain/explain.h"
+#include "explain/activity.h"
 
 #define CHAIN_MAX_STEPS	     12
 #define CHAIN_MAX_ACTIVITIES 3
-
-/* Running, or waiting for one thing, in one place of the code. */
-struct activity {
-	uint64_t ns;
-	uint32_t row; /* the heaviest of its rows: the task, the reason and the stack */
-	uint32_t wait; /* the longest of its single waits; PROFILE_NONE if it is running */
-};
 
 /* One thread of a chain. The first step is the waiter, whose one activity is the wait. */
 struct chain_step {
@@ -45,5 +38,11 @@ struct chain {
  * are: among very many records it takes an even sample.
  */
 void chain_follow(struct explainer *e, const uint32_t *waits, size_t nr_waits, struct chain *chain);
+
+/* The first activity of the last step that has one. */
+const struct activity *chain_root(const struct chain *chain);
+
+/* Whether a wait for this reason lasts until some thread acts. */
+bool chain_goes_on(const struct profile_reason *reason);
 
 #endif /* EXPLAIN_CHAIN_H */

@@ -11,7 +11,11 @@ struct spread {
 	uint64_t median, p99, max;
 };
 
-/* Of single waits, given by index. All zeros if there are none. */
-struct spread spread_of(const struct profile *p, const uint32_t *waits, size_t count);
+/*
+ * Of single waits, given by index. With runnable, only the part after the wake-up is measured.
+ * All zeros if there are none.
+ */
+struct spread spread_of(const struct profile *p, const uint32_t *waits, size_t count,
+			bool runnable);
 
 #endif /* EXPLAIN_SPREAD_H */

@@ -5,9 +5,16 @@
 
 #include "explain/chain.h"
 
+/* Adds to an allocated string, which may be NULL, and frees what it added. */
+void words_add(char **text, char *more);
+/* As one word of a shell's command. */
+char *words_quote(const char *word);
+
 /* "reloader (4711)" */
 char *words_task(const struct profile *p, uint32_t task);
-/* "waited 300 ms for config_lock", "slept", "ran 20 ms". The time is left out if ns is 0. */
+/* "cc -c main.c (4712)". A long command line loses its middle. */
+char *words_process(const struct profile *p, uint32_t process);
+/* "waited 300 ms for config_lock", "slept", "ran for 20 ms". The time is left out if ns is 0. */
 char *words_doing(struct explainer *e, uint32_t row, uint64_t ns);
 /* "slept 300 ms in resolve_dns" */
 char *words_activity(struct explainer *e, uint32_t row, uint64_t ns);

@@ -4,6 +4,7 @@
 #include <jansson.h>
 
 #include "explain/deadlock.h"
+#include "explain/findings.h"
 #include "output/output.h"
 #include "profile/tree.h"
 #include "util/alloc.h"
@@ -295,6 +296,25 @@ static void write_deadlocks(FILE *out, const struct profile *p)
 	deadlocks_free(&all);
 }
 
+static void write_findings(FILE *out, const struct profile *p)
+{
+	struct list list = list_begin(out, "findings");
+	struct explainer *e = explainer_new(p);
+	struct findings all;
+
+	findings_find(e, &all);
+	for (const struct finding *f = all.v; f < all.v + all.n; f++) {
+		json_t *object = json_pack("{ss ss ss ss ss}", "kind", f->kind, "title", f->title,
+					   "text", f->text, "code", f->code, "command", f->command);
+
+		set_number(object, "ns", f->ns);
+		list_add(&list, object);
+	}
+	list_end(&list);
+	findings_free(&all);
+	explainer_free(e);
+}
+
 /* Addresses are strings, since many readers hold a number in a double. */
 static void write_accesses(FILE *out, const struct profile *p)
 {
@@ -335,6 +355,7 @@ int output_json(FILE *out, const struct profile *p, const struct output_options 
 	write_causes(out, p);
 	write_longest_waits(out, p);
 	write_deadlocks(out, p);
+	write_findings(out, p);
 	if (p->nr_accesses)
 		write_accesses(out, p);
 	fputs("}\n", out);

@@ -3,13 +3,15 @@
 #include <inttypes.h>
 #include <string.h>
 
+#include "explain/explain.h"
 #include "output/output.h"
 #include "util/text.h"
 
 /* The first whose extension fits is taken, so firefox comes before json. */
 static const struct output_format formats[] = {
-	{ "text", { ".txt" }, output_text, output_text_diff, .shows_notes = true },
+	{ "text", { ".txt" }, output_text, output_text_diff, EXPLAIN_KEEP, .shows_notes = true },
 	{ "threads", { ".threads" }, output_threads, .shows_notes = true },
+	{ "waits", { ".waits" }, output_waits, .keep = PROFILE_KEEP_WAITS },
 	{ "firefox",
 	  { ".firefox.json", ".firefox" },
 	  output_firefox,
@@ -18,7 +20,7 @@ static const struct output_format formats[] = {
 	  { ".json" },
 	  output_json,
 	  output_json_diff,
-	  .keep = PROFILE_KEEP_ACCESS | PROFILE_KEEP_WAITS },
+	  .keep = PROFILE_KEEP_ACCESS | EXPLAIN_KEEP },
 	{ "folded",
 	  { ".folded", ".collapsed" },
 	  output_folded,

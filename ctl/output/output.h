@@ -12,6 +12,10 @@
 
 struct output_options {
 	size_t limit; /* entries in each list of a text report */
+	bool all_frames; /* a text report folds none away */
+	bool critical_path; /* why shows that, and no chain */
+	const struct profile
+		*narrowed; /* why follows one of the waits that this has; may be NULL */
 };
 
 typedef int output_writer(FILE *out, const struct profile *p, const struct output_options *opts);
@@ -19,7 +23,7 @@ typedef int output_differ(FILE *out, const struct profile *before, const struct 
 			  const struct output_options *opts);
 
 output_writer output_text, output_threads, output_json, output_folded, output_html, output_svg;
-output_writer output_pprof, output_firefox, output_perf_script;
+output_writer output_pprof, output_firefox, output_perf_script, output_waits, output_why;
 output_differ output_text_diff, output_json_diff, output_folded_diff, output_html_diff;
 output_differ output_svg_diff;
 

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only
 #include "output/terminal.h"
+#include "util/text.h"
 
 #define WIDTH	     100
 #define STACK_INDENT 8
@@ -88,15 +89,16 @@ static void put_frames(struct paragraph *par, const struct run *runs, size_t cou
 	par->column = 0;
 }
 
-void terminal_stack(FILE *out, const struct profile_tree *tree, uint32_t node)
+void terminal_frames(FILE *out, const struct profile_frame *const *frames, size_t count,
+		     const char *remark)
 {
 	ARRAY(struct run) runs = { 0 };
 	struct paragraph par = { out, STACK_INDENT, 0 };
 	size_t leaf, groups, waker = SIZE_MAX;
 
 	array_reserve(&runs, 1);
-	for (; node; node = tree->nodes[node].parent) {
-		const struct profile_frame *frame = &tree->frames[tree->nodes[node].frame];
+	for (size_t i = 0; i < count; i++) {
+		const struct profile_frame *frame = frames[i];
 		bool code = frame->kind == PROFILE_FRAME_USER ||
 			    frame->kind == PROFILE_FRAME_KERNEL;
 
@@ -111,7 +113,7 @@ void terminal_stack(FILE *out, const struct profile_tree *tree, uint32_t node)
 	leaf = runs.n && runs.v[0].frame->kind == PROFILE_FRAME_STATE;
 	for (groups = runs.n; groups && runs.v[groups - 1].frame->kind == PROFILE_FRAME_GROUP;)
 		fprintf(out, "  %s", runs.v[--groups].frame->name);
-	fprintf(out, "%s%s\n", leaf ? "  " : "", leaf ? runs.v[0].frame->name : "");
+	fprintf(out, "%s%s%s\n", leaf ? "  " : "", leaf ? runs.v[0].frame->name : "", remark);
 
 	if (waker == SIZE_MAX) {
 		put_frames(&par, runs.v + leaf, groups - leaf);
@@ -125,18 +127,39 @@ void terminal_stack(FILE *out, const struct profile_tree *tree, uint32_t node)
 	array_free(&runs);
 }
 
+void terminal_stack(FILE *out, const struct profile_tree *tree, uint32_t node)
+{
+	ARRAY(const struct profile_frame *) frames = { 0 };
+
+	for (; node; node = tree->nodes[node].parent)
+		array_add(&frames, &tree->frames[tree->nodes[node].frame]);
+	terminal_frames(out, frames.v, frames.n, "");
+	array_free(&frames);
+}
+
+void terminal_paragraph(FILE *out, size_t column, size_t indent, const char *text)
+{
+	char *copy = xstrdup(text), *rest = copy, *word;
+	struct paragraph par = { out, indent, column };
+
+	while ((word = strsep(&rest, " ")))
+		put_word(&par, word);
+	fputc('\n', out);
+	free(copy);
+}
+
 void terminal_notes(FILE *out, const struct profile *p, const char *label)
 {
 	for (size_t i = 0; i < p->nr_notes; i++) {
-		char *text = xstrdup(p->notes[i].text), *rest = text, *word;
-		struct paragraph par = { out, 2, 0 };
-
-		par.column = fprintf(out, "%s%s%s%s:", i ? "" : "\n",
+		int column = fprintf(out, "%s%s%s%s:", i ? "" : "\n",
 				     p->notes[i].warning ? "Warning" : "Note", label ? ", " : "",
 				     label ?: "");
-		while ((word = strsep(&rest, " ")))
-			put_word(&par, word);
-		fputc('\n', out);
-		free(text);
+
+		terminal_paragraph(out, column, 2, p->notes[i].text);
 	}
+}
+
+void terminal_time(FILE *out, uint64_t ns)
+{
+	fprintf(out, " %10s", ns ? TEXT_TIME(ns) : "-");
 }

@@ -129,7 +129,7 @@ profctl()
 {
 	if [[ " $* " == *" "@(--help|--version|--list-*)" "* || ${1-help} == @(help|version) ]]; then
 		real "$PROFCTL" "${@:---help}"
-	elif [[ $1 == @(report|diff) ]]; then
+	elif [[ $1 == @(report|why|diff) ]]; then
 		run_report "$@"
 	else
 		run_up_to_the_module "$@"

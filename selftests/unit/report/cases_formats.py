@@ -56,8 +56,9 @@ def json_threads_and_text_give_the_true_totals():
     equal(sum(thread["wall_ns"] for thread in got["threads"]), modes["wall"])
     equal((got["events"][0]["total"], got["offcpu_stacks_ns"]), (modes["cpu"], modes["offcpu"]))
     says(report("--format", "threads"), rf"total {modes['wall'] / 1e9:.3f} {modes['cpu'] / 1e9:.3f} ")
-    says(report(), rf"on CPU, by cpu-clock: {modes['cpu'] / 1e9:.2f} s",
-         rf"3 busy threads: {modes['offcpu'] / 1e9:.2f} s")
+    says(report(), rf"on CPU, by cpu-clock: {modes['cpu'] / 1e9:.2f} s")
+    lists = re.findall(r"^Top stacks off CPU.*: (\S+) s$", report(), re.M)
+    assert abs(sum(map(float, lists)) - modes["offcpu"] / 1e9) <= 0.01, lists
 
 
 @case
@@ -229,7 +230,7 @@ def cgroup_paths_become_labels():
 @case
 def the_extension_implies_the_format():
     shop().save()
-    for path, start in [("a.JSON", b'{"dur'), ("a.svg", b"<?xml"), ("a.html", b"<!"), ("a", b"Where"),
+    for path, start in [("a.JSON", b'{"dur'), ("a.svg", b"<?xml"), ("a.html", b"<!"), ("a", b"1.00 s of"),
                         ("a.collapsed", b"a-very"), ("a.firefox.json", b'{"meta')]:
         equal(report("-o", path), "")
         equal(pathlib.Path(path).read_bytes()[:len(start)], start)

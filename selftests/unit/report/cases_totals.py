@@ -101,9 +101,9 @@ def captures_side_by_side_share_their_duration():
 
 
 @case
-def the_text_report_opens_with_cgroups():
+def the_text_report_has_each_cgroup():
     text = report(shop().save())
-    says(text, r"^Where the time went, in 1.00 s threads running runnable throttled sleep io ",
+    says(text, r"Time by cgroup and state, in 1.00 s threads running runnable throttled sleep io ",
          r" 1 100 ms 900 ms 850 ms - - - - /webby ", r" 2 500 ms 100 ms - 1.40 s - - - /web ",
          r"stacks on CPU, by cpu-clock: 1.00 s 40.0% 400 ms nginx hash < start 30.0% ",
          r"100.0% of user stacks are whole")
@@ -125,12 +125,12 @@ def sleepers_do_not_drown_busy_threads():
         task = r.task("idle", tid)
         r.wait(task, f"main rest{tid}", 0, 999.9 + tid % 2 / 10, 1000)
         r.thread(task, sleep=999.9 + tid % 2 / 10, runnable=0.1 - tid % 2 / 10)
-    sections = re.split(r"\nTop stacks off CPU, of ", report(r.save()))[1:]
+    sections = re.split(r"\nTop stacks off CPU, ", report(r.save()))[1:]
     equal([section.split(":")[0] for section in sections],
-          ["3 busy threads", "30 mostly idle threads", "31 threads that never ran"])
-    says(sections[0], r"600 ms nginx \[io\] k_schedule < sync < start")
-    equal((sections[0].count("rest"), sections[1].count("rest")), (0, 5))
-    equal(report("--limit", "0", "--state", "sleep").count("rest"), 60)
+          ["in the middle of work", "waiting for work"])
+    says(sections[0], r"600 ms nginx \[io\] storage, once k_schedule < sync < start")
+    equal([len(re.findall(r"\[sleep\].*\s+rest", section)) for section in sections], [0, 4])
+    equal(report("--limit", "0", "--state", "sleep").split("Top stacks")[1].count("rest"), 60)
 
 
 @case

@@ -207,7 +207,7 @@ def wakers_come_early_late_or_never():
     })
     equal(folded_ms("--state", "sleep", "--no-wakers"), {"waiter;main;get;[sleep]": 60})
     equal(list(threads_ms()), ["waiter"])
-    says(report(), r"10 ms waiter \[sleep\] get < main woken by other: k_wake < post < main ",
+    says(report(), r"10 ms waiter \[sleep\] other, once get < main woken by other: k_wake < post < main ",
          r"woken by \[interrupt\]: k_wake < k_irq ")
     report("-o", "a.pprof")
     says(pprof("-traces", "-sample_index=off_cpu", "a.pprof"),
