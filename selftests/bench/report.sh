@@ -2,7 +2,7 @@
 # SPDX-License-Identifier: GPL-2.0-only
 #
 # Runs on the host: time and memory from a recording to folded stacks, beside "perf script";
-# and the CPU time of the other formats beside folded's.
+# the CPU time of the other formats beside folded's; and the time for findings and "why".
 # Prints "name value unit goal" lines.
 
 set -euo pipefail
@@ -60,9 +60,32 @@ formats()
 		END { row("folded"); row("pprof", "<=2"); row("html", "<=2"); row("firefox", "-") }'
 }
 
+# explain NAME OPTION...: a command's time on the two recordings. n log n grows 4.4 times.
+explain()
+{
+	local small large
+
+	small=$(measure "$profctl" "${@:2}" "$scratch/contention1")
+	large=$(measure "$profctl" "${@:2}" "$scratch/contention4")
+	echo "$1_1M_time ${small% *} s <2"
+	echo "$1_1M_memory ${small#* } MB -"
+	echo "$1_4M_time_growth $(ratio "${large% *}" "${small% *}") times <=4.4"
+}
+
+for millions in 1 4; do
+	python3 -B selftests/bench/contention.py ${millions}000000 "$scratch/contention$millions"
+done
+explain findings report
+explain why why
+explain why_filtered why --tid 103
+explain critical_path why --critical-path
+rm "$scratch"/contention*
+
 million=$(fold 1000000)
 echo "report_1M_time ${million% *} s <1"
 echo "report_1M_memory ${million#* } MB <200"
+text=$(measure "$profctl" report "$scratch/kprof.data")
+echo "findings_1M_100k_stacks_time ${text% *} s <2"
 for stacks in 100000 1000000; do
 	larger=$(fold 10000000 $stacks)
 	name=report_10M_$((stacks / 1000))k_stacks
