@@ -34,14 +34,6 @@ static const char *mode_at(size_t index)
 	return index <= PROFILE_MODE_WALL ? profile_mode_name(index) : NULL;
 }
 
-static const char *by_at(size_t index)
-{
-	for_each_dimension(d)
-		if (d->uses & PROFILE_USE_BY && !index--)
-			return d->name;
-	return index ? NULL : "none";
-}
-
 static void set_format(void *to, const struct option_row *row, const char *text)
 {
 	struct request *req = to;
@@ -79,7 +71,7 @@ static void add_by(void *to, const struct option_row *row, const char *text)
 	struct request *req = to;
 
 	req->by_given = true;
-	profile_view_group(&req->view, text);
+	profile_view_group(&req->view, row->name, text);
 }
 
 static void add_debug_dir(void *to, const struct option_row *row, const char *dir)
@@ -201,7 +193,7 @@ static const struct option_row view_options[] = {
 	{ "--mode", 0, "MODE", "%s; a format that can show only one shows cpu by default",
 	  .set = set_mode, .word_at = mode_at },
 	{ "--by", 0, "LIST", "group stacks under root frames for %s (process)", .set = add_by,
-	  .word_at = by_at, .list = true },
+	  .word_at = profile_group_name_at, .list = true },
 	{ "--lines", 0, NULL, "name source files and lines",
 	  OPTION_TRUE(struct request, view.lines) },
 	{ "--wakers", 0, NULL, "show who ended each wait, where that was recorded (the default)",
@@ -286,7 +278,7 @@ void request_parse(struct request *req, int argc, char **argv, const struct usag
 
 	req->options.limit = req->options.limit ?: SIZE_MAX;
 	if (!req->by_given)
-		profile_view_group(&req->view, "process");
+		profile_view_group(&req->view, "--by", "process");
 	if (req->debug_dirs.n > 1)
 		req->view.debug_dirs = req->debug_dirs.v;
 	if (!req->format && req->output)

@@ -17,26 +17,31 @@ static __noreturn void die_choices(const char *option, const char *const *words,
 	die_usage("--%s takes %s, not '%s'", option, list, item);
 }
 
-static void add_group(struct profile_view *view, const struct profile_dimension *unused, char *item)
+const char *profile_group_name_at(size_t index)
+{
+	for_each_dimension(d)
+		if (d->uses & PROFILE_USE_BY && !index--)
+			return d->name;
+	return index ? NULL : "none";
+}
+
+static void add_group(struct profile_view *view, const struct profile_dimension *list, char *item)
 {
 	const char *names[PROFILE_MAX_DIMENSIONS + 1] = { 0 };
-	size_t count = 0;
 
 	for (unsigned int i = 0; i < view->nr_by; i++)
 		if (!strcasecmp(item, view->by[i]->name))
 			return;
 	for_each_dimension(d) {
-		if (!(d->uses & PROFILE_USE_BY))
-			continue;
-		if (!strcasecmp(item, d->name)) {
+		if (d->uses & PROFILE_USE_BY && !strcasecmp(item, d->name)) {
 			view->by[view->nr_by++] = d;
 			return;
 		}
-		names[count++] = d->name;
 	}
-	names[count] = "none";
+	for (size_t i = 0; i < PROFILE_MAX_DIMENSIONS; i++)
+		names[i] = profile_group_name_at(i);
 	if (strcasecmp(item, "none"))
-		die_choices("by", names, item);
+		die_choices(list->filter.option, names, item);
 }
 
 /* A word may be pasted from a report, with its brackets. */
@@ -100,12 +105,14 @@ static void add_list(struct profile_view *view, const struct profile_dimension *
 	free(copy);
 	/* An unset shell variable must not widen the view. */
 	if (empty)
-		die_usage("--%s needs a value", d ? d->filter.option : "by");
+		die_usage("--%s needs a value", d->filter.option);
 }
 
-void profile_view_group(struct profile_view *view, const char *text)
+void profile_view_group(struct profile_view *view, const char *option, const char *text)
 {
-	add_list(view, NULL, text, add_group);
+	struct profile_dimension list = { .filter.option = option + strlen("--") };
+
+	add_list(view, &list, text, add_group);
 }
 
 void profile_view_filter(struct profile_view *view, const struct profile_dimension *d,

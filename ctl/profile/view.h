@@ -77,8 +77,11 @@ struct profile_view {
 	bool clock; /* from and to are CLOCK_REALTIME instead */
 };
 
+/* The words that --by takes, then NULL. */
+const char *profile_group_name_at(size_t index);
+
 /* These take an option's argument. A bad one is a usage error. */
-void profile_view_group(struct profile_view *view, const char *text); /* --by */
+void profile_view_group(struct profile_view *view, const char *option, const char *text);
 void profile_view_filter(struct profile_view *view, const struct profile_dimension *d,
 			 const char *text);
 /* Frees the filters and the patterns. */

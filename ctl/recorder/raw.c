@@ -3,10 +3,8 @@
 #include "util/alloc.h"
 
 static const __u16 description_types[] = {
-	KPROF_RECORD_CGROUP,
-	KPROF_RECORD_TASK,
-	KPROF_RECORD_FILE,
-	KPROF_RECORD_MAPS,
+	KPROF_RECORD_CGROUP, KPROF_RECORD_COMMAND, KPROF_RECORD_RESOURCE,
+	KPROF_RECORD_TASK,   KPROF_RECORD_FILE,	   KPROF_RECORD_MAPS,
 };
 
 /* Every description has its ID at the same offset as a FORGET record. */

@@ -94,15 +94,18 @@ static int emit_profile(struct conversion *c)
 	return 0;
 }
 
-int convert_window(int fd, convert_sink sink, void *ctx, struct kprof_error *err)
+int convert_window(int fd, const struct profile_view *grouping, convert_sink sink, void *ctx,
+		   struct kprof_error *err)
 {
-	struct profile_view view = { .by = { profile_dimension_named("process") },
-				     .nr_by = 1,
-				     .uses = PROFILE_USE_PUSH | PROFILE_USE_PUSH_WAITS };
-	struct profile *p = profile_new(&view);
-	struct conversion c = { .profile = p, .sink = sink, .ctx = ctx };
+	struct conversion c = { .sink = sink, .ctx = ctx };
+	struct profile_view view = *grouping;
+	struct profile *p;
 	int ret = -1;
 
+	view.uses = PROFILE_USE_PUSH | PROFILE_USE_PUSH_WAITS;
+	profile_view_group(&view, "--push-by", "process");
+	p = profile_new(&view);
+	c.profile = p;
 	lseek(fd, 0, SEEK_SET);
 	if (profile_load_window(p, fd, "a window", err) || profile_finish(p, err))
 		goto out;

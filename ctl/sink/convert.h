@@ -9,7 +9,11 @@
 /* The request lasts only for the call. */
 typedef void (*convert_sink)(void *ctx, const struct server_request *request);
 
-/* Reads the recording in fd from its start. An idle window makes no request. Returns 0 or -1. */
-int convert_window(int fd, convert_sink sink, void *ctx, struct kprof_error *err);
+/*
+ * Reads the recording in fd from its start. An idle window makes no request. Returns 0 or -1.
+ * grouping gives the root frames, which always include the process.
+ */
+int convert_window(int fd, const struct profile_view *grouping, convert_sink sink, void *ctx,
+		   struct kprof_error *err);
 
 #endif /* SINK_CONVERT_H */

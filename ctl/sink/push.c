@@ -185,7 +185,7 @@ static void *run_converter(void *arg)
 		window = windows_take(push);
 		pthread_mutex_unlock(&push->lock);
 
-		ret = convert_window(window->fd, spool_add, window, &err);
+		ret = convert_window(window->fd, &push->opts.view, spool_add, window, &err);
 		close(window->fd);
 
 		pthread_mutex_lock(&push->lock);

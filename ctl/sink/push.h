@@ -6,8 +6,7 @@
 #ifndef SINK_PUSH_H
 #define SINK_PUSH_H
 
-#include <stddef.h>
-#include <stdint.h>
+#include "profile/view.h"
 
 /* A window's length where neither --push-interval nor --switch-output sets it. */
 #define PUSH_DEFAULT_INTERVAL_NS 15000000000ULL
@@ -23,6 +22,7 @@ struct push_options {
 	const char *tenant; /* --push-tenant ID */
 	const char *ca_file; /* --push-ca-file FILE */
 	uint64_t spool_bytes; /* --push-spool SIZE */
+	struct profile_view view; /* only its by[], from --push-by */
 };
 
 struct push;

@@ -71,6 +71,12 @@ static void add_label(void *to, const struct option_row *row, const char *text)
 	push->labels[push->nr_labels++] = text;
 }
 
+static void add_push_by(void *to, const struct option_row *row, const char *text)
+{
+	profile_view_group(to, row->name, "process");
+	profile_view_group(to, row->name, text);
+}
+
 const struct option_row duration_options[] = {
 	{ "--duration", 'd', "TIME", "seconds, or with a unit: 250ms, 2m",
 	  OPTION_TIME(struct reading, duration_ns, NSEC_PER_SEC, NSEC_PER_MSEC, MAX_TIME_NS) },
@@ -109,6 +115,11 @@ const struct option_row reader_push_options[] = {
 	  OPTION_STRING(struct reading, push.url) },
 	{ "--label", 0, "K=V", "a label for what is sent; repeatable",
 	  OPTION_FIELD(struct reading, push, add_label) },
+	{ "--push-by", 0, "LIST",
+	  "more root frames for what is sent, as with report --by; command and object send "
+	  "command lines, paths and peers",
+	  OPTION_FIELD(struct reading, push.view, add_push_by), .word_at = profile_group_name_at,
+	  .list = true },
 	{ "--push-interval", 0, "TIME", "the time that each profile covers (15s)",
 	  OPTION_TIME(struct reading, push_interval_ns, NSEC_PER_SEC, MIN_WINDOW_NS,
 		      1800 * NSEC_PER_SEC) },

@@ -142,7 +142,8 @@ def a_window_arrives_whole_and_labelled():
         equal(request.time_ms, window.start // 10**6)
 
     tags = pprof(server.stored, "wall", "-tags")
-    equal(set(re.findall(r"^ *(\w+): Total", tags, re.M)), {"cgroup", "container_id", "unit", "state"})
+    equal(set(re.findall(r"^ *(\w+): Total", tags, re.M)),
+          {"cgroup", "container_id", "unit", "state", "cause"})
     assert "postgresql.service" in tags and ": 3f9c1be2a7d0" in tags, tags
     equal(total(server.stored, "wall", "-tagfocus=state=running"), window.cpu)
 

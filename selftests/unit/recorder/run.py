@@ -8,6 +8,7 @@ import sys
 import tempfile
 import traceback
 
+import cases_facts  # noqa: F401
 import cases_trouble  # noqa: F401
 import cases_windows  # noqa: F401
 import stage
