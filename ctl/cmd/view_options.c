@@ -222,6 +222,12 @@ static const struct option_row sample_filters[] = {
 	{ 0 },
 };
 
+/* Those that scripts may use, and that a later option made ambiguous. */
+static const struct option_row abbreviations[] = {
+	{ "--m", 0, "MODE", "", .set = set_mode, .word_at = mode_at },
+	{ 0 },
+};
+
 static void add_filter(void *view, const struct option_row *row, const char *text)
 {
 	for_each_dimension(d)
@@ -267,6 +273,7 @@ void request_parse(struct request *req, int argc, char **argv, const struct usag
 		  .title =
 			  "Filters (all must hold; for any of several values, repeat one or give a list)" },
 		{ sample_filters, .to = req },
+		{ abbreviations, req, .hidden = true },
 		{ 0 },
 	};
 	int first;

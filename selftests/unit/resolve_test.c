@@ -212,25 +212,63 @@ static void sample_kernel(uint64_t addr)
 	FEED(SAMPLE, rec);
 }
 
-static void kernel_names_need_the_same_boot(void **state)
+/* An address just within the function, or 0. */
+static uint64_t kernel_address(const char *function)
 {
-	FILE *kallsyms = popen("grep -w 'T schedule' /proc/kallsyms", "r");
-	struct kprof_header header = { 0 };
+	char *command = xasprintf("grep -i ' t %s$' /proc/kallsyms", function);
+	FILE *kallsyms = popen(command, "r");
 	unsigned long long addr = 0;
 	bool readable = fscanf(kallsyms, "%llx", &addr) == 1 && addr;
 
 	pclose(kallsyms);
-	sample_kernel(addr + 1);
-	expect("ofxsh");
+	free(command);
+	return readable ? addr + 1 : 0;
+}
+
+static void begin_this_boot(bool readable)
+{
+	struct kprof_header header = { 0 };
+
 	if (!readable) {
 		print_message("/proc/kallsyms gives this user no addresses\n");
 		skip();
 	}
 	file_read(header.boot_id, sizeof(header.boot_id), "/proc/sys/kernel/random/boot_id");
 	FEED(HEADER, header);
-	sample_kernel(addr + 1);
+}
+
+static void kernel_names_need_the_same_boot(void **state)
+{
+	uint64_t addr = kernel_address("schedule");
+
+	sample_kernel(addr ?: 1);
+	expect("ofxsh");
+	begin_this_boot(addr);
+	sample_kernel(addr);
 	expect("Hofnsh");
 	assert_string_equal(last_name, "schedule");
+}
+
+static void an_interrupt_is_one_frame_whatever_it_interrupted(void **state)
+{
+	struct {
+		struct kprof_waker waker;
+		uint64_t frames[4];
+	} rec = {
+		.waker.trace = { .data_offset = sizeof(rec.waker),
+				 .stack_flags = KPROF_STACK_IN_IRQ,
+				 .nr_kernel = 4 },
+		.frames = { kernel_address("try_to_wake_up"), kernel_address("hrtimer_wakeup"),
+			    kernel_address("__hrtimer_run_queues"), kernel_address("schedule") },
+	};
+
+	begin_this_boot(rec.frames[0] && rec.frames[1] && rec.frames[2]);
+	FEED(WAKER, rec);
+	expect("Hofnsw");
+	assert_string_equal(last_name, "hrtimer_wakeup");
+	rec.frames[3] = kernel_address("vfs_read");
+	FEED(WAKER, rec);
+	expect("w");
 }
 
 /* With no build ID to tell, the names of the new contents would pass for the old. */
@@ -336,6 +374,7 @@ int main(void)
 		TEST(each_output_is_whole_by_itself),
 		TEST(what_is_missing_is_marked),
 		TEST(kernel_names_need_the_same_boot),
+		TEST(an_interrupt_is_one_frame_whatever_it_interrupted),
 		TEST(a_file_that_is_written_over_gives_no_more_names),
 		TEST(a_forgotten_mapping_names_nothing),
 		TEST(the_sinks_error_comes_back),
