@@ -3,6 +3,7 @@
  * The page: the sources in html/, around one JSON object that html/data.js unpacks. Its long tables
  * are strings of numbers, which are smaller and faster to read than JSON arrays.
  */
+#include "explain/work.h"
 #include "output/html_pack.h"
 
 #define DATA_MARK "@DATA@"
@@ -45,40 +46,6 @@ static void pack_frames(struct packer *k)
 		packer_number(k, string_id(k, k->p->frames[i].name));
 		packer_number(k, k->p->frames[i].kind);
 	}
-	packer_end_table(k);
-}
-
-/*
- * Renumbers the paths depth first. A path then needs only its depth and its last frame, and the
- * stacks below a frame lie side by side in the page's memory.
- */
-static void pack_paths(struct packer *k)
-{
-	const struct profile_path *paths = k->p->paths;
-	size_t count = k->p->nr_paths;
-	uint32_t *below = xcalloc(count, sizeof(*below)), *placed = xcalloc(count, sizeof(*placed));
-	struct {
-		uint32_t depth, frame;
-	} *ordered = xcalloc(count, sizeof(*ordered));
-
-	packer_begin_table(k, "paths");
-	for (size_t i = count - 1; i; i--)
-		below[paths[i].parent] += 1 + below[i];
-	for (size_t i = 1; i < count; i++) {
-		uint32_t parent = paths[i].parent, id = k->path_ids[parent] + 1 + placed[parent];
-
-		placed[parent] += 1 + below[i];
-		k->path_ids[i] = id;
-		ordered[id].depth = ordered[k->path_ids[parent]].depth + 1;
-		ordered[id].frame = paths[i].frame;
-	}
-	for (size_t id = 1; id < count; id++) {
-		packer_number(k, ordered[id].depth);
-		packer_number(k, ordered[id].frame);
-	}
-	free(ordered);
-	free(placed);
-	free(below);
 	packer_end_table(k);
 }
 
@@ -180,20 +147,14 @@ static int put_members(FILE *out, json_t *object)
 	return ret;
 }
 
-static int pack_profile(FILE *out, const struct profile *p)
+static int pack_profile(FILE *out, struct code_tree *code, const bool *idle)
 {
-	struct packer k = {
-		.out = out,
-		.p = p,
-		.strings = json_array(),
-		.path_ids = xcalloc(p->nr_paths, sizeof(*k.path_ids)),
-	};
-	json_t *object = describe(p);
+	struct packer k = { out, code->p, json_array(), .code = code, .idle = idle };
+	json_t *object = describe(k.p);
 	int ret;
 
 	fputc('{', out);
 	pack_frames(&k);
-	pack_paths(&k);
 	pack_tasks(&k);
 	pack_threads(&k);
 	packer_add_cells(&k, object);
@@ -201,7 +162,18 @@ static int pack_profile(FILE *out, const struct profile *p)
 	ret = put_members(out, object);
 	fputc('}', out);
 	map_free(&k.string_ids);
-	free(k.path_ids);
+	return ret;
+}
+
+/* A diff keeps no single waits, so it has nothing to explain. */
+static int pack_side(FILE *out, const struct profile *p)
+{
+	struct code_tree code = { .p = p };
+	bool *idle = work_find_idle(&code);
+	int ret = pack_profile(out, &code, idle);
+
+	free(idle);
+	code_tree_free(&code);
 	return ret;
 }
 
@@ -238,8 +210,9 @@ static json_t *describe_dimensions(const struct profile *p)
 	return list;
 }
 
-/* before may be NULL. */
-static int write_page(FILE *out, const struct profile *before, const struct profile *p)
+/* Writes all that precedes the profiles. before may be NULL, and so may explained. */
+static int begin_page(FILE *out, const struct profile *before, const struct profile *p,
+		      json_t *explained)
 {
 	const char *text = (const char *)page, *mark = strstr(text, DATA_MARK);
 	json_t *modes = json_array(), *by = json_array(), *data;
@@ -254,27 +227,39 @@ static int write_page(FILE *out, const struct profile *before, const struct prof
 			 profile_mode_name(p->mode), "by", by, "dimensions", describe_dimensions(p),
 			 "event", p->event == PROFILE_NONE ? "" : p->events[p->event].name, "time",
 			 profile_is_time(p, PROFILE_MODE_CPU));
+	json_object_set_new(data, "explained", explained ?: json_null());
 
 	fwrite(text, 1, mark - text, out);
 	fputc('{', out);
 	ret = put_members(out, data);
 	fputs(",\"profiles\":[", out);
-	if (before) {
-		ret |= pack_profile(out, before);
-		fputc(',', out);
-	}
-	ret |= pack_profile(out, p);
-	fprintf(out, "]}%s", mark + strlen(DATA_MARK));
 	return ret;
+}
+
+static void end_page(FILE *out)
+{
+	fprintf(out, "]}%s", strstr((const char *)page, DATA_MARK) + strlen(DATA_MARK));
 }
 
 int output_html(FILE *out, const struct profile *p, const struct output_options *opts)
 {
-	return write_page(out, NULL, p);
+	struct explainer *e = explainer_new(p);
+	int ret = begin_page(out, NULL, p, page_explain(e));
+
+	ret |= pack_profile(out, &e->code, e->idle);
+	end_page(out);
+	explainer_free(e);
+	return ret;
 }
 
 int output_html_diff(FILE *out, const struct profile *before, const struct profile *after,
 		     const struct output_options *opts)
 {
-	return write_page(out, before, after);
+	int ret = begin_page(out, before, after, NULL);
+
+	ret |= pack_side(out, before);
+	fputc(',', out);
+	ret |= pack_side(out, after);
+	end_page(out);
+	return ret;
 }

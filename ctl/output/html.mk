@@ -3,9 +3,10 @@
 # Joins the page's sources into the bytes of a C array. The scripts become one module, each after
 # those that it imports: so an import takes one line, and no two files may declare one name.
 
-HTML_STYLES := $(addprefix output/html/,theme.css layout.css)
-HTML_SCRIPTS := $(patsubst %,output/html/%.js,dom format data view query tree paint flame strip \
-	table threads functions summary controls main)
+HTML_STYLES := $(addprefix output/html/,theme.css layout.css explained.css)
+HTML_SCRIPTS := $(patsubst %,output/html/%.js,dom format data explained view links query tree \
+	paint flame strip table threads functions causes findings chain lanes graph badges summary \
+	controls main)
 
 GENERATED += $(O)/page.inc
 

@@ -5,6 +5,7 @@
  * Time is divided into the buckets of the timeline.
  */
 #include "output/html_pack.h"
+#include "output/html_thin.h"
 #include "profile/groups.h"
 #include "profile/order.h"
 
@@ -23,7 +24,7 @@
 #define CELL_STEP   4 /* times the distance from the last cell's path */
 
 struct place {
-	uint32_t task, state, group;
+	uint32_t task, state, idle, group;
 
 	uint32_t row; /* one that is there */
 	size_t latest; /* its last cell + 1, counted over all paths */
@@ -44,13 +45,16 @@ struct cell_list {
 
 /* Where a row's cells go. */
 struct row_target {
-	uint32_t path, place; /* the place is PROFILE_NONE if no mode shows the row */
+	uint32_t path, place;
 };
 
 struct cell_maker {
 	struct packer *k;
 	const struct profile *p;
-	struct row_target *targets;
+	uint32_t *place_of_row; /* PROFILE_NONE if no mode shows the row */
+	uint32_t *path_ids; /* in the page */
+	const struct profile_moment *moments; /* the profile's, or those that stand for them */
+	size_t nr_moments;
 	uint64_t start, step; /* of the first bucket, and of each */
 	uint32_t buckets;
 
@@ -65,7 +69,7 @@ struct cell_maker {
 	TABLE(struct place) places;
 };
 
-static void find_targets(struct cell_maker *m)
+static void find_places(struct cell_maker *m)
 {
 	struct profile_groups groups = { 0 };
 	const struct profile *p = m->p;
@@ -77,21 +81,19 @@ static void find_targets(struct cell_maker *m)
 	for (enum profile_mode mode = PROFILE_MODE_CPU; mode <= PROFILE_MODE_WALL; mode++)
 		modes[mode] = profile_has_mode(p, mode);
 
-	for (size_t i = 0; i < p->nr_rows; i++)
-		m->targets[i] = (struct row_target){ m->k->path_ids[p->rows[i].path],
-						     PROFILE_NONE };
 	for (size_t i = 0; i < p->nr_rows; i++) {
 		const struct profile_row *row = &p->rows[i];
-		struct place place = { row->task, row->state, .row = i };
+		struct place place = { row->task, row->state, m->k->idle[i], .row = i };
 		bool shown = false;
 
 		for (enum profile_mode mode = PROFILE_MODE_CPU; mode <= PROFILE_MODE_WALL; mode++)
 			shown = shown || (modes[mode] && profile_weight(p, row, mode));
+		m->place_of_row[i] = PROFILE_NONE;
 		if (!shown)
 			continue;
 		place.group = profile_group_of(&groups, p, row);
-		m->targets[i].place = table_add_keyed(&m->places, place,
-						      offsetof(struct place, row));
+		m->place_of_row[i] = table_add_keyed(&m->places, place,
+						     offsetof(struct place, row));
 	}
 	profile_groups_free(&groups);
 }
@@ -104,9 +106,37 @@ static void pack_places(struct cell_maker *m)
 
 		packer_number(m->k, at->task);
 		packer_number(m->k, at->state);
+		packer_number(m->k, at->idle);
 		packer_values(m->k, &subject, false);
 	}
 	packer_end_table(m->k);
+}
+
+static void thin(struct cell_maker *m, struct thin_moments *kept)
+{
+	enum thin_kind *kinds = xcalloc(m->places.n, sizeof(*kinds));
+
+	for (size_t i = 0; i < m->places.n; i++)
+		if (m->places.v[i].state != KPROF_STATE_RUNNING)
+			kinds[i] = m->places.v[i].idle ? THIN_IDLE : THIN_WORKING;
+	thin_moments(m->p, m->place_of_row, kinds, m->places.n, kept);
+	m->moments = kept->v;
+	m->nr_moments = kept->n;
+	free(kinds);
+}
+
+static void pack_paths(struct cell_maker *m)
+{
+	uint32_t *row_of_path = xcalloc(m->p->nr_paths, sizeof(*row_of_path));
+
+	for (size_t i = 0; i < (m->buckets ? m->nr_moments : m->p->nr_rows); i++) {
+		uint32_t row = m->buckets ? m->moments[i].row : i;
+
+		if (m->place_of_row[row] != PROFILE_NONE)
+			row_of_path[m->p->rows[row].path] = row + 1;
+	}
+	m->path_ids = packer_add_paths(m->k, row_of_path);
+	free(row_of_path);
 }
 
 /* A round length, so that a range can be given to --time, and long enough for two samples. */
@@ -190,17 +220,17 @@ static void add_moment(struct cell_maker *m, struct row_target target,
 	add_cell(m, target, moment->weight - head - body, last, 1);
 }
 
+static struct row_target target_of(const struct cell_maker *m, uint32_t row)
+{
+	return (struct row_target){ m->path_ids[m->p->rows[row].path], m->place_of_row[row] };
+}
+
 static void make_cells(struct cell_maker *m)
 {
-	const struct profile *p = m->p;
-
-	for (size_t i = 0; i < p->nr_rows && !m->buckets; i++)
-		add_cell(m, m->targets[i], p->rows[i].weight, 0, 1);
-	for (size_t i = 0; i < p->nr_moments && m->buckets; i++) {
-		if (i + ORDER_LOOKAHEAD < p->nr_moments)
-			__builtin_prefetch(&m->targets[p->moments[i + ORDER_LOOKAHEAD].row]);
-		add_moment(m, m->targets[p->moments[i].row], &p->moments[i]);
-	}
+	for (size_t i = 0; i < m->p->nr_rows && !m->buckets; i++)
+		add_cell(m, target_of(m, i), m->p->rows[i].weight, 0, 1);
+	for (size_t i = 0; i < m->nr_moments && m->buckets; i++)
+		add_moment(m, target_of(m, m->moments[i].row), &m->moments[i]);
 }
 
 /* Samples come roughly in time order, so a cell need only be compared with its place's last. */
@@ -282,14 +312,27 @@ static void pack_cells(struct cell_maker *m)
 
 void packer_add_cells(struct packer *k, json_t *object)
 {
-	struct cell_maker m = { k, k->p, .targets = xcalloc(k->p->nr_rows, sizeof(*m.targets)) };
+	struct cell_maker m = {
+		.k = k,
+		.p = k->p,
+		.place_of_row = xcalloc(k->p->nr_rows, sizeof(*m.place_of_row)),
+		.moments = k->p->moments,
+		.nr_moments = k->p->nr_moments,
+	};
+	struct thin_moments kept = { 0 };
 
-	find_targets(&m);
+	find_places(&m);
 	json_object_set_new(object, "timeline", divide_time(&m));
+	if (m.nr_moments > THIN_ABOVE)
+		thin(&m, &kept);
 	pack_places(&m);
+	pack_paths(&m);
 	pack_cells(&m);
 	json_object_set_new(object, "cellCount", json_integer(m.nr_written));
-	free(m.targets);
+	json_object_set_new(object, "kept", json_integer(kept.n));
+	array_free(&kept);
+	free(m.place_of_row);
+	free(m.path_ids);
 	table_free(&m.places);
 	array_free(&m.cells);
 }

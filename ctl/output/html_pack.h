@@ -5,6 +5,7 @@
 
 #include <jansson.h>
 
+#include "explain/explain.h"
 #include "output/output.h"
 #include "util/map.h"
 
@@ -13,7 +14,8 @@ struct packer {
 	const struct profile *p;
 	json_t *strings;
 	struct map string_ids; /* by address, + 1 */
-	uint32_t *path_ids; /* in the page */
+	struct code_tree *code;
+	const bool *idle; /* for each row, whether the thread was waiting for work */
 };
 
 /* A table is a member of the profile's object, and its value is a string of numbers. */
@@ -47,7 +49,19 @@ static inline bool page_has_dimension(const struct profile *p, const struct prof
 	return d->uses & PROFILE_USE_PAGE && !(d->keep & ~p->keep);
 }
 
-/* Writes the tables "places" and "cells", and adds "timeline" and "cellCount" to the object. */
+/*
+ * Writes the table "paths", of those that have a row (its index + 1) and their parents. Returns the
+ * number that each has in the page, for the caller to free.
+ */
+uint32_t *packer_add_paths(struct packer *k, const uint32_t *row_of_path);
+
+/* Writes the tables "places", "paths" and "cells", and describes them in the object. */
 void packer_add_cells(struct packer *k, json_t *object);
+
+/* What html/explained.js reads, and the part of it that says who waited for whom. */
+json_t *page_explain(struct explainer *e);
+json_t *page_graph(struct explainer *e);
+/* Frees the text. */
+json_t *page_words(char *text);
 
 #endif /* OUTPUT_HTML_PACK_H */

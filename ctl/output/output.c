@@ -30,7 +30,7 @@ static const struct output_format formats[] = {
 	  { ".html", ".htm" },
 	  output_html,
 	  output_html_diff,
-	  .keep = PROFILE_KEEP_TIMELINE,
+	  .keep = EXPLAIN_KEEP,
 	  .uses = PROFILE_USE_PAGE },
 	{ "svg", { ".svg" }, output_svg, output_svg_diff, .roots_only = true },
 	{ "pprof",

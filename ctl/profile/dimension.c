@@ -263,8 +263,10 @@ const struct profile_dimension profile_dimensions[] = {
 		      "cpu, quota, wakeup, lock, event, poll, socket, pipe, storage, memory, child, "
 		      "timer, stopped, other or running",
 		      profile_cause_names, .parse = cause_parse } },
-	{ "object", object_value, PROFILE_SCOPE_ROW, BY | LABEL, .keep = PROFILE_KEEP_OBJECT },
-	{ "culprit", culprit_value, PROFILE_SCOPE_ROW, BY | LABEL, .keep = PROFILE_KEEP_CULPRIT },
+	{ "object", object_value, PROFILE_SCOPE_ROW, BY | MENU | LABEL, PROFILE_KEEP_OBJECT,
+	  .menu = "All objects" },
+	{ "culprit", culprit_value, PROFILE_SCOPE_ROW, BY | MENU | LABEL, PROFILE_KEEP_CULPRIT,
+	  .menu = "All culprits" },
 	{ "waker", waker_value, PROFILE_SCOPE_ROW, .uses = LABEL },
 	{ "addr", addr_value, PROFILE_SCOPE_ROW, LABEL, PROFILE_KEEP_ACCESS,
 	  .unit = "address" },

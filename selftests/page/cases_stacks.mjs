@@ -308,8 +308,8 @@ const poolDiff = () => html("diff", described("pool"), described("stirred_pool")
 scene("a diff hides what is idle on both sides, and no more", poolDiff, async (page) => {
 	await page.check("#active");
 	assert.equal(await label(page, "sleeper").count(), 0);
-	await label(page, "helper").hover();
-	assert.match(await text(page, "#detail"), /1.00 s → 1.00 s/);
+	await label(page, "back_off").hover();
+	assert.match(await text(page, "#detail"), /800 ms → 800 ms/);
 });
 
 scene("in a diff's table red means grew, and not kernel", poolDiff, async (page) => {

@@ -51,7 +51,7 @@ export function says(text, ns) {
 export const text = (page, selector) => page.locator(selector).first().textContent();
 export const label = (page, name) => page.locator("#labels").getByText(name, { exact: true }).first();
 export const texts = (page, selector) => page.locator(selector).allTextContents();
-export const press = (page, name) => page.getByRole("button", { name, exact: true }).click();
+export const press = (page, name) => page.locator(".bar").getByRole("button", { name, exact: true }).click();
 
 export async function modeTotal(page, mode) {
 	return Number((await page.getAttribute(`#mode-${mode}`, "title")).replace(/\D/g, ""));

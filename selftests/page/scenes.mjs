@@ -87,6 +87,10 @@ export function extended(body) {
 	}
 }
 
+export function findingsOf(file) {
+	return JSON.parse(run(process.env.PROFCTL, ["report", file, "--format", "json"]).stdout).findings;
+}
+
 /** Each line's frames, and its last count in nanoseconds. */
 export function folded(file, ...args) {
 	return run(process.env.PROFCTL, ["report", file, "--format", "folded", ...args]).stdout.toString()

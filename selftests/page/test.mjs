@@ -3,4 +3,5 @@
 
 import "./harness.mjs";
 import "./cases_stacks.mjs";
+import "./cases_causes.mjs";
 import "./cases_controls.mjs";

@@ -1,14 +1,14 @@
 // SPDX-License-Identifier: GPL-2.0-only
 // The buttons, the filters and the keys. They only change the view, and then follow it.
 
-import { RUNNING, allThreads, compared, isTime, page, places } from "./data.js";
+import { allThreads, compared, isTime, page, places } from "./data.js";
 import { find, findInput, make } from "./dom.js";
 import { amount, growth } from "./format.js";
-import { modeTotal, threadKey } from "./query.js";
+import { hiddenTotal, hideable, modeTotal, threadKey } from "./query.js";
 import { FILTERS, GROUPS, INITIAL, WIDTHS, change, choose, chosen, differences, view } from "./view.js";
 
-/** A longer menu is slow and no help. The table of threads reaches the rest. */
-const MOST_THREADS = 1000;
+/** A longer menu is slow and no help. The tables reach the rest. */
+const MOST_CHOICES = 1000;
 const MODE_TITLES = { cpu: page.time ? "CPU" : page.event, offcpu: "Off-CPU", wall: "Wall" };
 
 /** @typedef {import("./data.js").Dimension} Dimension */
@@ -41,7 +41,7 @@ function filterChoices({ name, ofTask, prefix, choices }) {
 	const distinct = (/** @type {string[]} */ values) => [...new Set(values)].filter(Boolean).sort(compare);
 
 	if (name === "thread") {
-		return [...new Map((compared ? allThreads : allThreads.slice(0, MOST_THREADS)).map(({ values }) =>
+		return [...new Map((compared ? allThreads : allThreads.slice(0, MOST_CHOICES)).map(({ values }) =>
 			[threadKey(values), compared ? values.thread : `${values.thread} ${values.tid}`]))]
 			.sort((x, y) => compare(x[1], y[1]));
 	}
@@ -52,13 +52,14 @@ function filterChoices({ name, ofTask, prefix, choices }) {
 		return distinct(found.flatMap(withAncestors)).map((path) => [path]);
 	if (prefix)
 		return found.filter((id) => id !== "?").map((id) => [id, prefix.replace("-", " ") + id]);
-	return [...new Set([...choices.filter((word) => found.includes(word)), ...found])].map((word) => [word]);
+	return [...new Set([...choices.filter((word) => found.includes(word)), ...found])]
+		.slice(0, MOST_CHOICES).map((word) => [word]);
 }
 
 /** @param {Dimension} dimension */
 function filterMenu(dimension) {
 	const { name } = dimension, choices = filterChoices(dimension);
-	const menu = make("select", { id: name, hidden: !choices.length });
+	const menu = make("select", { id: name, hidden: choices.every(([value]) => value === "[none]") });
 
 	menu.add(new Option(dimension.menu ?? "", ""));
 	menu.setAttribute("aria-label", `Filter by ${name}`);
@@ -76,10 +77,11 @@ function filterMenu(dimension) {
 
 function addFilters() {
 	const active = make("input", { id: "active", type: "checkbox" });
-	const hidden = allThreads.every(({ ns }) => ns[RUNNING]);
+	const hidden = !hideable.includes(true);
 
 	find("#filters").append(...FILTERS.map(filterMenu),
-		make("label", { hidden, title: "Leave out the threads that never ran" }, active, "Hide idle"));
+		make("label", { hidden, title: "Leave out the time in which threads waited for work" },
+			active, "Hide idle", make("span", { id: "hidden-idle" })));
 	active.onchange = () => change({ active: active.checked });
 	followers.push(() => (active.checked = view.active));
 }
@@ -103,7 +105,7 @@ function addGroups() {
 
 /** Undoes the latest kind of narrowing that is in force. */
 function stepBack() {
-	const steps = [{ search: "" }, { zoom: [] }, { from: INITIAL.from, to: INITIAL.to }];
+	const steps = [{ search: "" }, { zoom: [] }, { wait: -1 }, { from: INITIAL.from, to: INITIAL.to }];
 
 	change(steps.find((step) => differences(step).length) ?? {});
 }
@@ -128,6 +130,7 @@ function onShortcut(event) {
 		"t": press("#theme"),
 		"?": press("#keys"),
 		"f": () => find("#flame").focus(),
+		"w": () => find("#lane-list [tabindex='0']")?.focus(),
 		"/": () => findInput("#search").select(),
 		"Escape": stepBack,
 	};
@@ -176,6 +179,9 @@ export function followView() {
 
 /** @param {Float64Array} weights */
 export function showModeTotals(weights) {
+	const hidden = view.active ? hiddenTotal() : 0;
+
+	find("#hidden-idle").textContent = hidden ? ` (${amount(hidden)})` : "";
 	for (const mode of page.modes) {
 		const { a, b } = modeTotal(weights, mode);
 		const total = Math.round(compared ? b : a + b);

@@ -44,6 +44,7 @@ import { find } from "./dom.js";
  * @property {string} places
  * @property {string} cells
  * @property {number} cellCount
+ * @property {number} kept how many samples and waits stand for all; 0 if all are here
  *
  * @typedef {object} Timeline times are from the capture's start
  * @property {number} start
@@ -59,6 +60,7 @@ import { find } from "./dom.js";
  * @property {Dimension[]} dimensions
  * @property {string} event
  * @property {boolean} time whether the event's weights are nanoseconds
+ * @property {import("./explained.js").Explained | null} explained
  * @property {Packed[]} profiles
  */
 
@@ -156,6 +158,7 @@ class Numbers {
  * @typedef {object} Place
  * @property {Task} task
  * @property {number} state
+ * @property {boolean} idle the thread was waiting for work
  * @property {Values} values its task's too
  * @property {boolean} before it is in the first of two profiles
  */
@@ -167,8 +170,16 @@ export const allThreads = [];
 
 const cellCount = page.profiles.reduce((sum, profile) => sum + profile.cellCount, 0);
 
-/** The frames of stack i, the root first, are in the pool from starts[i] up to starts[i + 1]. */
-export const stacks = { count: 0, starts: new Uint32Array(cellCount + 1), pool: new Uint32Array(1 << 20) };
+/**
+ * The frames of stack i, the root first, are in the pool from starts[i] up to starts[i + 1]. If it is
+ * a wait's, waiters[i] is the frame of the function that waited, and otherwise -1.
+ */
+export const stacks = {
+	count: 0,
+	starts: new Uint32Array(cellCount + 1),
+	waiters: new Int32Array(cellCount),
+	pool: new Uint32Array(1 << 20),
+};
 
 /**
  * What a stack weighs in a place, spread evenly over the buckets from first up to end. There may
@@ -192,7 +203,7 @@ function readPaths({ frames, strings, paths }) {
 	const numbers = new Numbers(paths);
 	/** @type {number[]} */
 	const trail = [];
-	let depth = 0, wakerDepth = Infinity;
+	let depth = 0, wakerDepth = Infinity, waiter = -1;
 
 	return (/** @type {number} */ steps) => {
 		const start = stacks.starts[stacks.count];
@@ -202,6 +213,7 @@ function readPaths({ frames, strings, paths }) {
 
 			const frame = ids[numbers.next()], { name, kind } = allFrames[frame];
 
+			waiter = kind === Kind.STATE ? ids[numbers.next()] : -1;
 			if (depth <= wakerDepth)
 				wakerDepth = kind === Kind.WAKER ? depth : Infinity;
 			trail[depth - 1] = depth > wakerDepth && kind !== Kind.WAKER && kind !== Kind.STATE ?
@@ -215,6 +227,7 @@ function readPaths({ frames, strings, paths }) {
 		}
 		for (let i = 0, { pool } = stacks; i < depth; i++)
 			pool[start + i] = trail[i];
+		stacks.waiters[stacks.count] = waiter;
 		stacks.starts[++stacks.count] = start + depth;
 	};
 }
@@ -267,10 +280,12 @@ page.profiles.forEach((profile, side) => {
 	new Numbers(profile.places).items((next) => {
 		const task = tasks[next()];
 
-		return places.push({ task, state: next(), values: readValues(next, task), before });
+		return places.push({ task, state: next(), idle: next() > 0, values: readValues(next, task), before });
 	});
 	threads.forEach((thread) => allThreads.push(thread));
 });
+
+export const threadsById = new Map(allThreads.map((thread) => [thread.values.tid, thread]));
 
 /** @param {Mode} mode */
 export function isTime(mode) {

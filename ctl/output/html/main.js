@@ -3,12 +3,19 @@
 //
 //	cells -> filter -> weigh in the range -> fold by mode and group -> tree -> search, zoom
 
+import { showBadges } from "./badges.js";
+import { Causes } from "./causes.js";
+import { showChain } from "./chain.js";
 import { addControls, followView, showModeTotals } from "./controls.js";
 import { compared, isTime, isWakers, places, timeline } from "./data.js";
 import { find } from "./dom.js";
+import { explained } from "./explained.js";
+import { showFindings } from "./findings.js";
 import { Flame } from "./flame.js";
 import { amount, percent } from "./format.js";
 import { Functions } from "./functions.js";
+import { showGraph } from "./graph.js";
+import { Lanes } from "./lanes.js";
 import { describeChange } from "./paint.js";
 import { Entries, filterPlaces, fold, functionTotals, matchedTotal, weigh, widthOf } from "./query.js";
 import { Strip } from "./strip.js";
@@ -19,6 +26,8 @@ import { FILTERS, matchingFrames, view, watchView } from "./view.js";
 
 const flame = new Flame();
 const strip = timeline && places.length ? new Strip(timeline) : null;
+const threadLanes = timeline && explained.waits.length ? new Lanes(timeline) : null;
+const causeTable = new Causes();
 const threadTable = compared ? null : new Threads();
 const functionTable = new Functions();
 
@@ -66,8 +75,15 @@ function refresh(changed) {
 		latest.weights = weigh(latest.passes);
 		strip?.showRange();
 		threadTable?.show(latest.weights.ofPlaces);
+		causeTable.show(latest.weights.ofPlaces);
+		threadLanes?.rank(latest.weights.ofPlaces);
 		showModeTotals(latest.weights.ofPlaces);
 	}
+	if (touched("from", "to"))
+		showBadges();
+	if (reweigh || touched("wait"))
+		threadLanes?.draw();
+	showChain();
 	if (refold) {
 		latest.entries = fold(latest.weights.ofCells);
 		latest.functions = functionTotals(latest.entries);
@@ -90,6 +106,7 @@ function followTheme() {
 		dataset.theme = dark ? "dark" : "light";
 		flame.draw();
 		strip?.draw();
+		threadLanes?.draw();
 	};
 
 	dataset.theme = system.matches ? "dark" : "light";
@@ -99,10 +116,13 @@ function followTheme() {
 
 document.documentElement.classList.toggle("compared", compared);
 find("#timeline").hidden = !strip;
+find("#waits").hidden = !threadLanes;
 find("#threads").hidden = !threadTable;
 find("#empty").textContent =
 	places.length ? "No time of this kind is selected." : "There are no samples.";
 followTheme();
 showSummary();
+showFindings();
+showGraph();
 addControls();
 watchView(refresh);

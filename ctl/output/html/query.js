@@ -43,34 +43,61 @@ export function threadKey({ thread, tid }) {
 }
 
 /**
+ * @param {string} cgroup
+ * @param {string} top of a subtree
+ */
+export function isBelow(cgroup, top) {
+	return `${cgroup}/`.startsWith(top.replace(/\/?$/, "/"));
+}
+
+/**
  * The filters that do not simply compare a value with what was chosen.
  * @type {Record<string, (values: Values, choice: string) => boolean>}
  */
 const MATCHES = {
-	cgroup: ({ cgroup }, top) => `${cgroup}/`.startsWith(top.replace(/\/?$/, "/")),
+	cgroup: ({ cgroup }, top) => isBelow(cgroup, top),
 	thread: (values, key) => threadKey(values) === key,
 };
 
 /**
- * Returns a test of those filters that are set, and of "Hide idle". A diff hides only what is idle
- * on both sides, or the other side would look new.
+ * Returns a test of those filters that are set.
  * @param {typeof FILTERS} filters
  */
 function testOf(filters) {
 	const names = filters.map(({ name }) => name).filter(chosen);
-	const nameOf = (/** @type {Values} */ { process, thread }) => `${process}\n${thread}`;
-	const ran = new Set(allThreads.filter(({ ns }) => ns[RUNNING]).map(({ values }) => nameOf(values)));
 
-	return (/** @type {Values} */ values, /** @type {Thread | undefined} */ totals) =>
-		names.every((name) => MATCHES[name]?.(values, chosen(name)) ?? values[name] === chosen(name)) &&
-		(!view.active || totals?.ns[RUNNING] !== 0 || (compared && ran.has(nameOf(values))));
+	return (/** @type {Values} */ values) =>
+		names.every((name) => MATCHES[name]?.(values, chosen(name)) ?? values[name] === chosen(name));
 }
+
+/** What "Hide idle" hides. In a diff it must be idle on both sides, or the other would look new. */
+function findHideable() {
+	const kindOf = (/** @type {Place} */ { values, state }) =>
+		[values.process, values.thread, values.cause, state].join("\n");
+	const working = new Set(compared ? places.filter(({ idle }) => !idle).map(kindOf) : []);
+
+	return places.map((place) => place.idle && !(compared && working.has(kindOf(place))));
+}
+
+export const hideable = findHideable();
+/** The threads that did nothing but wait for work. */
+const idlers = new Set(places.filter(({ idle }) => idle).map(({ task }) => task.thread));
+
+places.filter(({ idle }) => !idle).forEach(({ task }) => idlers.delete(task.thread));
 
 /** Says of each place whether it passes the filters. */
 export function filterPlaces() {
 	const test = testOf(FILTERS);
 
-	return places.map(({ values, task }) => test(values, task.thread));
+	return places.map(({ values }, i) => test(values) && !(view.active && hideable[i]));
+}
+
+/** The time within the filters and the range that "Hide idle" hides; in a diff, that of after. */
+export function hiddenTotal() {
+	const test = testOf(FILTERS);
+
+	return weigh(places.map(({ values, before }, i) => hideable[i] && !before && test(values)))
+		.ofPlaces.reduce((sum, weight) => sum + weight, 0);
 }
 
 /**
@@ -185,11 +212,12 @@ export function matchedTotal({ group, stack, a, b }, run, matches) {
 }
 
 /**
- * Recursion counts once in a total, and a waker's functions spent none of the time.
+ * Recursion counts once in a total, and a waker's functions spent none of the time. A wait is the
+ * own time of the function that waited, and not of the scheduler.
  * @param {Entries} entries
  */
 export function functionTotals({ count, stack, a, b }) {
-	const { starts, pool } = stacks, sums = new Float64Array(4 * allFrames.length);
+	const { starts, waiters, pool } = stacks, sums = new Float64Array(4 * allFrames.length);
 	const lastSeen = new Int32Array(allFrames.length).fill(-1);
 	const ends = Uint8Array.from(allFrames, ({ kind }) => +(kind === Kind.STATE || kind === Kind.WAKER));
 
@@ -205,6 +233,8 @@ export function functionTotals({ count, stack, a, b }) {
 				sums[4 * leaf + 1] += second;
 			}
 		}
+		if (waiters[stack[entry]] >= 0 && lastSeen[waiters[stack[entry]]] === entry)
+			leaf = waiters[stack[entry]];
 		if (leaf >= 0) {
 			sums[4 * leaf + 2] += first;
 			sums[4 * leaf + 3] += second;
@@ -231,7 +261,8 @@ export function threadTotals(weights) {
 		const test = testOf(FILTERS.filter(({ ofTask }) => ofTask));
 
 		return {
-			threads: allThreads.filter((thread) => test(thread.values, thread)),
+			threads: allThreads.filter((thread) => test(thread.values) &&
+				!(view.active && idlers.has(thread))),
 			basis: narrowed ? `${basis}, for the whole recording` : basis,
 		};
 	}

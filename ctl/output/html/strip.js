@@ -27,6 +27,28 @@ function clipToCapacity(rates, passes) {
 		rates.forEach((rate, i) => (rates[i] = Math.min(rate, most)));
 }
 
+/**
+ * The labels of a time axis.
+ * @param {{start: number, end: number}} range in nanoseconds
+ * @param {number} width
+ */
+export function tickMarks({ start, end }, width) {
+	const least = (TICK_SPACING * (end - start)) / Math.max(width, 1);
+	const power = 10 ** Math.floor(Math.log10(least));
+	const spacing = power * ([1, 2, 5].find((factor) => factor * power >= least) ?? 10);
+	const ticks = [];
+
+	for (let i = Math.ceil(start / spacing); ; i++) {
+		const share = (i * spacing - start) / (end - start);
+		const tick = make("span", {}, `${(i * spacing) / 1e9} s`);
+
+		if (share * width > width - TICK_SPACING / 2)
+			return ticks;
+		tick.style.left = `${100 * share}%`;
+		ticks.push(tick);
+	}
+}
+
 export class Strip {
 	#element = find("#strip");
 	#timeline;
@@ -80,7 +102,7 @@ export class Strip {
 	}
 
 	draw() {
-		const width = this.#element.clientWidth, { buckets } = this.#timeline;
+		const width = this.#element.clientWidth, { first, step, buckets } = this.#timeline;
 		const context = blankCanvas("#strip canvas", width, this.#lanes.length * LANE);
 		const colour = palette();
 		const edge = (/** @type {number} */ i) => Math.round((i * width) / buckets);
@@ -106,27 +128,8 @@ export class Strip {
 					`max ${threads ? peak.toFixed(peak < 10 ? 1 : 0) : `${amount(peak * 1e9, false)}/s`}`),
 				swatch(STATES[states[0]]), name);
 		}));
-		this.#drawTicks(width);
-	}
-
-	/** @param {number} width */
-	#drawTicks(width) {
-		const { step, first, buckets } = this.#timeline;
-		const least = (TICK_SPACING * buckets * step) / Math.max(width, 1);
-		const power = 10 ** Math.floor(Math.log10(least));
-		const spacing = power * ([1, 2, 5].find((factor) => factor * power >= least) ?? 10);
-		const ticks = [];
-
-		for (let i = Math.ceil((first * step) / spacing); ; i++) {
-			const share = ((i * spacing) / step - first) / buckets;
-			const tick = make("span", {}, `${(i * spacing) / 1e9} s`);
-
-			if (share * width > width - TICK_SPACING / 2)
-				break;
-			tick.style.left = `${100 * share}%`;
-			ticks.push(tick);
-		}
-		find("#ticks").replaceChildren(...ticks);
+		find("#ticks").replaceChildren(
+			...tickMarks({ start: first * step, end: (first + buckets) * step }, width));
 	}
 
 	showRange({ from, to } = view, shaded = hasRange()) {

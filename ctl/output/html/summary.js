@@ -1,13 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0-only
-// What was recorded, and what is missing from it.
+// What was recorded, and the notes on it.
 
+import { sideOf } from "./badges.js";
 import { compared, page } from "./data.js";
 import { find, make } from "./dom.js";
-import { amount, counted, percent } from "./format.js";
-
-/** Below this share of whole stacks, the graph misleads. */
-const ENOUGH_WHOLE = 0.9;
-const MOST_THROTTLED = 5;
+import { amount, counted, whole } from "./format.js";
 
 /** @typedef {import("./data.js").Packed} Packed */
 
@@ -24,29 +21,11 @@ function factsOf(profile) {
 }
 
 /** @param {Packed} profile */
-function badgesOf({ lostRecords, lostNs, userStacks, wholeStacks, throttled, notes }) {
-	const lost = lostRecords > 0 || lostNs > 0;
-	const broken = userStacks - wholeStacks;
-	const fine = notes.some((note) => note.warning) ? "No buffer overflowed" : "Nothing lost";
-	const more = throttled.length - MOST_THROTTLED;
-	const badges = [{
-		text: lost ? `${counted(lostRecords, "record")} lost: ${amount(lostNs)}` : fine,
-		warning: lost,
-	}];
+function notesOf({ notes, kept }) {
+	const text = `To bound the page's size, its stacks and times are a sample of ${whole(kept)} records. ` +
+		"Findings, chains and the totals by thread and cause come from all of them.";
 
-	if (userStacks) {
-		badges.push({
-			text: `${percent(wholeStacks, userStacks)} of user stacks are whole` +
-				(broken ? `; ${percent(broken, userStacks)} broken or truncated` : ""),
-			warning: wholeStacks < ENOUGH_WHOLE * userStacks,
-		});
-	}
-	throttled.sort((x, y) => y.ns - x.ns);
-	for (const { path, ns } of throttled.slice(0, MOST_THROTTLED))
-		badges.push({ text: `${path} was throttled for ${amount(ns)}`, warning: true });
-	if (more > 0)
-		badges.push({ text: `and ${counted(more, "more cgroup")}`, warning: true });
-	return badges;
+	return kept ? [...notes, { text, warning: false }] : notes;
 }
 
 export function showSummary() {
@@ -57,13 +36,9 @@ export function showSummary() {
 	document.title = `${title} · kprof`;
 	find("#title").textContent = title;
 	page.profiles.forEach((profile, i) => {
-		const side = compared ? ["Before: ", "After: "][i] : "";
-		const line = (/** @type {"span" | "li"} */ tag, /** @type {Packed["notes"][0]} */ note) =>
-			make(tag, { className: note.warning ? "warning" : "" }, side + note.text);
-
-		find("#facts").append(make("div", { title: profile.command }, side + factsOf(profile)));
-		find("#badges").append(...badgesOf(profile).map((badge) => line("span", badge)));
-		find("#notes").append(...profile.notes.map((note) => line("li", note)));
+		find("#facts").append(make("div", { title: profile.command }, sideOf(i) + factsOf(profile)));
+		find("#notes").append(...notesOf(profile).map(({ text, warning }) =>
+			make("li", { className: warning ? "warning" : "" }, sideOf(i) + text)));
 	});
 	if (compared) {
 		find("#notes").append(make("li", {},

@@ -1,24 +1,45 @@
 // SPDX-License-Identifier: GPL-2.0-only
 // What the reader has chosen. It lives in the address too, so that a view can be passed on.
 
-import { allFrames, page, timeline } from "./data.js";
+import { RUNNING, allFrames, cells, page, places, timeline } from "./data.js";
 import { find } from "./dom.js";
+import { explained } from "./explained.js";
 
 export const GROUPS = page.dimensions.filter(({ groups }) => groups).map(({ name }) => name);
 export const FILTERS = page.dimensions.filter(({ menu }) => menu);
 export const WIDTHS = ["both", "before", "after"];
+const CROWD = 10;
 
 /** @param {(name: string) => string} valueOf */
 function filterValues(valueOf) {
 	return Object.fromEntries(FILTERS.map(({ name }) => [name, valueOf(name)]));
 }
 
+/** Whether so many threads wait for work, and for so long, that nothing else could be seen. */
+function idleCrowdsOut() {
+	const threads = new Set(places.filter(({ idle }) => idle).map(({ task, values }) =>
+		task.thread ?? values.thread));
+	let idle = 0, working = 0;
+
+	for (let i = 0; i < cells.count && threads.size >= CROWD; i++) {
+		const place = places[cells.place[i]];
+
+		if (place.idle)
+			idle += cells.weight[i];
+		else if (place.state !== RUNNING)
+			working += cells.weight[i];
+	}
+	return working > 0 && idle > 4 * working;
+}
+
 export const INITIAL = {
 	mode: page.mode,
 	by: page.by,
 	...filterValues(() => ""),
-	/** Leaves out the threads that never ran. */
-	active: false,
+	/** Leaves out waiting for work. */
+	active: idleCrowdsOut(),
+	/** The wait whose chain is open, or -1. */
+	wait: -1,
 	/** The range, in buckets. */
 	from: 0,
 	to: timeline?.buckets ?? 0,
@@ -102,7 +123,8 @@ function readAddress() {
 		...(params.has("by") && { by: groups }),
 		mode: page.modes.find((mode) => mode === text("mode")) ?? INITIAL.mode,
 		...filterValues(text),
-		active: text("active") === "true",
+		active: params.has("active") ? text("active") === "true" : INITIAL.active,
+		wait: explained.waits.findIndex((_, i) => String(i) === text("wait")),
 		callers: text("callers") === "true",
 		width: WIDTHS.find((width) => width === text("width")) ?? INITIAL.width,
 		search: text("search"),
@@ -184,8 +206,9 @@ export function matchingFrames() {
 
 	if (!text)
 		return null;
+	// With --lines, a function's name is followed by its place in the source.
 	if (exact)
-		return allFrames.map(({ name }) => name === exact);
+		return allFrames.map(({ name }) => name === exact || name.replace(/ \([^()]+:\d+\)$/, "") === exact);
 	// "[lost]" and "operator[]" are names, though they would do as patterns.
 	if (allFrames.every(({ name }) => !name.toLowerCase().includes(text))) {
 		try {
