@@ -37,11 +37,16 @@ struct glibc_rwlock {
 /* These two run in the contexts of kprof_facts_note(). */
 void kprof_locks_note_futex(struct kprof_draft *draft, const unsigned long *args)
 {
+	u32 value = args[2];
+
 	switch ((int)args[1] & FUTEX_CMD_MASK) {
 	case FUTEX_WAIT:
 	case FUTEX_WAIT_BITSET:
 	case FUTEX_WAIT_REQUEUE_PI:
-		draft->wait.lock_kind = KPROF_LOCK_FUTEX;
+		if (value == MUTEX_CONTENDED || value & FUTEX_WAITERS)
+			draft->wait.lock_kind = KPROF_LOCK_MUTEX;
+		else
+			draft->wait.lock_kind = KPROF_LOCK_FUTEX;
 		break;
 	case FUTEX_LOCK_PI:
 	case FUTEX_LOCK_PI2:
@@ -51,7 +56,7 @@ void kprof_locks_note_futex(struct kprof_draft *draft, const unsigned long *args
 		return;
 	}
 	draft->wait.lock = untagged_addr(args[0]);
-	draft->facts.futex_value = args[2];
+	draft->facts.futex_value = value;
 }
 
 static struct task_struct *kernel_owner(void *lock, unsigned int flags)
@@ -138,13 +143,14 @@ void kprof_locks_seek_owner(struct kprof_draft *draft, struct task_struct *task,
 			    struct mm_struct *mm)
 {
 	unsigned long addr = draft->wait.lock;
+	u8 kind = draft->wait.lock_kind;
 
 	if (!draft->facts.seek_owner)
 		return;
 	rcu_read_lock();
-	if (draft->wait.lock_kind == KPROF_LOCK_PI)
+	if (kind == KPROF_LOCK_PI)
 		note_owner(draft, task, pi_owner(mm, addr), KPROF_LOCK_PI);
-	else if (draft->wait.lock_kind == KPROF_LOCK_FUTEX &&
+	else if ((kind == KPROF_LOCK_FUTEX || kind == KPROF_LOCK_MUTEX) &&
 		 !note_owner(draft, task, mutex_owner(mm, addr, draft->facts.futex_value),
 			     KPROF_LOCK_MUTEX))
 		note_owner(draft, task, rwlock_owner(mm, addr), KPROF_LOCK_RWLOCK);
