@@ -48,61 +48,61 @@ void kprof_history_pass_marks(struct kprof_history *history, const struct kprof_
 			history->marks[level] = mark_of(next, shift);
 			copy->end = next << shift;
 			copy->party = run->party;
-			/* Pairs with the acquire in search(). */
+			/* Pairs with the acquire in enter_level(). */
 			smp_store_release(&history->heads[level], head + 1);
 		}
 		history->next_mark = min(history->next_mark, history->marks[level]);
 	}
 }
 
-/* Returns -ERANGE if the level does not reach back to time, and -ENOENT if it ends before. */
-static int search(struct kprof_history *history, unsigned int level, u64 time,
-		  struct kprof_party *party)
+static void enter_level(struct kprof_history_cursor *cursor, unsigned int level)
 {
-	const struct kprof_run *runs = history->runs[level];
+	cursor->level = level;
 	/* Pairs with the releases by which runs are added. */
-	unsigned long head = smp_load_acquire(&history->heads[level]);
-	unsigned long reach = min_t(unsigned long, head, KPROF_HISTORY_RUNS - MARGIN);
-	unsigned long low = head - reach, high = head, step;
-
-	if (low && READ_ONCE(runs[low % KPROF_HISTORY_RUNS].end) > time)
-		return -ERANGE;
-
-	/* From the newest, since most waits are for one of the last few runs. */
-	for (step = 1; low < high; step *= 2) {
-		unsigned long at = high - min(step, (high - low + 1) / 2);
-
-		if (READ_ONCE(runs[at % KPROF_HISTORY_RUNS].end) > time)
-			high = at;
-		else
-			low = at + 1;
-	}
-	if (high == head)
-		return -ENOENT;
-
-	*party = runs[high % KPROF_HISTORY_RUNS].party;
-	/* The runs were read before the head is read again. */
-	smp_rmb();
-	return READ_ONCE(history->heads[level]) - head < MARGIN ? 0 : -ERANGE;
+	cursor->head = smp_load_acquire(&cursor->history->heads[level]);
+	cursor->at = cursor->head;
 }
 
-/* Any context, with interrupts off. Finds who had the CPU at a time since the start. */
-bool kprof_history_find(unsigned int cpu, u64 time, struct kprof_party *party)
+/* These two run in any context, with interrupts off for as long as the cursor is used. */
+void kprof_history_open(struct kprof_history_cursor *cursor, unsigned int cpu)
 {
-	struct kprof_history *history = per_cpu(kprof_history, cpu);
-	/* Before the runs, so it cannot have come after a run that the search misses. */
-	const struct task_struct *running = smp_load_acquire(&history->running);
-	unsigned int level;
-	int err = -ERANGE;
+	cursor->history = per_cpu(kprof_history, cpu);
+	/* Before the runs, so it cannot have come after a run that the cursor misses. */
+	cursor->running = smp_load_acquire(&cursor->history->running);
+	enter_level(cursor, 0);
+}
 
-	for (level = 0; level < KPROF_HISTORY_LEVELS && err == -ERANGE; level++)
-		err = search(history, level, time, party);
-	if (err != -ENOENT || !running)
-		return !err;
+/* Finds who had the CPU at a time since the start. The times for one cursor must descend. */
+bool kprof_history_find(struct kprof_history_cursor *cursor, u64 time, struct kprof_party *party)
+{
+	const struct kprof_run *runs;
+	unsigned long low, at;
 
-	/* A task is freed by RCU, after its last switch. */
-	kprof_party_note(party, running);
-	return true;
+	for (;;) {
+		runs = cursor->history->runs[cursor->level];
+		low = cursor->head -
+		      min_t(unsigned long, cursor->head, KPROF_HISTORY_RUNS - MARGIN);
+		at = cursor->at;
+		while (at > low && READ_ONCE(runs[(at - 1) % KPROF_HISTORY_RUNS].end) > time)
+			at--;
+		cursor->at = at;
+		if (at > low || !low)
+			break;
+		if (cursor->level == KPROF_HISTORY_LEVELS - 1)
+			return false;
+		enter_level(cursor, cursor->level + 1);
+	}
+
+	if (at == cursor->head) {
+		/* A task is freed by RCU, after its last switch. */
+		if (cursor->running)
+			kprof_party_note(party, cursor->running);
+		return cursor->running;
+	}
+	*party = runs[at % KPROF_HISTORY_RUNS].party;
+	/* The runs were read before the head tells whether they have been overwritten. */
+	smp_rmb();
+	return READ_ONCE(cursor->history->heads[cursor->level]) - at < KPROF_HISTORY_RUNS - 1;
 }
 
 static void note_running(void *unused)

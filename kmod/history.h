@@ -24,13 +24,22 @@ struct kprof_history {
 	struct kprof_run runs[KPROF_HISTORY_LEVELS][KPROF_HISTORY_RUNS];
 };
 
+/* Goes back through one CPU's history, so that many instants cost one pass. */
+struct kprof_history_cursor {
+	struct kprof_history *history;
+	const struct task_struct *running;
+	unsigned long head, at;
+	unsigned int level;
+};
+
 DECLARE_PER_CPU(struct kprof_history *, kprof_history);
 
 int kprof_history_init(void);
 void kprof_history_exit(void);
 void kprof_history_start(void);
 void kprof_history_pass_marks(struct kprof_history *history, const struct kprof_run *run);
-bool kprof_history_find(unsigned int cpu, u64 time, struct kprof_party *party);
+void kprof_history_open(struct kprof_history_cursor *cursor, unsigned int cpu);
+bool kprof_history_find(struct kprof_history_cursor *cursor, u64 time, struct kprof_party *party);
 
 /* In sched_switch. */
 static __always_inline void kprof_history_add(const struct task_struct *prev,
@@ -42,7 +51,7 @@ static __always_inline void kprof_history_add(const struct task_struct *prev,
 
 	run->end = now;
 	kprof_party_note(&run->party, prev);
-	/* These two pair with the acquires in kprof_history_find(). */
+	/* These two pair with the acquires of a cursor. */
 	smp_store_release(&history->heads[0], head + 1);
 	/* Likewise. */
 	smp_store_release(&history->running, next);

@@ -185,7 +185,7 @@ void kprof_quota_find(struct task_struct *task, unsigned int cpu, const u64 *tim
 	struct throttles *log = per_cpu(throttles, cpu);
 	struct cgroup *cgrp = cpu_cgroup(task);
 	const struct throttle *throttle;
-	unsigned int i;
+	unsigned int i, age, first = 0;
 	int level;
 
 	if (likely(READ_ONCE(log->latest) <= times[0] && !READ_ONCE(log->nr_seen)) ||
@@ -195,15 +195,18 @@ void kprof_quota_find(struct task_struct *task, unsigned int cpu, const u64 *tim
 	raw_spin_lock(&log->lock);
 	for (i = 0; i < nr && times[i] < log->forgotten; i++)
 		levels[i] = KPROF_QUOTA_UNKNOWN;
-	for (throttle = log->ring; throttle < log->ring + NR_THROTTLES; throttle++) {
+	/* In the order that they began. */
+	for (age = 0; age < NR_THROTTLES; age++) {
+		throttle = &log->ring[(log->next + age) % NR_THROTTLES];
 		if (throttle->to <= times[0] || throttle->level > cgrp->level ||
 		    throttle->cgroup_id != cgroup_id(cgrp->ancestors[throttle->level]) ||
 		    (throttle->to == KPROF_NEVER && !throttle->seen))
 			continue;
 		level = level_of(throttle, task, cgrp);
-		for (i = 0; i < nr && times[i] < throttle->to; i++) {
-			if (times[i] >= throttle->from &&
-			    (level > levels[i] || levels[i] == KPROF_QUOTA_NONE))
+		while (first < nr && times[first] < throttle->from)
+			first++;
+		for (i = first; i < nr && times[i] < throttle->to; i++) {
+			if (level > levels[i] || levels[i] == KPROF_QUOTA_NONE)
 				levels[i] = level;
 		}
 	}

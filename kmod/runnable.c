@@ -10,20 +10,39 @@
 #include "random.h"
 #include "slot.h"
 
-/* A wait gets an instant for each 65 microseconds, so that the usual short one gets just one. */
-#define PART_SHIFT 16
-#define NO_CPU	   UINT_MAX
+/*
+ * A wait gets an instant for each 65 microseconds up to 16, so that the usual short one gets just
+ * one; and one more for each 2 ms, since a long one may be all that there is to go by.
+ */
+#define FINE_SHIFT   16
+#define MAX_FINE     16
+#define COARSE_SHIFT 21
+#define MAX_INSTANTS 128
+#define NO_CPU	     UINT_MAX
 
-/* The CPU on whose run queue the task was. */
-static unsigned int cpu_at(const struct kprof_clues *clues, struct task_struct *task, u64 time)
+/* Too large for the stack. */
+struct instants {
+	u64 times[MAX_INSTANTS];
+	int levels[MAX_INSTANTS];
+	u64 random;
+};
+
+static DEFINE_PER_CPU(struct instants, scratch);
+
+/* The CPU on whose run queue the task was at a time, and since when at the latest. */
+static unsigned int cpu_at(const struct kprof_clues *clues, struct task_struct *task, u64 time,
+			   u64 *since)
 {
 	unsigned int cpu = task_cpu(task), move = clues->nr_moves;
 
+	*since = 0;
 	while (move && clues->moved_at[(move - 1) % KPROF_NR_MOVES] > time) {
 		cpu = clues->moved_from[--move % KPROF_NR_MOVES];
 		if (move && clues->nr_moves - move == KPROF_NR_MOVES)
 			return NO_CPU;
 	}
+	if (move)
+		*since = clues->moved_at[(move - 1) % KPROF_NR_MOVES];
 	return cpu;
 }
 
@@ -36,28 +55,40 @@ static void add_share(struct kprof_draft *draft, u64 ns, u32 kind, u32 level,
 	unsigned int i;
 
 	for (i = 0; i < wait->nr_shares; i++) {
-		if (share[i].kind == kind && share[i].level == level &&
-		    holders[i].tid == holder->tid && holders[i].cgroup_id == holder->cgroup_id) {
+		if (holders[i].tid == holder->tid && holders[i].cgroup_id == holder->cgroup_id &&
+		    share[i].kind == kind && share[i].level == level) {
 			share[i].ns += ns;
 			return;
 		}
 	}
+	if (i < KPROF_MAX_SHARES) {
+		wait->nr_shares++;
+		wait->shares_offset = sizeof(*wait);
+		wait->share_size = sizeof(*share);
+		wait->trace.data_offset += sizeof(*share);
+	} else {
+		/* It draws lots with another for the time of both, which favours neither. */
+		u64 *random = this_cpu_ptr(&scratch.random);
+
+		i = kprof_random_below(random, KPROF_MAX_SHARES);
+		share[i].ns += ns;
+		if (kprof_random_below(random, share[i].ns) >= ns)
+			return;
+		ns = share[i].ns;
+	}
 	share[i] = (struct kprof_share){ .ns = ns, .kind = kind, .level = level };
 	holders[i] = *holder;
-	wait->nr_shares++;
-	wait->shares_offset = sizeof(*wait);
-	wait->share_size = sizeof(*share);
-	wait->trace.data_offset += sizeof(*share);
 }
 
-static void add_instant(struct kprof_draft *draft, u64 ns, unsigned int cpu, u64 time, int level)
+static void add_instant(struct kprof_draft *draft, u64 ns, struct kprof_history_cursor *cursor,
+			u64 time, int level)
 {
 	static const struct kprof_party nobody;
 	struct kprof_party holder;
 
 	if (level >= 0)
 		add_share(draft, ns, KPROF_SHARE_QUOTA, level, &nobody);
-	else if (level == KPROF_QUOTA_UNKNOWN || !kprof_history_find(cpu, time, &holder))
+	else if (level == KPROF_QUOTA_UNKNOWN || !kprof_history_find(cursor, time, &holder))
 		return;
 	else if (!holder.tid)
 		add_share(draft, ns, KPROF_SHARE_WAKEUP, 0, &nobody);
@@ -70,30 +101,33 @@ static void add_instant(struct kprof_draft *draft, u64 ns, unsigned int cpu, u64
 void kprof_runnable_note(struct kprof_draft *draft, struct task_struct *task)
 {
 	const struct kprof_wait *wait = &draft->wait;
-	u64 length = wait->trace.time - wait->woken, left = wait->runnable_ns;
-	unsigned int nr = min_t(u64, 1 + (length >> PART_SHIFT), KPROF_MAX_SHARES);
-	u64 part = length / nr, random = wait->trace.time * GOLDEN_RATIO_64;
-	unsigned int cpus[KPROF_MAX_SHARES], i, first;
-	u64 times[KPROF_MAX_SHARES];
-	int levels[KPROF_MAX_SHARES];
+	u64 length = wait->trace.time - wait->woken, left = wait->runnable_ns, part, since;
+	struct instants *instants = this_cpu_ptr(&scratch);
+	struct kprof_history_cursor cursor;
+	u64 *times = instants->times;
+	unsigned int nr, i, cpu;
 
+	nr = min_t(u64, 1 + (length >> FINE_SHIFT), MAX_FINE);
+	nr = min_t(u64, nr + (length >> COARSE_SHIFT), MAX_INSTANTS);
+	part = length / nr;
+	instants->random += wait->trace.time;
 	for (i = 0; i < nr; i++) {
-		times[i] = wait->woken + i * part + kprof_random_below(&random, part);
-		cpus[i] = cpu_at(&draft->slot->clues, task, times[i]);
-		levels[i] = cpus[i] == NO_CPU ? KPROF_QUOTA_UNKNOWN : KPROF_QUOTA_NONE;
+		times[i] = wait->woken + i * part + kprof_random_below(&instants->random, part);
+		instants->levels[i] = KPROF_QUOTA_NONE;
 	}
-	for (first = 0; first < nr; first = i) {
-		for (i = first + 1; i < nr && cpus[i] == cpus[first]; i++)
+
+	/* Backwards, one run queue at a time. */
+	while (nr && (cpu = cpu_at(&draft->slot->clues, task, times[nr - 1], &since)) != NO_CPU) {
+		for (i = nr - 1; i && times[i - 1] >= since; i--)
 			;
-		if (cpus[first] != NO_CPU)
-			kprof_quota_find(task, cpus[first], times + first, levels + first,
-					 i - first);
-	}
-	for (i = 0; i < nr; i++) {
-		u64 ns = left / (nr - i);
+		kprof_quota_find(task, cpu, times + i, instants->levels + i, nr - i);
+		kprof_history_open(&cursor, cpu);
+		while (nr > i) {
+			u64 ns = left / nr--;
 
-		left -= ns;
-		if (ns)
-			add_instant(draft, ns, cpus[i], times[i], levels[i]);
+			left -= ns;
+			if (ns)
+				add_instant(draft, ns, &cursor, times[nr], instants->levels[nr]);
+		}
 	}
 }

@@ -305,9 +305,9 @@ enum kprof_call {
  */
 enum kprof_lock_kind {
 	KPROF_LOCK_NONE = 0,
-	KPROF_LOCK_FUTEX = 1, /* any other futex; all of them once a thread has done the waking */
-	KPROF_LOCK_MUTEX = 2, /* it looks like a locked glibc mutex */
-	KPROF_LOCK_RWLOCK = 3, /* or like one of the two futexes of a write-locked rwlock */
+	KPROF_LOCK_FUTEX = 1, /* any other futex */
+	KPROF_LOCK_MUTEX = 2, /* the call expects what a locked glibc mutex holds */
+	KPROF_LOCK_RWLOCK = 3, /* a futex of a write-locked rwlock; only with its owner */
 	KPROF_LOCK_PI = 4, /* a futex with priority inheritance */
 	KPROF_LOCK_KERNEL = 5, /* a mutex, rwsem or semaphore. NO_KERNEL withholds its address */
 };
@@ -319,8 +319,8 @@ enum kprof_share_kind {
 };
 
 /*
- * A part of a wait's runnable_ns. The parts are estimated from KPROF_MAX_SHARES random
- * instants, without bias. What they leave of runnable_ns has no known reason.
+ * A part of a wait's runnable_ns. The parts are estimated from random instants,
+ * without bias. What they leave of runnable_ns has no known reason.
  */
 struct kprof_share {
 	__u64 ns;
