@@ -5,7 +5,7 @@
 #
 # Measures kprof beside its peers, and prints each figure with its goal. BENCH picks from
 # samples, switches, redis, tools, recorder, harm and cpus, which count instructions in a guest;
-# wall, which times the first five on two CPUs; and report and page, which run on the host.
+# wall, which times the first five on two CPUs; size, of a recording; and report and page, which run on the host.
 
 # shellcheck source=scripts/common.sh
 . "$(dirname "$0")/../../scripts/common.sh"
@@ -51,7 +51,18 @@ in_guest()
 		bash -ec 'for name; do "selftests/bench/$name.sh"; done' bench $names
 }
 
+build_first_release()
+{
+	mkdir -p build/released
+	git archive 4ac8a48 ctl uapi | tar -x -C build/released
+	make -s -j"$(nproc)" -C build/released/ctl
+}
+
 make -s ctl
+if picked size; then
+	build_first_release
+	scripts/servers.sh >/dev/null
+fi
 make -s -C selftests workloads/toil workloads/unkind
 
 for kernel in ${KERNELS:-6.1 6.12}; do
@@ -62,6 +73,7 @@ for kernel in ${KERNELS:-6.1 6.12}; do
 	done
 	[ -z "$names" ] || table "Linux $kernel, instructions" in_guest "$names" --icount
 	! picked cpus || table "Linux $kernel, instructions on 8 CPUs" in_guest cpus --icount --cpus 8
+	! picked size || table "Linux $kernel, PostgreSQL, nginx and redis" in_guest size
 	! picked wall || KPROF_BENCH_UNIT=ns table "Linux $kernel, wall clock on 2 CPUs" \
 		in_guest 'samples switches redis tools recorder' --append slub_debug=-
 done

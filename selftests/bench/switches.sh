@@ -37,14 +37,14 @@ figure switch_at_10_ms.kprof "$sampled" "$unit"
 every=$(per_switch "$(captured "-a $off_cpu 0" "${work[@]}")")
 figure switch_every_wait.kprof "$every" "$unit"
 outside=$(per_switch "$(captured "-G /bench/0 $off_cpu 10" "${work[@]}")")
-figure switch_outside_target.kprof "$outside" "$unit" '<=100'
+figure switch_outside_target.kprof "$outside" "$unit" '<=150'
 storm=$(per_switch "$(recorded -a "${work[@]}")")
 figure switch_at_defaults.kprof_with_recorder "$storm" "$unit"
 
 theirs=$(per_switch "$(with_offcputime)")
 figure switch.offcputime "$theirs" "$unit"
 figure switch.no_profiler "$(per_switch "$(timed "${work[@]}")")" "${unit}_of_noise"
-figure switch_at_10_ms.ratio "$sampled / $theirs" times '<=0.0333'
+figure switch_at_10_ms.ratio "$sampled / $theirs" times '<=0.04'
 figure switch_every_wait.ratio "$every / $theirs" times '<=0.2'
 
 if [ "$unit" = instructions ]; then

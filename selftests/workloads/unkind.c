@@ -139,8 +139,11 @@ static void load_libraries(long count)
 			PROT_READ | PROT_EXEC);
 		close(fd);
 	}
-	/* Loading is not what is measured, nor what a profiler does about it. */
-	usleep(count ? 300000 : 0);
+	/* Loading is not what is measured, nor what a profiler does at the first sample after it. */
+	if (count) {
+		compute(30 * REQUEST_STEPS);
+		usleep(300000);
+	}
 }
 
 static noinline void *serve(void *arg)
