@@ -1,9 +1,11 @@
 #!/bin/bash
 # SPDX-License-Identifier: GPL-2.0-only
 #
-# Runs in the guest of "make demo": profiles redis under load, by its cgroup.
+# Runs in the guest of "make demo": gives redis a slow disk, and has kprof find that out.
 
 set -euo pipefail
+# shellcheck source=selftests/lib/servers.sh
+. "$(dirname "$0")/../selftests/lib/servers.sh"
 
 show()
 {
@@ -11,45 +13,22 @@ show()
 	"$@"
 }
 
-# in_cgroup NAME COMMAND...
-in_cgroup()
-{
-	mkdir -p "/sys/fs/cgroup/$1"
-	echo "$BASHPID" >"/sys/fs/cgroup/$1/cgroup.procs"
-	exec "${@:2}"
-}
-
-# await COMMAND...
-await()
-{
-	local tries
-
-	for ((tries = 0; tries < 100; tries++)); do
-		! "$@" &>/dev/null || return 0
-		sleep 0.2
-	done
-	echo "demo: gave up waiting for: $*" >&2
-	return 1
-}
-
-has_keys()
-{
-	[ "$(redis-cli dbsize)" -gt 0 ]
-}
+echo "Starting redis-server in the cgroup /shop/redis, and a client in /shop/web."
+mkdir /tmp/shop
+cd /tmp/shop
+echo +io >/sys/fs/cgroup/cgroup.subtree_control
+disk_mount
+redis_start /shop/redis --dir "$PWD/disk" --appendonly yes --appendfsync always
+redis_load /shop/web
+echo "Planting the cause: the disk under redis now takes 20 writes a second."
+disk_throttle /shop
 
 cd "$KPROF_OUT"
-rm -f redis.kprof redis.html
+rm -f shop.kprof shop.html shop.txt
+show profctl record --cgroup /shop -d 5 -o shop.kprof
+show profctl report shop.kprof -o shop.txt
+sed '/^Time by process/Q' shop.txt
+show profctl why shop.kprof
+show profctl report shop.kprof -o shop.html
 
-echo "Starting redis-server in the cgroup /redis, and redis-benchmark outside it."
-in_cgroup redis redis-server --bind 127.0.0.1 --save '' --dir /tmp >/dev/null &
-await redis-cli ping
-in_cgroup load redis-benchmark -l -q -n 2000 -c 8 -r 10000 -t set,get,lpush,zadd,lrange_100 \
-	>/dev/null &
-await has_keys
-
-show profctl record --cgroup /redis -d 10 -o redis.kprof
-disown -a
-show profctl report redis.kprof
-show profctl report redis.kprof -o redis.html
-
-printf '\nThe recording is %s\nThe page is %s\n' "$PWD/redis.kprof" "$PWD/redis.html"
+printf '\nThe recording, the whole report and the page are in %s\n' "$PWD"

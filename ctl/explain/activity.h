@@ -30,7 +30,7 @@ bool activity_is_same(struct explainer *e, uint32_t row, uint32_t other);
 /* The step that keeps a walk of count records within a bound. */
 static inline size_t sample_stride(size_t count)
 {
-	return count / 4096 + 1;
+	return count / 2048 + 1;
 }
 
 /* How long two spans of time overlap. */

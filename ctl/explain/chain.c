@@ -55,6 +55,9 @@ static bool is_same_queue(struct explainer *e, uint32_t row, const struct profil
 
 	if (b->culprit == PROFILE_NONE || a->cause != b->cause || a->object != b->object)
 		return false;
+	/* The ends of a connection or a pipe may have one name, and are no queue. */
+	if (a->resource != PROFILE_NO_RESOURCE && a->cause != PROFILE_CAUSE_LOCK)
+		return false;
 	return *a->object || (!e->idle[wait->row] && activity_is_same(e, row, wait->row));
 }
 

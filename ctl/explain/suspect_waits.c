@@ -19,6 +19,7 @@ static const struct bar {
 	[SUSPECT_LOCK] = { 10, 20, 0, 100 * MS },
 	[SUSPECT_THREAD] = { 10, 20, 0, 100 * MS },
 	[SUSPECT_PEER] = { 10, 20, 5 * MS, 100 * MS },
+	[SUSPECT_POLL] = { 10, 20, 5 * MS, 100 * MS },
 	[SUSPECT_FULL] = { 10, 20, 0, 100 * MS },
 	[SUSPECT_STORAGE] = { 10, 20, 0, 100 * MS },
 	[SUSPECT_SLEEP] = { 10, 20, 0, 100 * MS },
@@ -107,6 +108,8 @@ static enum suspect_kind kind_of(struct grouper *g, const struct profile_row *ro
 
 	if (r->cause == PROFILE_CAUSE_CPU && is_neighbour(g, row))
 		return SUSPECT_NEIGHBOUR;
+	if (r->cause == PROFILE_CAUSE_POLL && !*r->object)
+		return SUSPECT_POLL;
 	return kinds[r->cause] == SUSPECT_PEER && r->call == KPROF_CALL_WRITE ? SUSPECT_FULL :
 										kinds[r->cause];
 }

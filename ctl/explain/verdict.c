@@ -22,6 +22,7 @@ static const struct {
 	[SUSPECT_LOCK] = { "lock", "Contended lock" },
 	[SUSPECT_THREAD] = { "thread", "Waiting for another thread" },
 	[SUSPECT_PEER] = { "peer", "Slow peer" },
+	[SUSPECT_POLL] = { "poll", "Poll in the middle of work" },
 	[SUSPECT_FULL] = { "reader", "Slow reader" },
 	[SUSPECT_STORAGE] = { "storage", "Slow storage" },
 	[SUSPECT_SLEEP] = { "sleep", "Sleep in the middle of work" },

@@ -188,6 +188,11 @@ static bool is_mutual(const struct site *site)
 	return site->mutual_ns > site->ns / 2;
 }
 
+static bool is_rare(const struct site *site, const struct site *home)
+{
+	return site->count * RARE <= home->count;
+}
+
 static bool is_better_home(const struct classifier *c, const struct site *site,
 			   const struct site *home)
 {
@@ -202,9 +207,16 @@ static bool is_better_home(const struct classifier *c, const struct site *site,
 	return site->count > home->count;
 }
 
+/* As is a thread that is started for one request. */
+static bool is_short_lived(const struct profile *p, uint32_t thread)
+{
+	return thread != PROFILE_NONE && p->threads[thread].exited &&
+	       p->threads[thread].end - p->threads[thread].start < p->duration / 2;
+}
+
 static void find_habits(struct classifier *c)
 {
-	struct map names = { 0 }, families = { 0 };
+	struct map names = { 0 }, families = { 0 }, servers = { 0 };
 
 	for (const struct site *site = c->sites.v; site < c->sites.v + c->sites.n; site++) {
 		const struct profile_task *task = &c->p->tasks[site->task];
@@ -213,10 +225,17 @@ static void find_habits(struct classifier *c)
 		uint64_t name = map_number(&names, (uintptr_t)task->process);
 
 		habits->family = map_number(&families, name << 32 | ppid) << 32;
-		habits->serves |= site->nature == NATURE_REQUEST;
+		if (site->nature == NATURE_REQUEST) {
+			habits->serves = true;
+			map_at(&servers, (uintptr_t)task->process);
+		}
 		if (site->nature != NATURE_CHILD && is_better_home(c, site, habits->home))
 			habits->home = site;
 	}
+	for (size_t i = 0; i < c->p->nr_tasks; i++)
+		c->habits[i].serves |= is_short_lived(c->p, c->p->tasks[i].thread) &&
+				       map_find(&servers, (uintptr_t)c->p->tasks[i].process);
+	map_free(&servers);
 	map_free(&names);
 	map_free(&families);
 }
@@ -240,11 +259,11 @@ static bool is_working(const struct classifier *c, const struct site *site)
 		return more_calls >= DEEPER_EPOLL;
 	/* One call deeper is only the function that takes a job from the queue. */
 	if (site->nature == NATURE_INPUT || (site->nature == NATURE_EVENT && !is_mutual(site)))
-		return deeper >= 2;
+		return deeper >= (home->nature == NATURE_REQUEST || is_rare(site, home) ? 1 : 2);
 	if (deeper)
 		return deeper > 0;
 	return site->node != home->node && (home->nature <= NATURE_EPOLL || is_mutual(site) ||
-					    site->count * RARE <= home->count);
+					    is_rare(site, home));
 }
 
 static bool is_main_thread(const struct classifier *c, const struct site *site)

@@ -124,3 +124,19 @@ redis_load()
 		incr visits >visits.log
 	await test -s visits.log
 }
+
+# A file system at ./disk, on a loop device.
+disk_mount()
+{
+	[ -e /dev/loop-control ] || modprobe loop
+	mkdir disk
+	truncate -s 8M image
+	mkfs.ext4 -q -O ^has_journal image
+	mount -o loop image disk
+}
+
+# disk_throttle CGROUP: to 20 writes a second. The cgroup needs the io controller.
+disk_throttle()
+{
+	echo "$(mountpoint -d disk) wiops=20" >"/sys/fs/cgroup$1/io.max"
+}

@@ -227,6 +227,22 @@ def each_steady_cause_is_named():
 
 
 @case
+def a_thread_that_never_goes_home_is_judged_by_other_signs():
+    for name, want in ("handle_order", r"^1\. Sleep in the middle"), ("wait_for_request", "^Nothing"):
+        s = Scene()
+        worker = s.actor("worker", 11)
+        for time in range(0, 5000, 50):
+            s.block(worker, f"main {name} {SLEEP}", time, time + 50, "sleep")
+        says(first(s.done()), want)
+
+    s = Scene()
+    s.block(s.actor("app", 10), "main k_accept", 0, 5000, "accept", on=("socket", "tcp [::]:80", True))
+    for time in range(0, 4900, 100):
+        s.block(s.actor("app", 100 + time, life=(time,)), f"run eval {SLEEP}", time, time + 80, "sleep")
+    says(first(s.done()), r"^1\. Sleep in the middle of work: 49 threads of app slept 3\.92 s")
+
+
+@case
 def a_quota_ranks_before_the_lock_that_it_makes_contended():
     s = Scene()
     holder = s.actor("holder", 11)
