@@ -3,6 +3,7 @@
 
 /* How many spans are looked at on the way through a queue of waiters. */
 #define MAX_QUEUE_SPANS 32768
+#define MAX_TRIES	256
 
 struct spans {
 	struct thread_span *v;
@@ -37,12 +38,36 @@ static uint32_t lane_of(const struct explainer *e, uint32_t task)
 	return e->timeline.lane_of_task[task];
 }
 
+/* A wait with a time limit may be taken up again at once. Its culprit is that of the last try. */
+static uint32_t culprit_of(struct explainer *e, const struct profile_wait *wait)
+{
+	const struct profile *p = e->p;
+	struct timeline_slice later;
+
+	if (p->reasons[wait->reason].culprit != PROFILE_NONE)
+		return p->reasons[wait->reason].culprit;
+	later = timeline_waits(&e->timeline, wait->task, wait->end, UINT64_MAX);
+	for (size_t i = 0; i < MIN(later.n, MAX_TRIES); i++) {
+		const struct profile_wait *next = &p->single_waits[later.v[i]];
+
+		if (next->woken == next->start)
+			continue;
+		if (p->rows[next->row].stack != p->rows[wait->row].stack ||
+		    next->start - wait->end > wait_length(wait) / 4 || e->idle[next->row])
+			break;
+		wait = next;
+		if (p->reasons[wait->reason].culprit != PROFILE_NONE)
+			break;
+	}
+	return p->reasons[wait->reason].culprit;
+}
+
 /* Adds the culprit's span for the blocked part of a wait, as far as it lies within another. */
-static void add_culprit(const struct profile *p, struct spans *spans,
-			const struct profile_wait *wait, struct thread_span within)
+static void add_culprit(struct explainer *e, struct spans *spans, const struct profile_wait *wait,
+			struct thread_span within)
 {
 	struct thread_span span = { MAX(wait->start, within.start), MIN(wait->woken, within.end),
-				    p->reasons[wait->reason].culprit };
+				    culprit_of(e, wait) };
 
 	if (span.task != PROFILE_NONE && span.end > span.start)
 		array_add(spans, span);
@@ -53,7 +78,7 @@ static bool is_same_queue(struct explainer *e, uint32_t row, const struct profil
 	const struct profile_reason *a = &e->p->reasons[e->p->rows[row].reason];
 	const struct profile_reason *b = &e->p->reasons[wait->reason];
 
-	if (b->culprit == PROFILE_NONE || a->cause != b->cause || a->object != b->object)
+	if (a->cause != b->cause || a->object != b->object || culprit_of(e, wait) == PROFILE_NONE)
 		return false;
 	/* The ends of a connection or a pipe may have one name, and are no queue. */
 	if (a->resource != PROFILE_NO_RESOURCE && a->cause != PROFILE_CAUSE_LOCK)
@@ -86,7 +111,7 @@ static bool pass_over_queue(struct explainer *e, uint32_t row, struct spans *spa
 			/* If it only joined the queue late, the holder had the lock before, too. */
 			if (overlap(wait.start, wait.woken, &span) > (span.end - span.start) / 2)
 				wait.start = span.start;
-			add_culprit(e->p, spans, &wait, span);
+			add_culprit(e, spans, &wait, span);
 			if (wait.start > span.start)
 				array_add(&kept, ((struct thread_span){ span.start, wait.start,
 									span.task }));
@@ -178,8 +203,7 @@ static void find_culprits(struct explainer *e, uint32_t row, struct spans *spans
 		waits = timeline_waits(&e->timeline, span->task, span->start, span->end);
 		for (size_t i = 0; i < waits.n; i += sample_stride(waits.n))
 			if (activity_is_same(e, row, e->p->single_waits[waits.v[i]].row))
-				add_culprit(e->p, &culprits, &e->p->single_waits[waits.v[i]],
-					    *span);
+				add_culprit(e, &culprits, &e->p->single_waits[waits.v[i]], *span);
 	}
 	array_free(spans);
 	*spans = culprits;
@@ -202,8 +226,7 @@ static void fill_first_step(struct explainer *e, struct chain_step *step, const 
 		if (wait_length(wait) > wait_length(longest))
 			longest = wait;
 		if (i % sample_stride(nr_waits) == 0)
-			add_culprit(e->p, culprits, wait,
-				    (struct thread_span){ .end = UINT64_MAX });
+			add_culprit(e, culprits, wait, (struct thread_span){ .end = UINT64_MAX });
 	}
 	step->task = longest->task;
 	step->activities[step->nr_activities++] = (struct activity){ step->ns, longest->row,

@@ -224,7 +224,8 @@ void suspects_find_step(struct explainer *e, struct suspects *suspects)
 		    step->ns < MAX(e->p->duration / 2, SUSPECT_MIN_NS) || !step->activity.ns ||
 		    !is_alone(e->p, step->process))
 			continue;
-		s.rank = s.ns / RUNNING_DISCOUNT + 1;
+		s.rank = e->p->rows[s.row].state == KPROF_STATE_RUNNING ? s.ns / RUNNING_DISCOUNT :
+									  s.ns;
 		s.work_ns = path.end - path.start;
 		s.start = step->start;
 		s.end = step->end;

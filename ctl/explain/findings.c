@@ -74,6 +74,13 @@ static bool is_cause_of(const struct candidates *r, const struct suspect *s,
 	       culprit != PROFILE_NONE && p->tasks[culprit].process == process_of(p, s->row);
 }
 
+static bool has_exited(const struct profile *p, uint32_t row)
+{
+	uint32_t thread = p->tasks[p->rows[row].task].thread;
+
+	return thread != PROFILE_NONE && p->threads[thread].exited;
+}
+
 static void follow(struct candidates *r, struct candidate *c)
 {
 	const struct suspect *s = c->suspect;
@@ -82,8 +89,11 @@ static void follow(struct candidates *r, struct candidate *c)
 		return;
 	if (s->stall)
 		chain_follow(r->e, &s->longest, 1, &c->chain);
-	else
+	if (!s->stall || (c->chain.end == CHAIN_NO_CULPRIT && c->chain.nr_steps == 1))
 		chain_follow(r->e, s->waits.v, s->waits.n, &c->chain);
+	/* In a command's pipeline, all but the slowest program wait. */
+	c->told = s->kind == SUSPECT_FULL && has_exited(r->e->p, s->row) &&
+		  r->e->p->rows[chain_root(&c->chain)->row].state <= KPROF_STATE_RUNNABLE;
 }
 
 static void rank(struct candidates *r)

@@ -54,6 +54,12 @@ struct suspects {
 /* Less than this is never a finding, however short the recording. */
 #define SUSPECT_MIN_NS (50 * NSEC_PER_MSEC)
 
+/* What recording costs is no fault of the programs that are recorded. */
+static inline bool is_profiler(const struct profile_task *task)
+{
+	return !strncmp(task->process, "profctl", strlen("profctl"));
+}
+
 void suspects_find_waits(struct explainer *e, struct suspects *suspects);
 void suspects_find_hot(struct explainer *e, struct suspects *suspects);
 void suspects_find_step(struct explainer *e, struct suspects *suspects);

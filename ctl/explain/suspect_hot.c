@@ -47,7 +47,7 @@ static void add_samples(struct explainer *e, struct cpu_times *times, uint32_t i
 
 	map_at(&times->of_process, (uintptr_t)p->tasks[row->task].process)->value += ns;
 	if (!*name || row->flags & (PROFILE_ROW_LOST | PROFILE_ROW_RECLAIM) ||
-	    !p->tasks[row->task].tid)
+	    !p->tasks[row->task].tid || is_profiler(&p->tasks[row->task]))
 		return;
 	f = function_at(e, times, name, index, ns);
 	f->self_ns += ns;

@@ -87,7 +87,8 @@ static bool is_neighbour(struct grouper *g, const struct profile_row *row)
 	if (g->p->reasons[row->reason].culprit == PROFILE_NONE)
 		return false;
 	culprit = &g->p->tasks[g->p->reasons[row->reason].culprit];
-	if (culprit->cgroup == task->cgroup && culprit->thread != PROFILE_NONE)
+	if (is_profiler(culprit) ||
+	    (culprit->cgroup == task->cgroup && culprit->thread != PROFILE_NONE))
 		return false;
 	return culprit->pid != task->pid && !map_find(&g->clients, process_pair(g, row));
 }
@@ -119,7 +120,8 @@ static bool is_held_up(const struct grouper *g, size_t index)
 {
 	const struct profile_row *row = &g->p->rows[index];
 
-	if (row->flags & PROFILE_ROW_LOST || g->e->idle[index])
+	if (row->flags & PROFILE_ROW_LOST || g->e->idle[index] ||
+	    is_profiler(&g->p->tasks[row->task]))
 		return false;
 	if (row->state != KPROF_STATE_RUNNING)
 		return true;

@@ -195,7 +195,11 @@ static void tell_stall(struct explainer *e, const struct suspect *s, const struc
 	f->kind = "stall";
 	f->title = "Stall";
 	f->text = xasprintf("At %s, ", TEXT_CLOCK(wait->start));
-	words_add(&f->text, words_chain(e, chain));
+	words_add(&f->text, words_task(e->p, wait->task));
+	text_append(&f->text, " ");
+	words_add(&f->text, words_activity(e, wait->row, wait_length(wait)));
+	words_add(&f->text, words_culprits(e, chain));
+	text_append(&f->text, ".");
 	if (wait->flags & PROFILE_WAIT_OPEN)
 		text_append(&f->text, " It was still waiting at the end.");
 	if (s->waits.n > 1)
@@ -293,9 +297,9 @@ static void tell_step(struct explainer *e, const struct suspect *s, struct findi
 void verdict_of_suspect(struct explainer *e, const struct suspect *s, const struct chain *chain,
 			struct finding *f)
 {
+	bool single = s->stall && chain->nr_steps;
 	const struct profile_row *row =
-		&e->p->rows[s->stall && chain->nr_steps ? chain->steps[0].activities[0].row :
-							  s->row];
+		&e->p->rows[single ? e->p->single_waits[s->longest].row : s->row];
 
 	*f = (struct finding){
 		.kind = names[s->kind].kind,

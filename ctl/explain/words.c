@@ -59,38 +59,38 @@ char *words_quote(const char *word)
 	return quoted;
 }
 
-/* What follows "waited 2 s": where the wait has no object, and around its object. */
+/* What follows "waited 2 s": where the wait has no object, and before its object. */
 static const struct phrase {
-	const char *bare, *before, *after;
+	const char *bare, *before;
 } phrases[PROFILE_NR_CAUSES] = {
-	[PROFILE_CAUSE_CPU] = { "for a CPU", "for a CPU that ", " had" },
+	[PROFILE_CAUSE_CPU] = { "for a CPU", NULL },
 	[PROFILE_CAUSE_QUOTA] = { "for CPU quota", "for the CPU quota of " },
-	[PROFILE_CAUSE_WAKEUP] = { "for an idle CPU to wake up" },
+	[PROFILE_CAUSE_WAKEUP] = { "for an idle CPU to wake up", NULL },
 	[PROFILE_CAUSE_LOCK] = { "for a lock", "for the lock " },
 	[PROFILE_CAUSE_EVENT] = { "for an event", "for the event " },
-	[PROFILE_CAUSE_POLL] = { "in a poll" },
-	[PROFILE_CAUSE_SOCKET] = { "on a socket" },
-	[PROFILE_CAUSE_PIPE] = { "on a pipe" },
+	[PROFILE_CAUSE_POLL] = { "in a poll", NULL },
+	[PROFILE_CAUSE_SOCKET] = { "on a socket", NULL },
+	[PROFILE_CAUSE_PIPE] = { "on a pipe", NULL },
 	[PROFILE_CAUSE_STORAGE] = { "for storage", "for storage under " },
-	[PROFILE_CAUSE_MEMORY] = { "for memory" },
-	[PROFILE_CAUSE_CHILD] = { "for a child process" },
-	[PROFILE_CAUSE_OTHER] = { "in the kernel" },
+	[PROFILE_CAUSE_MEMORY] = { "for memory", NULL },
+	[PROFILE_CAUSE_CHILD] = { "for a child process", NULL },
+	[PROFILE_CAUSE_OTHER] = { "in the kernel", NULL },
 };
 
 static struct phrase phrase_of(const struct profile_reason *r)
 {
 	if (r->call == KPROF_CALL_SYNC && r->cause == PROFILE_CAUSE_STORAGE)
-		return (struct phrase){ "for a sync to storage", "for fsync of ", NULL };
+		return (struct phrase){ "for a sync to storage", "for fsync of " };
 	if (r->call == KPROF_CALL_FILE_LOCK && r->cause == PROFILE_CAUSE_LOCK)
-		return (struct phrase){ "for a file lock", "for a file lock on ", NULL };
+		return (struct phrase){ "for a file lock", "for a file lock on " };
 	if (r->call == KPROF_CALL_SIGNAL && r->cause == PROFILE_CAUSE_EVENT)
-		return (struct phrase){ .bare = "for a signal" };
+		return (struct phrase){ "for a signal", NULL };
 	if (r->cause != PROFILE_CAUSE_SOCKET && r->cause != PROFILE_CAUSE_PIPE)
 		return phrases[r->cause];
 	if (r->call == KPROF_CALL_WRITE)
-		return (struct phrase){ "for room to write", "for room in ", NULL };
+		return (struct phrase){ "for room to write", "for room in " };
 	if (r->call == KPROF_CALL_CONNECT)
-		return (struct phrase){ "to connect", "to connect to ", NULL };
+		return (struct phrase){ "to connect", "to connect to " };
 	return phrases[r->cause];
 }
 
@@ -111,25 +111,38 @@ char *words_doing(struct explainer *e, uint32_t row, uint64_t ns)
 		return xasprintf("slept%s", time);
 	if (r->cause == PROFILE_CAUSE_STOPPED)
 		return xasprintf("stood still%s, stopped by a signal or a debugger", time);
-	if (!*r->object)
+	if (r->role == PROFILE_ROLE_CPU)
+		return xasprintf("waited%s for a CPU, taken by %s in %s", time,
+				 e->p->tasks[r->culprit].process, r->object);
+	if (!*r->object || r->cause == PROFILE_CAUSE_CPU)
 		return xasprintf("waited%s %s", time, phrase.bare);
-	return xasprintf("waited%s %s%s%s", time, phrase.before ?: "for ", r->object,
-			 phrase.after ?: "");
+	return xasprintf("waited%s %s%s", time, phrase.before ?: "for ", r->object);
+}
+
+/* The innermost function may be a mere wrapper, so its caller can be named too. */
+static char *describe(struct explainer *e, uint32_t row, uint64_t ns, bool with_caller)
+{
+	enum profile_cause cause = reason_of(e->p, row)->cause;
+	const char *function = explain_function(e, row);
+	uint32_t stack = e->p->rows[row].stack;
+	char *text = words_doing(e, row, ns);
+
+	/* Where a thread happened to be when it lost its CPU is no part of the cause. */
+	if (*function && *function != '[' && e->p->rows[row].state != KPROF_STATE_RUNNABLE &&
+	    cause != PROFILE_CAUSE_STOPPED) {
+		text_append(&text, " in ");
+		words_add(&text, with_caller && function == code_function(&e->code, stack) ?
+					 code_text(&e->code, stack, 2) :
+					 xstrdup(function));
+	}
+	if (e->idle[row] && cause != PROFILE_CAUSE_TIMER && cause != PROFILE_CAUSE_CHILD)
+		text_append(&text, ", with nothing to do");
+	return text;
 }
 
 char *words_activity(struct explainer *e, uint32_t row, uint64_t ns)
 {
-	enum profile_cause cause = reason_of(e->p, row)->cause;
-	const char *function = explain_function(e, row);
-	char *text = words_doing(e, row, ns);
-
-	/* Where a thread happened to be when it lost its CPU is no part of the cause. */
-	if (*function && e->p->rows[row].state != KPROF_STATE_RUNNABLE &&
-	    cause != PROFILE_CAUSE_STOPPED)
-		text_append(&text, " in %s", function);
-	if (e->idle[row] && cause != PROFILE_CAUSE_TIMER && cause != PROFILE_CAUSE_CHILD)
-		text_append(&text, ", with nothing to do");
-	return text;
+	return describe(e, row, ns, false);
 }
 
 static const char *link_of(const struct profile_reason *r)
@@ -152,7 +165,8 @@ char *words_culprits(struct explainer *e, const struct chain *chain)
 		words_add(&text, words_task(e->p, step->task));
 		if (step->nr_activities) {
 			text_append(&text, ", which ");
-			words_add(&text, words_activity(e, step->activities[0].row, 0));
+			words_add(&text, describe(e, step->activities[0].row, 0,
+						  i + 1 == chain->nr_steps));
 		} else if (chain->end == CHAIN_OUTSIDE) {
 			text_append(&text, ", which is outside the capture");
 		}

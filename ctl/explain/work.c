@@ -262,8 +262,8 @@ static bool is_working(const struct classifier *c, const struct site *site)
 		return deeper >= (home->nature == NATURE_REQUEST || is_rare(site, home) ? 1 : 2);
 	if (deeper)
 		return deeper > 0;
-	return site->node != home->node && (home->nature <= NATURE_EPOLL || is_mutual(site) ||
-					    is_rare(site, home));
+	return site->node != home->node &&
+	       (home->nature <= NATURE_EPOLL || is_mutual(site) || is_rare(site, home));
 }
 
 static bool is_main_thread(const struct classifier *c, const struct site *site)
@@ -341,6 +341,34 @@ static bool is_named_as_work(const struct classifier *c, const struct site *site
 	return named;
 }
 
+/*
+ * Threads that wake each other in one place, while one of them is nearly always asleep or blocked
+ * elsewhere, take turns at something. That holds even if they never come home.
+ */
+static void find_turns(struct classifier *c, const bool *idle)
+{
+	uint64_t *elsewhere = xcalloc(c->p->nr_tasks, sizeof(*elsewhere));
+	struct site *site, *end = c->sites.v + c->sites.n;
+	struct map held = { 0 };
+
+	for (size_t i = 0; i < c->p->nr_rows; i++)
+		if (!idle[i] && c->p->rows[i].state > KPROF_STATE_RUNNABLE)
+			elsewhere[c->p->rows[i].task] += c->p->rows[i].weight;
+	for (site = c->sites.v; site < end; site++)
+		if (site->nature == NATURE_TIMER)
+			elsewhere[site->task] += site->ns;
+	for (site = c->sites.v; site < end; site++)
+		if (is_mutual(site))
+			map_at(&held, c->habits[site->task].family | site->node)->value +=
+				elsewhere[site->task];
+	for (site = c->sites.v; site < end; site++)
+		site->working |= is_mutual(site) && site->node &&
+				 map_get(&held, c->habits[site->task].family | site->node) >
+					 c->p->duration / 4 * 3;
+	map_free(&held);
+	free(elsewhere);
+}
+
 bool *work_find_idle(struct code_tree *code)
 {
 	const struct profile *p = code->p;
@@ -362,6 +390,7 @@ bool *work_find_idle(struct code_tree *code)
 	for (size_t i = 0; i < c.sites.n; i++)
 		c.sites.v[i].working |= is_working_like_family(&c, &c.sites.v[i]) ||
 					is_named_as_work(&c, &c.sites.v[i]);
+	find_turns(&c, idle);
 	for (size_t i = 0; i < p->nr_rows; i++)
 		if (c.site_of_row[i])
 			idle[i] = !c.sites.v[c.site_of_row[i] - 1].working;

@@ -86,8 +86,8 @@ static void add_row(struct stack_lists *l, uint32_t index)
 		return;
 	if (on_cpu && row->path && stack.path == l->folded[p->paths[row->path].parent])
 		stack.leaf = p->paths[row->path].frame + 1;
-	/* Every idle client has a socket of its own. */
-	if (reason->inbound && stack.list == LIST_IDLE)
+	/* Every idle client has a socket of its own, and a CPU is taken by many in turn. */
+	if ((reason->inbound && stack.list == LIST_IDLE) || reason->cause == PROFILE_CAUSE_CPU)
 		stack.object = p->reasons[0].object;
 	l->of_row[index] =
 		table_add_keyed(&l->stacks, stack, offsetof(struct shown_stack, weight)) + 1;

@@ -62,7 +62,7 @@ struct process_entry {
 	uint32_t pid, boot;
 
 	struct profile_process process;
-	uint64_t named_by; /* the ID of its latest TASK */
+	uint64_t named_by; /* the ID of its latest TASK; UINT64_MAX once a THREAD has named it */
 	uint64_t seen; /* the end of its latest THREAD */
 	uint32_t program;
 };
@@ -257,7 +257,8 @@ uint32_t tasks_unowned(struct builder *b);
 /* processes.c */
 void processes_add_task(struct builder *b, struct stream_task *task);
 void processes_add_command(struct builder *b, const struct kprof_command *rec);
-void processes_add_thread(struct builder *b, uint32_t proc, const struct kprof_thread *rec);
+void processes_add_thread(struct builder *b, const struct stream_task *task,
+			  const struct kprof_thread *rec);
 /* Gives the tasks their command lines, and the processes their parents. */
 void processes_finish(struct builder *b);
 

@@ -81,16 +81,21 @@ void processes_add_command(struct builder *b, const struct kprof_command *rec)
 }
 
 /* A process has ended if the last that was seen of it is a thread's exit. */
-void processes_add_thread(struct builder *b, uint32_t proc, const struct kprof_thread *rec)
+void processes_add_thread(struct builder *b, const struct stream_task *task,
+			  const struct kprof_thread *rec)
 {
 	struct process_entry *entry;
 
-	if (proc == PROFILE_NONE)
+	if (task->proc == PROFILE_NONE)
 		return;
-	entry = &b->process_entries.v[proc];
+	entry = &b->process_entries.v[task->proc];
 	if (rec->end < entry->seen)
 		return;
 	entry->seen = rec->end;
+	/* A culprit's TASK may be newer, and yet have the name from before an exec. */
+	entry->named_by = UINT64_MAX;
+	entry->process.name = builder_string(b, task->raw.process);
+	entry->program = task->program ?: entry->program;
 	entry->process.end = rec->rec.flags & KPROF_THREAD_EXITED ?
 				     rec->end + b->stream.to_realtime :
 				     0;

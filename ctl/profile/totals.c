@@ -65,7 +65,7 @@ void totals_add_thread(struct builder *b, const struct kprof_thread *rec)
 		if (loss.ns)
 			array_add(&s->thread_losses, loss);
 	}
-	processes_add_thread(b, task->proc, rec);
+	processes_add_thread(b, task, rec);
 	if (!t)
 		return;
 	t->totals_round = b->round;

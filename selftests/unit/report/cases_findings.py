@@ -123,7 +123,8 @@ def a_deadlock_is_the_first_finding():
 def one_stall_is_named_with_its_time_and_traced_past_the_queue():
     text = report(spike().done())
     says(first(), r"^1\. Stall: At 22:30:12\.300, worker \(13\) waited 303 ms for the lock "
-         r"config_lock in lookup_config, held by reloader \(20\), which slept in resolve_dns\. "
+         r"config_lock in lookup_config, held by reloader \(20\), which slept in resolve_dns < "
+         r"reload_config\. "
          r"3 such waits took 836 ms in all\. in lookup_config < respond < loop < main ")
     assert "\n2. " not in text and text.index("Time by cause") < text.index("Time by process"), text
     says(text, r"Longest waits in the middle of work 22:30:12\.300 303 ms worker \(13\) ")
@@ -168,7 +169,7 @@ def a_chain_crosses_processes():
     says(why(s.done(), "--comm", "web"),
          r"web \(10\) waited 500 ms for tcp 10\.0\.0\.7:5432 in query, answered by db \(20\), which "
          r"waited for the lock wal_lock in commit, held by wal \(21\), which waited for fsync of "
-         r"/db/wal in flush\.", r"400 ms waited for the lock .* 100 ms ran in plan .* 400 ms waited")
+         r"/db/wal in flush < writer\.", r"400 ms waited for the lock .* 100 ms ran in plan .* 400 ms waited")
 
 
 @case
@@ -179,10 +180,25 @@ def a_row_lock_is_told_from_an_idle_connection():
     holder, waiter = (s.actor("postgres", pid, pid, "postgres", ppid=9) for pid in (10, 11))
     for start in 0, 2500:
         s.block(holder, idle, start, start + 2500, "poll")
-    s.block(waiter, "main PostgresMain PortalRun ProcessQuery ExecutorRun ExecModifyTable ExecUpdate "
-            "table_update heap_update XactLockTableWait LockAcquire WaitOnLock ProcSleep WaitLatch "
-            + poll, 0, 2500, "poll", woken_by=holder)
-    says(first(s.done()), r"^1\. Stall: .*postgres \(11\) waited 2\.50 s for a lock .*held by postgres \(10\)")
+    locked = "main PostgresMain ExecUpdate heap_update LockAcquire ProcSleep " + poll
+    s.block(waiter, locked, 0, 2000, "poll", marks=BY_IRQ)
+    s.block(waiter, locked, 2001, 2500, "poll", woken_by=holder)
+    says(first(s.done()), r"^1\. Stall: .* \(11\) waited 2\.00 s for a lock .*held by postgres \(10\)")
+    says(why(), r"held by postgres \(10\), which waited in a poll .* with nothing to do")
+
+
+@case
+def threads_that_take_turns_are_at_work():
+    for hold, want in (50, r"^1\. Waiting for another thread: .* slots in take"), (0, "^Nothing"):
+        s = Scene()
+        pool = [s.actor("worker", tid) for tid in range(11, 15)]
+        for turn in range(3, 99):
+            time, task = turn * 50, pool[turn % 4]
+            s.block(task, f"main take {COND}", time - 150, time, "futex", symbol="slots",
+                    woken_by=pool[(turn - 1) % 4])
+            if hold:
+                s.block(task, f"main use {SLEEP}", time, time + hold, "sleep")
+        says(first(s.done()), want)
 
 
 @case
@@ -338,6 +354,8 @@ def build(slow):
                                   (13, "ld a.o b.o", slow + 50, slow + 550)):
         name = args.split()[0][-2:]
         jobs.append(s.actor(name, pid, pid, name, life=(start,), command=args.split(), ppid=10))
+        # As a culprit, from before its exec.
+        s.task("make", pid, command=["make", "-j2"], ppid=10, started=start)
         for time in range(start, end, 10):
             s.work(jobs[-1], f"main pass{time % 70} part step", time, time + 10)
     for start, woken, end, job in (0, 100, 300, 0), (300, 310, slow, 1), (slow, slow + 50, slow + 550, 2):
