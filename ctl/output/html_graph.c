@@ -36,7 +36,7 @@ struct standing {
 	bool deadlocked;
 };
 
-struct picture {
+struct box_graph {
 	const struct profile *p;
 	struct standing *tasks;
 
@@ -44,14 +44,14 @@ struct picture {
 	TABLE(struct arrow) arrows;
 };
 
-static uint32_t find_box(struct picture *g, uint32_t task, uint32_t tid)
+static uint32_t find_box(struct box_graph *g, uint32_t task, uint32_t tid)
 {
 	struct box box = { g->p->tasks[task].process, g->p->tasks[task].comm, tid, .task = task };
 
 	return table_add_keyed(&g->boxes, box, offsetof(struct box, task));
 }
 
-static void weigh_culprits(struct picture *g, const struct wait_graph *graph)
+static void weigh_culprits(struct box_graph *g, const struct wait_graph *graph)
 {
 	for (const struct wait_edge *e = graph->edges; e < graph->edges + graph->nr_edges; e++) {
 		uint32_t namesakes = find_box(g, e->to, 0);
@@ -62,7 +62,7 @@ static void weigh_culprits(struct picture *g, const struct wait_graph *graph)
 	}
 }
 
-static uint32_t box_of(struct picture *g, uint32_t task)
+static uint32_t box_of(struct box_graph *g, uint32_t task)
 {
 	struct standing *own = &g->tasks[task];
 	uint32_t box;
@@ -83,7 +83,7 @@ static const char *object_of(const struct profile *p, uint32_t row)
 	return p->reasons[p->rows[row].reason].object;
 }
 
-static void add_edge(struct picture *g, const struct wait_edge *edge)
+static void add_edge(struct box_graph *g, const struct wait_edge *edge)
 {
 	uint32_t from = box_of(g, edge->from), to = box_of(g, edge->to);
 	struct arrow key = { from, to, edge->cause, .row = edge->row }, *arrow;
@@ -95,7 +95,7 @@ static void add_edge(struct picture *g, const struct wait_edge *edge)
 }
 
 /* An arrow names an object only if all of its time was spent on that one. */
-static void compare_objects(struct picture *g, const struct explainer *e)
+static void compare_objects(struct box_graph *g, const struct explainer *e)
 {
 	const struct profile *p = g->p;
 
@@ -114,7 +114,7 @@ static void compare_objects(struct picture *g, const struct explainer *e)
 }
 
 /* Returns its place in the list, to which it is added if it is new. */
-static int list_box(struct picture *g, json_t *list, struct box *box)
+static int list_box(struct box_graph *g, json_t *list, struct box *box)
 {
 	const struct profile_task *task = &g->p->tasks[box->task];
 	bool alone = box->nr_tasks == 1;
@@ -132,7 +132,7 @@ static int list_box(struct picture *g, json_t *list, struct box *box)
 	return box->number - 1;
 }
 
-static json_t *describe_arrow(struct picture *g, json_t *boxes, const struct arrow *arrow)
+static json_t *describe_arrow(struct box_graph *g, json_t *boxes, const struct arrow *arrow)
 {
 	int from = list_box(g, boxes, &g->boxes.v[arrow->from]);
 	int to = list_box(g, boxes, &g->boxes.v[arrow->to]);
@@ -146,7 +146,7 @@ static json_t *describe_arrow(struct picture *g, json_t *boxes, const struct arr
 
 json_t *page_graph(struct explainer *e)
 {
-	struct picture g = { e->p, .tasks = xcalloc(e->p->nr_tasks, sizeof(*g.tasks)) };
+	struct box_graph g = { e->p, .tasks = xcalloc(e->p->nr_tasks, sizeof(*g.tasks)) };
 	json_t *boxes = json_array(), *arrows = json_array(), *object;
 	struct top_list ranking = { 0 };
 	struct wait_graph graph;
