@@ -15,12 +15,33 @@ static uint32_t *order_by_lane(const struct timeline *t, const uint32_t *keys, s
 	return order_by_key(keys, count, t->nr_lanes + 1);
 }
 
-static int compare_samples(const void *left, const void *right, void *moments)
-{
-	uint64_t l = ((struct profile_moment *)moments)[*(const uint32_t *)left].time;
-	uint64_t r = ((struct profile_moment *)moments)[*(const uint32_t *)right].time;
+struct timed_sample {
+	uint64_t time;
+	uint32_t moment;
+};
 
-	return (l > r) - (l < r);
+static int compare_samples(const void *left, const void *right)
+{
+	const struct timed_sample *l = left, *r = right;
+
+	return (l->time > r->time) - (l->time < r->time);
+}
+
+/* The times are copied out first, or every comparison would miss the cache. */
+static void sort_samples(const struct profile *p, uint32_t *samples, size_t count)
+{
+	struct timed_sample *timed = xcalloc(count, sizeof(*timed));
+	bool sorted = true;
+
+	for (size_t i = 0; i < count; i++) {
+		timed[i] = (struct timed_sample){ p->moments[samples[i]].time, samples[i] };
+		sorted &= !i || timed[i - 1].time <= timed[i].time;
+	}
+	if (!sorted)
+		qsort(timed, count, sizeof(*timed), compare_samples);
+	for (size_t i = 0; i < count; i++)
+		samples[i] = timed[i].moment;
+	free(timed);
 }
 
 void timeline_build(struct timeline *t, const struct profile *p)
@@ -43,9 +64,8 @@ void timeline_build(struct timeline *t, const struct profile *p)
 	}
 	t->samples = order_by_lane(t, keys, p->nr_moments, &t->first_sample);
 	for (size_t lane = 0; lane < t->nr_lanes; lane++)
-		qsort_r(t->samples + t->first_sample[lane],
-			t->first_sample[lane + 1] - t->first_sample[lane], sizeof(*t->samples),
-			compare_samples, p->moments);
+		sort_samples(p, t->samples + t->first_sample[lane],
+			     t->first_sample[lane + 1] - t->first_sample[lane]);
 
 	for (size_t i = 0; i < p->nr_single_waits; i++)
 		keys[i] = t->lane_of_task[p->single_waits[i].task];
