@@ -27,7 +27,6 @@ struct place {
 	uint32_t task, state, idle, group;
 
 	uint32_t row; /* one that is there */
-	size_t latest; /* its last cell + 1, counted over all paths */
 };
 
 /* The weight is spread evenly over a run of buckets. */
@@ -65,6 +64,7 @@ struct cell_maker {
 	uint32_t path, written_path;
 	uint64_t written_weight;
 	size_t nr_written;
+	size_t *latest; /* for each place, its last cell + 1, counted over all paths */
 
 	TABLE(struct place) places;
 };
@@ -236,7 +236,7 @@ static void make_cells(struct cell_maker *m)
 /* Samples come roughly in time order, so a cell need only be compared with its place's last. */
 static void merge_cell(struct cell_maker *m, const struct cell *cell)
 {
-	size_t *latest = &m->places.v[cell->place].latest;
+	size_t *latest = &m->latest[cell->place];
 	struct cell *last = *latest > m->nr_written ? &m->cells.v[*latest - 1 - m->nr_written] :
 						      NULL;
 
@@ -300,6 +300,7 @@ static void pack_cells(struct cell_maker *m)
 		m->bin_bits++;
 	nr_bins = (m->p->nr_paths >> m->bin_bits) + 1;
 	m->bins = xcalloc(nr_bins, sizeof(*m->bins));
+	m->latest = xcalloc(m->places.n, sizeof(*m->latest));
 	make_cells(m);
 
 	packer_begin_table(m->k, "cells");
@@ -307,6 +308,7 @@ static void pack_cells(struct cell_maker *m)
 		write_bin(m, i);
 	write_cells(m);
 	packer_end_table(m->k);
+	free(m->latest);
 	free(m->bins);
 }
 

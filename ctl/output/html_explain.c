@@ -80,7 +80,7 @@ static json_t *describe_wait(struct explainer *e, uint32_t index)
 {
 	const struct profile *p = e->p;
 	const struct profile_wait *wait = &p->single_waits[index];
-	const struct profile_reason *reason = &p->reasons[wait->reason];
+	const struct profile_reason *reason = profile_wait_reason(p, wait);
 	json_t *steps = json_array();
 	struct chain chain;
 

@@ -6,11 +6,10 @@
 #include "explain/graph.h"
 #include "explain/words.h"
 #include "output/html_pack.h"
-#include "output/terminal.h"
 
-#define MAX_ARROWS 12
-/* Ranks an arrow of a deadlock above all others. */
-#define RANK_DEADLOCK (1ULL << 62)
+#define MAX_ARROWS 10
+/* An arrow is left out if it is less than this share of all waiting in the middle of work. */
+#define LEAST_SHARE 0.02
 
 struct box {
 	const char *process, *comm;
@@ -144,30 +143,49 @@ static json_t *describe_arrow(struct box_graph *g, json_t *boxes, const struct a
 			 arrow->deadlock);
 }
 
+/* Those of deadlocks first, then the heaviest. */
+static int compare_arrows(const void *left, const void *right)
+{
+	const struct arrow *l = left, *r = right;
+
+	if (l->deadlock != r->deadlock)
+		return r->deadlock - l->deadlock;
+	if (l->ns != r->ns)
+		return l->ns < r->ns ? 1 : -1;
+	return (l->row > r->row) - (l->row < r->row);
+}
+
+static uint64_t working_waits(const struct explainer *e)
+{
+	uint64_t ns = 0;
+
+	for (size_t i = 0; i < e->p->nr_rows; i++)
+		if (!e->idle[i] && e->p->rows[i].state != KPROF_STATE_RUNNING)
+			ns += e->p->rows[i].weight;
+	return ns;
+}
+
 json_t *page_graph(struct explainer *e)
 {
 	struct box_graph g = { e->p, .tasks = xcalloc(e->p->nr_tasks, sizeof(*g.tasks)) };
 	json_t *boxes = json_array(), *arrows = json_array(), *object;
-	struct top_list ranking = { 0 };
+	uint64_t least = LEAST_SHARE * working_waits(e);
 	struct wait_graph graph;
-	size_t shown;
 
 	wait_graph_build(e, &graph);
 	weigh_culprits(&g, &graph);
 	for (size_t i = 0; i < graph.nr_edges; i++)
 		add_edge(&g, &graph.edges[i]);
 	compare_objects(&g, e);
-	for (size_t i = 0; i < g.arrows.n; i++)
-		top_list_add(&ranking, g.arrows.v[i].ns + g.arrows.v[i].deadlock * RANK_DEADLOCK,
-			     i);
-	shown = top_list_sort(&ranking, MAX_ARROWS);
-	for (size_t i = 0; i < shown; i++)
-		json_array_append_new(arrows,
-				      describe_arrow(&g, boxes, &g.arrows.v[ranking.v[i].index]));
+	table_seal(&g.arrows);
+	if (g.arrows.n)
+		qsort(g.arrows.v, g.arrows.n, sizeof(*g.arrows.v), compare_arrows);
+	for (size_t i = 0; i < g.arrows.n && i < MAX_ARROWS; i++)
+		if (g.arrows.v[i].deadlock || g.arrows.v[i].ns >= least)
+			json_array_append_new(arrows, describe_arrow(&g, boxes, &g.arrows.v[i]));
 	object = json_pack("{s:o, s:o, s:I}", "boxes", boxes, "arrows", arrows, "arrowCount",
-			   (json_int_t)ranking.n);
+			   (json_int_t)g.arrows.n);
 
-	array_free(&ranking);
 	wait_graph_free(&graph);
 	table_free(&g.boxes);
 	table_free(&g.arrows);

@@ -68,7 +68,7 @@ struct profile_dimension {
 extern const struct profile_dimension profile_dimensions[];
 
 #define for_each_dimension(d) \
-	for (const struct profile_dimension *d = profile_dimensions; (d)->name; (d)++)
+	for (const struct profile_dimension *(d) = profile_dimensions; (d)->name; (d)++)
 
 /* NULL if there is none. */
 const struct profile_dimension *profile_dimension_named(const char *name);

@@ -35,6 +35,8 @@ scene("work comes before a crowd of idle threads", () => stallPage, async (page)
 	assert.equal(await modeTotal(page, "offcpu"), 910e6);
 	assert.equal(await text(page, "#hidden-idle"), " (153 s)");
 	assert.deepEqual(await lanes(page), ["worker 11", "worker 12", "reloader 13"]);
+	assert.deepEqual(await texts(page, "#causes tbody tr:nth-child(3) td"),
+		["event", "job_ready", "–", "–", "140 s"]);
 	await page.uncheck("#active");
 	await page.reload();
 	assert.equal(await modeTotal(page, "offcpu"), 31 * 5e9 - 940e6);
@@ -98,7 +100,7 @@ scene("the picture shows a deadlock, and the queue behind it", () => html("repor
 
 			return [...document.querySelectorAll("#graph path:nth-child(odd)")].map((path) => [
 				level("#boxes > div", path.getPointAtLength(0)).querySelector("a").textContent,
-				level("#boxes > div > a", path.getPointAtLength(0)).textContent.replace(/, for.*\)/, ""),
+				level("#boxes > div > a", path.getPointAtLength(0)).textContent.replace(/ →.*\)/, ""),
 				level("#boxes h3", path.getPointAtLength(1e6)).querySelector("a").textContent,
 			].join(" > "));
 		});
@@ -130,7 +132,7 @@ scene("findings, chains and the picture keep names as text, and fit a phone", ()
 	for (const part of ["#findings", "#chain", "#graph", "#causes"])
 		assert.match(await text(page, part), /<\/script><img src=x>.*<b>x<\/b>/s);
 	assert.equal(await page.locator("img").count(), 0);
-	assert.deepEqual(await page.locator("html, .card, #chain, #boxes a").evaluateAll((all) =>
+	assert.deepEqual(await page.locator("html, .card, #chain, #boxes > div").evaluateAll((all) =>
 		all.filter((one) => one.scrollWidth > one.clientWidth).map((one) => one.id || one.tagName)), []);
 });
 

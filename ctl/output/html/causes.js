@@ -39,11 +39,12 @@ function reasonPart(title) {
 }
 
 /** @param {Reason} reason */
-function chooseReason({ values }) {
+function chooseReason({ values, a }) {
 	const again = REASON_PARTS.every((part) => chosen(part) === values[part]);
 
 	change({
 		mode: view.mode === "cpu" ? modeOrNearest("offcpu") : view.mode,
+		active: view.active && (compared || a > 0),
 		...Object.fromEntries(REASON_PARTS.map((part) => [part, again ? "" : values[part]])),
 	});
 }
@@ -69,7 +70,7 @@ export class Causes {
 		find("#causes").hidden = places.every(({ state }) => state === RUNNING);
 	}
 
-	/** @param {Float64Array} weights of the places */
+	/** @param {Float64Array} weights of the places. Idle time has its own column, so is never hidden */
 	show(weights) {
 		/** @type {Map<string, Reason>} */
 		const reasons = new Map();

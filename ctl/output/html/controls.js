@@ -4,7 +4,7 @@
 import { allThreads, compared, isTime, page, places } from "./data.js";
 import { find, findInput, make } from "./dom.js";
 import { amount, growth } from "./format.js";
-import { hiddenTotal, hideable, modeTotal, threadKey } from "./query.js";
+import { hideable, modeTotal, threadKey } from "./query.js";
 import { FILTERS, GROUPS, INITIAL, WIDTHS, change, choose, chosen, differences, view } from "./view.js";
 
 /** A longer menu is slow and no help. The tables reach the rest. */
@@ -79,7 +79,7 @@ function addFilters() {
 	const active = make("input", { id: "active", type: "checkbox" });
 	const hidden = !hideable.includes(true);
 
-	find("#filters").append(...FILTERS.map(filterMenu),
+	find("#filters").prepend(...FILTERS.map(filterMenu),
 		make("label", { hidden, title: "Leave out the time in which threads waited for work" },
 			active, "Hide idle", make("span", { id: "hidden-idle" })));
 	active.onchange = () => change({ active: active.checked });
@@ -177,11 +177,14 @@ export function followView() {
 		follow();
 }
 
-/** @param {Float64Array} weights */
-export function showModeTotals(weights) {
-	const hidden = view.active ? hiddenTotal() : 0;
+/**
+ * @param {Float64Array} weights of the places in the view
+ * @param {Float64Array} hidden of those that "Hide idle" hides
+ */
+export function showModeTotals(weights, hidden) {
+	const idle = modeTotal(hidden, "offcpu").b;
 
-	find("#hidden-idle").textContent = hidden ? ` (${amount(hidden)})` : "";
+	find("#hidden-idle").textContent = idle ? ` (${amount(idle)})` : "";
 	for (const mode of page.modes) {
 		const { a, b } = modeTotal(weights, mode);
 		const total = Math.round(compared ? b : a + b);

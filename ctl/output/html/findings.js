@@ -17,6 +17,8 @@ function findingLink({ title, view: wanted }) {
 		thread: tid ? String(tid) : "",
 		search: wanted.function ? `"${wanted.function}"` : "",
 		...(range && rangeAround(...range, wait < 0 ? 0 : 0.5)),
+		// What holds up a command, such as a sleep, may look idle by itself.
+		active: cause !== "" && !explained.waits[wait]?.idle,
 		wait,
 	}, wait < 0 ? "#flame" : "#chain", title);
 }

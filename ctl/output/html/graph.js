@@ -42,21 +42,22 @@ function arrowLine({ from, to, cause, object, ns, deadlock }) {
 
 	return linkTo({ mode: modeOrNearest("offcpu"), ...wanted }, "#flame",
 		make("b", {}, amount(ns)), ` ${cause} ${object}`,
-		make("span", { className: "unseen" }, `, for ${boxes[to].name}`),
+		make("span", { className: "caption" }, ` → ${boxes[to].name}`),
 		deadlock ? make("span", { className: "deadlock" }, " deadlock") : "");
 }
 
 /**
- * @param {string} outline
+ * @param {string} tag
  * @param {string} style
  */
-function addPath(outline, style) {
-	const svg = find("#graph svg");
-	const path = /** @type {SVGElement} */ (document.createElementNS(svg.namespaceURI, "path"));
+function shape(tag, style, outline = "") {
+	const { namespaceURI } = find("#graph svg");
+	const element = /** @type {SVGElement} */ (document.createElementNS(namespaceURI, tag));
 
-	path.setAttribute("d", outline);
-	path.style.cssText = style;
-	svg.append(path);
+	element.style.cssText = style;
+	if (outline)
+		element.setAttribute("d", outline);
+	return element;
 }
 
 /**
@@ -77,11 +78,16 @@ function drawArrows(lines, headings) {
 		const start = middle(lines[i]), end = middle(headings[to]);
 		const colour = `var(--${deadlock ? "text" : STATES[state]})`;
 		// Longer arrows swing wider. A curve goes three quarters of the way to its control points.
-		const swing = frame.width * (0.4 + 0.85 * Math.sqrt(Math.abs(end - start) / frame.height) ** 1.5);
+		const swing = frame.width * (0.4 + 0.85 * (Math.abs(end - start) / frame.height) ** 0.75);
+		const group = shape("g", `color: ${colour}`);
 
-		addPath(`M0,${start} C${swing},${start} ${swing},${end} ${ARROW_HEAD},${end}`,
-			`fill: none; stroke: ${colour}; stroke-width: ${1.5 + (3.5 * ns) / heaviest}px`);
-		addPath(`M0,${end} l${ARROW_HEAD + 2},-6 v12 z`, `fill: ${colour}`);
+		group.append(
+			shape("path", `fill: none; stroke: currentcolor; stroke-width: ${1.5 + (3.5 * ns) / heaviest}px`,
+				`M0,${start} C${swing},${start} ${swing},${end} ${ARROW_HEAD},${end}`),
+			shape("path", "fill: currentcolor", `M0,${end} l${ARROW_HEAD + 2},-6 v12 z`));
+		lines[i].onmouseenter = lines[i].onfocus = () => group.classList.add("pointed");
+		lines[i].onmouseleave = lines[i].onblur = () => group.classList.remove("pointed");
+		svg.append(group);
 	});
 }
 
@@ -89,7 +95,7 @@ export function showGraph() {
 	const { boxes, arrows, arrowCount } = explained.graph, lines = arrows.map(arrowLine);
 	const headings = boxes.map((box) => make("h3", {},
 		box.outside ? box.name :
-		linkTo({ mode: modeOrNearest("wall"), ...boxFilters(box) }, "#flame", box.name),
+		linkTo({ mode: modeOrNearest("wall"), active: false, ...boxFilters(box) }, "#flame", box.name),
 		make("span", { className: "caption" },
 			box.outside ? " outside the capture" : box.process === box.thread ? "" : ` ${box.process}`)));
 

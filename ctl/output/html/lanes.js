@@ -166,7 +166,7 @@ export class Lanes {
 				const blocked = `${(100 * (wait.woken - from)) / (to - from)}%`;
 				const button = make("button", {
 					id: `wait-${index}`,
-					className: wait.idle ? "idle" : "",
+					className: wait.idle && wait.woken > (span.start + span.end) / 2 ? "idle" : "",
 					tabIndex: -1,
 					onclick: () => change({ wait: view.wait === index ? -1 : index }),
 					onmousemove: (event) => showTip(event, [make("div", {}, wait.text)]),

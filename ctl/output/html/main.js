@@ -17,7 +17,8 @@ import { Functions } from "./functions.js";
 import { showGraph } from "./graph.js";
 import { Lanes } from "./lanes.js";
 import { describeChange } from "./paint.js";
-import { Entries, filterPlaces, fold, functionTotals, matchedTotal, weigh, widthOf } from "./query.js";
+import { Entries, filterPlaces, fold, functionTotals, matchedTotal } from "./query.js";
+import { weigh, weighHidden, widthOf } from "./query.js";
 import { Strip } from "./strip.js";
 import { showSummary } from "./summary.js";
 import { Threads } from "./threads.js";
@@ -72,12 +73,14 @@ function refresh(changed) {
 		strip?.show(latest.passes);
 	}
 	if (reweigh) {
+		const hidden = weighHidden();
+
 		latest.weights = weigh(latest.passes);
 		strip?.showRange();
 		threadTable?.show(latest.weights.ofPlaces);
-		causeTable.show(latest.weights.ofPlaces);
+		causeTable.show(latest.weights.ofPlaces.map((weight, i) => weight + (compared ? 0 : hidden[i])));
 		threadLanes?.rank(latest.weights.ofPlaces);
-		showModeTotals(latest.weights.ofPlaces);
+		showModeTotals(latest.weights.ofPlaces, hidden);
 	}
 	if (touched("from", "to"))
 		showBadges();

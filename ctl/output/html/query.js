@@ -92,12 +92,12 @@ export function filterPlaces() {
 	return places.map(({ values }, i) => test(values) && !(view.active && hideable[i]));
 }
 
-/** The time within the filters and the range that "Hide idle" hides; in a diff, that of after. */
-export function hiddenTotal() {
+/** What each place weighs that only "Hide idle" keeps out of the view. */
+export function weighHidden() {
 	const test = testOf(FILTERS);
 
-	return weigh(places.map(({ values, before }, i) => hideable[i] && !before && test(values)))
-		.ofPlaces.reduce((sum, weight) => sum + weight, 0);
+	return view.active ? weigh(places.map(({ values }, i) => hideable[i] && test(values))).ofPlaces :
+		new Float64Array(places.length);
 }
 
 /**
