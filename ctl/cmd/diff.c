@@ -44,9 +44,23 @@ static int check_comparable(const struct profile *before, const struct profile *
 	return 0;
 }
 
+/* Wakers on one side only would make each of its waits look new. Returns 0 or -1. */
+static int drop_lone_wakers(struct request *req, struct profile **before, struct profile **after)
+{
+	struct profile **with = (*before)->nr_wakers ? before : after;
+
+	if (!(*before)->nr_wakers == !(*after)->nr_wakers)
+		return 0;
+	log_info("wakers are left out, since only %s has them", (*with)->name);
+	profile_free(*with);
+	req->view.no_wakers = true;
+	*with = request_load(req, with == after, 1);
+	return *with ? 0 : -1;
+}
+
 int cmd_diff(int argc, char **argv)
 {
-	struct profile *before, *after = NULL;
+	struct profile *before = NULL, *after = NULL;
 	int status = EXIT_FAILURE;
 	struct request req;
 
@@ -54,10 +68,11 @@ int cmd_diff(int argc, char **argv)
 	if (req.files.n != 2)
 		die_usage("diff takes two recordings, BEFORE and AFTER");
 
-	before = request_load(&req, 0, 1);
+	if (!request_keep_pipes(&req))
+		before = request_load(&req, 0, 1);
 	if (before)
 		after = request_load(&req, 1, 1);
-	if (after && !check_comparable(before, after))
+	if (after && !check_comparable(before, after) && !drop_lone_wakers(&req, &before, &after))
 		status = request_write(&req, before, after);
 	profile_free(before);
 	profile_free(after);

@@ -6,6 +6,7 @@
 #include "explain/deadlock.h"
 #include "explain/findings.h"
 #include "output/output.h"
+#include "profile/changes.h"
 #include "profile/tree.h"
 #include "util/alloc.h"
 #include "util/log.h"
@@ -391,6 +392,37 @@ static void write_changes(FILE *out, const struct profile *before, const struct 
 	profile_tree_free(&tree);
 }
 
+static void add_change(struct list *list, json_t *object, const struct profile_change *change)
+{
+	set_number(object, "ns_before", change->before);
+	set_number(object, "ns_after", change->after);
+	list_add(list, object);
+}
+
+static void write_cause_changes(FILE *out, const struct profile *before,
+				const struct profile *after)
+{
+	struct list list = list_begin(out, "causes");
+	struct profile_changes changes;
+
+	profile_changes_find(&changes, before, after);
+	for (size_t i = 0; i < changes.objects.n; i++) {
+		const struct profile_change *change = &changes.objects.v[i];
+		json_t *object = json_object();
+
+		set(object, "cause", json_string(profile_cause_name(change->cause)));
+		set(object, "object", json_string(change->name));
+		add_change(&list, object, change);
+	}
+	list_end(&list);
+	list = list_begin(out, "throttled");
+	for (size_t i = 0; i < changes.throttled.n; i++)
+		add_change(&list, json_pack("{ss}", "cgroup", changes.throttled.v[i].name),
+			   &changes.throttled.v[i]);
+	list_end(&list);
+	profile_changes_free(&changes);
+}
+
 int output_json_diff(FILE *out, const struct profile *before, const struct profile *after,
 		     const struct output_options *opts)
 {
@@ -401,6 +433,7 @@ int output_json_diff(FILE *out, const struct profile *before, const struct profi
 	set(object, "scale", json_real((double)after->duration / (before->duration ?: 1)));
 	fputc('{', out);
 	put(out, object, JSON_EMBED);
+	write_cause_changes(out, before, after);
 	for (int mode = PROFILE_MODE_CPU; mode <= PROFILE_MODE_WALL; mode++)
 		if (profile_has_mode(before, mode) && profile_has_mode(after, mode))
 			write_changes(out, before, after, mode);

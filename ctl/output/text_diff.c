@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* What changed between two profiles, as tables. */
 #include "output/terminal.h"
+#include "profile/changes.h"
 #include "util/text.h"
 
 static uint64_t distance(uint64_t before, uint64_t after)
@@ -27,11 +28,16 @@ static void put_heading(FILE *out)
 	fprintf(out, "%10s %10s %11s", "before", "after", "change");
 }
 
-static void write_states(FILE *out, const struct profile *before, const struct profile *after)
+static void put_title(FILE *out, const char *title)
 {
-	fputs("\nTime of all threads\n", out);
+	fprintf(out, "\n%s\n", title);
 	put_heading(out);
 	fputc('\n', out);
+}
+
+static void write_states(FILE *out, const struct profile *before, const struct profile *after)
+{
+	put_title(out, "Time of all threads");
 	for (int state = 0; state < KPROF_NR_STATES; state++) {
 		if (!before->ns[state] && !after->ns[state])
 			continue;
@@ -39,6 +45,50 @@ static void write_states(FILE *out, const struct profile *before, const struct p
 			   after->ns[state], true);
 		fprintf(out, "  %s\n", profile_state_name(state));
 	}
+}
+
+/* Lists those of one cause that have a name and changed the most. */
+static void write_named(FILE *out, const struct profile_change *list, size_t count,
+			unsigned int cause, const char *indent, size_t limit)
+{
+	struct top_list ranking = { 0 };
+	size_t shown;
+
+	for (size_t i = 0; i < count; i++)
+		if (list[i].cause == cause && *list[i].name)
+			top_list_add(&ranking, distance(list[i].before, list[i].after) + 1, i);
+	shown = top_list_sort(&ranking, limit);
+	for (size_t i = 0; i < shown; i++) {
+		const struct profile_change *change = &list[ranking.v[i].index];
+
+		put_change(out, change->before, change->after, true);
+		fprintf(out, "  %s%s\n", indent, change->name);
+	}
+	if (shown < ranking.n)
+		fprintf(out, "%44s%sand %zu more\n", "", indent, ranking.n - shown);
+	array_free(&ranking);
+}
+
+static void write_causes(FILE *out, const struct profile *before, const struct profile *after,
+			 size_t limit)
+{
+	struct profile_changes changes;
+
+	profile_changes_find(&changes, before, after);
+	if (changes.causes.n)
+		put_title(out, "Waits by cause, with what grew first");
+	for (size_t i = 0; i < changes.causes.n; i++) {
+		const struct profile_change *change = &changes.causes.v[i];
+
+		put_change(out, change->before, change->after, true);
+		fprintf(out, "  [%s]\n", change->name);
+		write_named(out, changes.objects.v, changes.objects.n, change->cause, "  ",
+			    MAX(limit / 3, 1));
+	}
+	if (changes.throttled.n)
+		put_title(out, "Throttled by cpu.max, as cpu.stat counts it");
+	write_named(out, changes.throttled.v, changes.throttled.n, PROFILE_CAUSE_QUOTA, "", limit);
+	profile_changes_free(&changes);
 }
 
 static void write_functions(FILE *out, const struct profile_tree *tree, enum profile_mode mode,
@@ -99,6 +149,7 @@ int output_text_diff(FILE *out, const struct profile *before, const struct profi
 	terminal_notes(out, before, "before");
 	terminal_notes(out, after, "after");
 	write_states(out, before, after);
+	write_causes(out, before, after, opts->limit);
 
 	for (enum profile_mode mode = PROFILE_MODE_CPU; mode <= PROFILE_MODE_WALL; mode++) {
 		bool time = profile_is_time(after, mode);
