@@ -27,7 +27,7 @@ start_work()
 # tenths FILE CGROUP COLUMN...: the sum of those columns in the cgroup's first row, in 0.1%.
 tenths()
 {
-	awk -v cgroup="$2" -v columns="${*:3}" 'NF == 7 && $7 == cgroup {
+	awk -v cgroup="$2" -v columns="${*:3}" '$5 ~ /%$/ && $NF == cgroup {
 		for (i = split(columns, list); i; i--)
 			sum += $list[i]
 		exit
@@ -52,7 +52,8 @@ batch_shows_each_state_and_its_stacks()
 	equal "the sleeper's blocked time" 1000 "$(tenths out "$idle" 3)"
 	equal "the sleeper's other time" 0 "$(tenths out "$idle" 1 2 4)"
 	has out '% running +toil +compute < .*main'
-	has out '% sleep +nap\\x1b\[2J +do_nanosleep < .*clock_nanosleep'
+	has out '% idle +nap\\x1b\[2J +\[timer\] do_nanosleep < .*clock_nanosleep'
+	has out " 1 idle +$idle$"
 	lacks out $'\e|profctl'
 	no_capture_is_left
 }
@@ -102,12 +103,25 @@ keys_work_the_screen()
 
 	terminal send-keys Down
 	wait_until screen_has "Stacks of $idle"
-	has screen 'sleep +nap.*do_nanosleep'
+	has screen 'idle +nap.*do_nanosleep'
 	lacks screen compute
 	terminal send-keys Enter k
 	wait_until screen_has 'schedule < do_nanosleep'
 	has screen 'Stacks of nap\\x1b\[2J [0-9]+'
 	lacks screen toil
+
+	# The q is part of the search, and does not quit.
+	terminal send-keys Escape
+	wait_until screen_has THROTTLED
+	terminal send-keys / N A P q
+	wait_until screen_has 'Nothing matches'
+	terminal send-keys BSpace Enter
+	wait_until screen_has "Only what has 'NAP'"
+	has screen "Stacks of $idle"
+	lacks screen "$busy"
+	terminal send-keys Escape
+	wait_until screen_has " $busy"
+	terminal send-keys Tab
 
 	terminal resize-window -x 4 -y 2 \; send-keys Tab \; resize-window -x 80 -y 24
 	wait_until screen_has '^  RUNNING .* THROTTLED'

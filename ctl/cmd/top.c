@@ -25,11 +25,11 @@ static const struct usage usage = {
 	"Usage: profctl top [TARGET...] [CAPTURE] [OPTION...]\n\n"
 	"Lists cgroups or threads by running, runnable and blocked time, with the hot\n"
 	"stacks of the selected one. 100% is one thread all the time. IO is the part of\n"
-	"the blocked time that is I/O or uninterruptible. Without a target it shows the\n"
-	"whole machine.\n\n"
+	"the blocked time that is I/O or uninterruptible. WAITS FOR is the main cause of\n"
+	"waits in the middle of work. Without a target it shows the whole machine.\n\n"
 	"Keys: up and down select; left and right pan the stacks; Tab switches between\n"
-	"cgroups and threads; Enter opens a cgroup and Esc leaves it; s sorts; k shows\n"
-	"kernel frames; Space pauses; q quits.\n",
+	"cgroups and threads; Enter opens a cgroup and Esc leaves it; / searches; s sorts;\n"
+	"k shows kernel frames; Space pauses; q quits.\n",
 
 	"  profctl top\n"
 	"  profctl top --unit nginx --by thread --sort runnable\n"
@@ -39,10 +39,9 @@ static const struct usage usage = {
 struct top {
 	struct capture capture;
 	struct recorder *recorder;
-	bool batch, kernel;
+	bool batch;
 	uint64_t interval, iterations, limit;
-	enum board_by by; /* BOARD_NR_BY if it was not given */
-	enum board_sort sort;
+	struct board board; /* by is BOARD_NR_BY if it was not given */
 
 	int windows[2]; /* a pipe that carries each window's file descriptor */
 	sem_t room; /* lets one window wait, so that they do not pile up if the terminal stalls */
@@ -63,12 +62,17 @@ static size_t find_word(const struct option_row *row, const char *text)
 
 static void set_by(void *top, const struct option_row *row, const char *text)
 {
-	((struct top *)top)->by = find_word(row, text);
+	((struct top *)top)->board.by = find_word(row, text);
 }
 
 static void set_sort(void *top, const struct option_row *row, const char *text)
 {
-	((struct top *)top)->sort = find_word(row, text);
+	((struct top *)top)->board.sort = find_word(row, text);
+}
+
+static void set_search(void *top, const struct option_row *row, const char *text)
+{
+	((struct top *)top)->board.search = text;
 }
 
 static const struct option_row top_options[] = {
@@ -82,7 +86,9 @@ static const struct option_row top_options[] = {
 	  OPTION_WORDS("cgroup", "thread") },
 	{ "--sort", 's', "COLUMN", "%s (running)", .set = set_sort, .words = board_sort_names },
 	{ "--kernel", 'k', NULL, "show all kernel frames, and not only the innermost",
-	  OPTION_TRUE(struct top, kernel) },
+	  OPTION_TRUE(struct top, board.kernel) },
+	{ "--search", 0, "TEXT", "list only what has this in its name, cgroup or pod, or as its ID",
+	  .set = set_search },
 	{ "--limit", 0, "N", "lines in each list of --batch (20; 0 for all)",
 	  OPTION_NUMBER(struct top, limit, 0, UINT32_MAX) },
 	{ 0 },
@@ -107,41 +113,13 @@ static void parse_options(struct top *top, int argc, char **argv)
 	top->batch |= !isatty(STDOUT_FILENO) || !isatty(STDIN_FILENO);
 }
 
-static void print_rest(size_t count, uint64_t limit)
+static int print_batch(struct top *top, const struct profile *p)
 {
-	if (count > limit)
-		printf("  and %zu more\n", count - (size_t)limit);
-}
-
-static int print_batch(const struct top *top, const struct profile *p)
-{
-	struct board board = { .profile = p, .sort = top->sort, .kernel = top->kernel };
-	char *text = board_summary(p);
-
-	printf("%s%s\n", top->shown ? "\n" : "", text);
-	free(text);
-	for (size_t i = 0; i < p->nr_notes; i++)
-		printf("%s: %s\n", p->notes[i].warning ? "warning" : "note", p->notes[i].text);
-
-	for (board.by = 0; board.by < BOARD_NR_BY; board.by++) {
-		if (top->by != BOARD_NR_BY && top->by != board.by)
-			continue;
-		board_find_rows(&board);
-		printf("\n%s\n", board_heading(&board));
-		for (size_t i = 0; i < MIN(board.rows.n, top->limit); i++) {
-			text = board_row_text(&board, &board.rows.v[i]);
-			puts(text);
-			free(text);
-		}
-		print_rest(board.rows.n, top->limit);
-	}
-
-	board_find_stacks(&board, NULL);
-	puts("\n    SHARE STATE    PROCESS         STACK, LEAF FIRST");
-	for (size_t i = 0; i < MIN(board.stacks.n, top->limit); i++)
-		puts(board.stacks.v[i].text);
-	print_rest(board.stacks.n, top->limit);
-	board_clear(&board);
+	if (top->shown)
+		putchar('\n');
+	board_load(&top->board, p);
+	board_print(&top->board, stdout, SIZE_MAX, top->limit);
+	board_load(&top->board, NULL);
 	return fflush(stdout) ? log_error("cannot write to standard output: %m") : 0;
 }
 
@@ -242,8 +220,7 @@ static int run(struct top *top, int signals)
 	title = targets_describe(&top->capture.targets);
 	ret = capture_follow(&top->capture);
 	if (!ret && !top->batch)
-		ret = screen_open(title, top->by == BOARD_THREADS ? BOARD_THREADS : BOARD_CGROUPS,
-				  top->sort, top->kernel);
+		ret = screen_open(title, &top->board);
 	ret = ret ?: watch(top, signals);
 	screen_close();
 	free(title);
@@ -265,7 +242,7 @@ int cmd_top(int argc, char **argv)
 		.interval = NSEC_PER_SEC,
 		.iterations = UINT64_MAX,
 		.limit = 20,
-		.by = BOARD_NR_BY,
+		.board.by = BOARD_NR_BY,
 	};
 	sigset_t ending;
 	int signals;

@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-only
 #include "cmd/top/screen.h"
+#include "cmd/top/labels.h"
 #include "util/log.h"
+#include "util/text.h"
 
 #ifdef HAVE_CURSES
 #include <curses.h>
@@ -14,6 +16,8 @@
 #define PAN_COLS      16
 #define MAX_WARNINGS  2
 #define ESCAPE	      27
+#define DELETE	      127
+#define HEADER_LINES  3
 
 static struct {
 	SCREEN *terminal;
@@ -28,6 +32,8 @@ static struct {
 	char *cgroup;
 	uint32_t tid;
 
+	char search[256];
+	bool typing; /* keys go to the search */
 	char *within;
 	size_t first_row, page_rows;
 	int pan;
@@ -66,6 +72,12 @@ static void put_line(int y, int x, attr_t attributes, const char *text)
 	attrset(A_NORMAL);
 }
 
+static void put_and_free(int y, int x, attr_t attributes, char *text)
+{
+	put_line(y, x, attributes, text);
+	free(text);
+}
+
 /* A colour pair's number is 1 + that of its enum board_sort. */
 static attr_t colour_of(unsigned int state)
 {
@@ -86,11 +98,12 @@ static void put_bar(int y, const struct board_row *row)
 
 static void draw_rows(int y)
 {
-	const struct board *board = &screen.board;
+	struct board *board = &screen.board;
 	int x = getmaxx(stdscr) >= BAR_FROM_COLS ? BAR_WIDTH + 1 : 0;
 
+	board_fit(board, COLS - x);
 	put_line(y, 0, A_REVERSE, "");
-	put_line(y, x, A_REVERSE, board_heading(board));
+	put_and_free(y, x, A_REVERSE, board_row_text(board, NULL));
 	mvchgat(y, x + board->sort * BOARD_COLUMN + 1, BOARD_COLUMN - 1, A_BOLD | A_UNDERLINE, 0,
 		NULL);
 
@@ -99,12 +112,10 @@ static void draw_rows(int y)
 		screen.first_row = screen.selected - screen.page_rows + 1;
 	for (size_t i = screen.first_row;
 	     i < MIN(board->rows.n, screen.first_row + screen.page_rows); i++) {
-		char *text = board_row_text(board, &board->rows.v[i]);
-
-		put_line(++y, x, i == screen.selected ? A_REVERSE : A_NORMAL, text);
+		put_and_free(++y, x, i == screen.selected ? A_REVERSE : A_NORMAL,
+			     board_row_text(board, &board->rows.v[i]));
 		if (x)
 			put_bar(y, &board->rows.v[i]);
-		free(text);
 	}
 }
 
@@ -112,12 +123,14 @@ static void draw_stacks(int y, int end)
 {
 	const struct board *board = &screen.board;
 	const struct board_row *row = &board->rows.v[screen.selected];
-	char *title = row->thread ?
-			      xasprintf("Stacks of %s %u", row->thread->comm, row->thread->tid) :
-			      xasprintf("Stacks of %s", row->cgroup->path);
+	char **paths = labels_make(board->profile, MAX(COLS - (int)strlen("Stacks of "), 0));
 
-	put_line(y, 0, A_REVERSE, title);
-	free(title);
+	put_and_free(y, 0, A_REVERSE,
+		     row->thread ?
+			     xasprintf("Stacks of %s %u", row->thread->comm, row->thread->tid) :
+			     xasprintf("Stacks of %s",
+				       paths[row->cgroup - board->profile->cgroups]));
+	labels_free(paths);
 	for (size_t i = 0; i < board->stacks.n && ++y < end; i++) {
 		const struct board_stack *stack = &board->stacks.v[i];
 
@@ -131,37 +144,52 @@ static void draw_stacks(int y, int end)
 static void draw_board(int end)
 {
 	const struct profile *p = screen.profile;
-	char *summary = board_summary(p);
 	int warnings = 0;
 
-	put_line(1, 0, A_NORMAL, summary);
-	free(summary);
+	put_and_free(1, 0, A_NORMAL, board_summary(&screen.board));
+	put_and_free(2, 0, A_NORMAL, board_causes(&screen.board));
 	/* The panes keep their places while warnings come and go. */
-	screen.page_rows = MAX(1, (end - 4) / 2);
+	screen.page_rows = MAX(1, (end - HEADER_LINES - 2) / 2);
 	for (size_t i = 0; i < p->nr_notes && warnings < MAX_WARNINGS; i++)
 		if (p->notes[i].warning)
 			put_line(end - ++warnings, 0, colour_of(KPROF_STATE_RUNNABLE) | A_BOLD,
 				 p->notes[i].text);
-	draw_rows(2);
+	draw_rows(HEADER_LINES);
 	if (screen.board.rows.n)
-		draw_stacks(3 + screen.page_rows, end - warnings);
+		draw_stacks(HEADER_LINES + 1 + screen.page_rows, end - warnings);
+	else if (*screen.search)
+		put_line(HEADER_LINES + 1, 0, A_NORMAL, "Nothing matches the search.");
+}
+
+static void draw_keys(int y)
+{
+	char *search = text_safe_dup(screen.search);
+
+	if (screen.typing)
+		put_and_free(y, 0, A_BOLD,
+			     xasprintf("/%s_  Enter keeps it, Esc clears it", search));
+	else if (*search)
+		put_and_free(y, 0, A_BOLD,
+			     xasprintf("Only what has '%s'.  Esc clears it  q quit", search));
+	else
+		put_line(
+			y, 0, A_DIM,
+			"q quit  Tab cgroups/threads  Enter open  / search  s sort  k kernel  Space pause");
+	free(search);
 }
 
 static void draw(void)
 {
-	char *title = xasprintf("profctl top: %s%s%s%s", screen.title,
-				screen.within ? ", threads in " : "", screen.within ?: "",
-				screen.paused ? "  [paused]" : "");
-
 	erase();
-	put_line(0, 0, A_BOLD, title);
-	free(title);
+	put_and_free(0, 0, A_BOLD,
+		     xasprintf("profctl top%s: %s%s%s", screen.paused ? " [paused]" : "",
+			       screen.title, screen.within ? ", threads in " : "",
+			       screen.within ?: ""));
 	if (screen.profile)
 		draw_board(LINES - 1);
 	else
 		put_line(1, 0, A_NORMAL, "Waiting for the first interval...");
-	put_line(LINES - 1, 0, A_DIM,
-		 "q quit  Tab cgroups/threads  Enter open  s sort  k kernel  Space pause  <-> pan");
+	draw_keys(LINES - 1);
 	refresh();
 }
 
@@ -207,6 +235,31 @@ static void list(enum board_by by, const char *within)
 	screen.within = within ? xstrdup(within) : NULL;
 	screen.board.by = by;
 	screen.board.rows.n = 0;
+}
+
+/* Returns whether the key was for the search. */
+static bool edit_search(int key)
+{
+	size_t length = strlen(screen.search);
+
+	if (key == ESCAPE && (screen.typing || length)) {
+		*screen.search = '\0';
+		screen.typing = false;
+	} else if (!screen.typing) {
+		screen.typing = key == '/';
+		return screen.typing;
+	} else if (key == '\n' || key == KEY_ENTER) {
+		screen.typing = false;
+	} else if (key == KEY_BACKSPACE || key == DELETE || key == '\b') {
+		while (length && (screen.search[--length] & 0xc0) == 0x80)
+			;
+		screen.search[length] = '\0';
+	} else if (key >= ' ' && key < KEY_MIN) {
+		snprintf(screen.search + length, sizeof(screen.search) - length, "%c", key);
+	} else {
+		return false;
+	}
+	return true;
 }
 
 static void on_key(int key)
@@ -260,9 +313,10 @@ static void on_key(int key)
 bool screen_read_keys(void)
 {
 	for (int key; (key = getch()) != ERR;) {
-		if (key == 'q' || key == 'Q')
+		if (!screen.typing && (key == 'q' || key == 'Q'))
 			return false;
-		on_key(key);
+		if (!edit_search(key))
+			on_key(key);
 		update();
 	}
 	return true;
@@ -274,9 +328,9 @@ void screen_show(struct profile *p)
 		profile_free(p);
 		return;
 	}
+	board_load(&screen.board, p);
 	profile_free(screen.profile);
 	screen.profile = p;
-	screen.board.profile = p;
 	update();
 }
 
@@ -306,7 +360,7 @@ static void release_stderr(void)
 	close(screen.real_stderr);
 }
 
-int screen_open(const char *title, enum board_by by, enum board_sort sort, bool kernel)
+int screen_open(const char *title, const struct board *options)
 {
 	static const short colours[] = { COLOR_YELLOW, COLOR_RED, COLOR_CYAN };
 
@@ -316,7 +370,10 @@ int screen_open(const char *title, enum board_by by, enum board_sort sort, bool 
 		return log_error("TERM=%s is not a known terminal: set TERM, or use --batch",
 				 getenv("TERM") ?: "");
 	screen.title = title;
-	screen.board = (struct board){ .by = by, .sort = sort, .kernel = kernel };
+	snprintf(screen.search, sizeof(screen.search), "%s", options->search ?: "");
+	screen.board = *options;
+	screen.board.by = options->by == BOARD_THREADS ? BOARD_THREADS : BOARD_CGROUPS;
+	screen.board.search = screen.search;
 	hold_stderr();
 	/* Restores the terminal if anything calls die(). */
 	atexit(screen_close);
@@ -341,7 +398,7 @@ void screen_close(void)
 	endwin();
 	delscreen(screen.terminal);
 	release_stderr();
-	board_clear(&screen.board);
+	board_load(&screen.board, NULL);
 	profile_free(screen.profile);
 	free(screen.cgroup);
 	free(screen.within);
@@ -350,7 +407,7 @@ void screen_close(void)
 
 #else /* HAVE_CURSES */
 
-int screen_open(const char *title, enum board_by by, enum board_sort sort, bool kernel)
+int screen_open(const char *title, const struct board *options)
 {
 	return log_error("this profctl was built without ncurses: use --batch");
 }

@@ -6,7 +6,7 @@
 #include "cmd/top/board.h"
 
 /* Returns 0, or -1 after printing an error. Until it closes, standard error is held back. */
-int screen_open(const char *title, enum board_by by, enum board_sort sort, bool kernel);
+int screen_open(const char *title, const struct board *options);
 void screen_close(void);
 
 /* Takes ownership of the profile. */
