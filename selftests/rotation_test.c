@@ -128,6 +128,44 @@ CASE(the_flight_recorder_writes_the_last_window)
 	EXPECT_EQ(0, folded_ns(folded, ";long_ago;"));
 }
 
+static pthread_mutex_t stuck_lock = PTHREAD_MUTEX_INITIALIZER;
+
+NAMED take_stuck_lock(void *unused)
+{
+	pthread_mutex_lock(&stuck_lock);
+	pthread_mutex_unlock(&stuck_lock);
+}
+
+NAMED idle_then_stall(void *gate)
+{
+	thread_start(load_sleep, NULL);
+	gate_wait(gate);
+	pthread_mutex_lock(&stuck_lock);
+	thread_start(take_stuck_lock, NULL);
+	gate_wait(gate);
+}
+
+/* The cause is named, since on a loaded host any thread may wait that long for a CPU. */
+CASE(a_stall_that_never_ends_is_dumped_and_idle_threads_are_not)
+{
+	struct gate *gate = shared_zalloc(sizeof(*gate));
+	const char *web = cgroup_new("web"), *dump;
+	struct command *recorder = record_start("-G", web, "--overwrite=6s", "--dump-on-wait",
+						"300ms,lock,event,other", "-o", "f");
+
+	spawn_in(web, idle_then_stall, gate);
+	sleep_ns(2500 * MS);
+	EXPECT_EQ(0, count_matching("f.*"));
+	gate_post(gate);
+	WAIT_UNTIL(count_matching("f.[0-9]*"));
+	dump = paths_matching("f.[0-9]*")[0];
+	EXPECT_GE(folded_ns(report_folded(dump, "--mode=offcpu"), ";take_stuck_lock;"), 300 * MS);
+	sleep_ns(3 * SEC);
+	record_stop(recorder);
+	EXPECT_EQ(1, count_matching("f.[0-9]*"));
+	EXPECT_NE(NULL, strstr(recorder->err, "for [lock] stuck_lock in take_stuck_lock"));
+}
+
 NAMED nap_on_each_cpu(void *slept)
 {
 	for (int cpu = 0; cpu < 2; cpu++) {

@@ -17,6 +17,7 @@ static int run(struct session *session, int argc, char **argv)
 {
 	const struct option_group groups[] = {
 		{ duration_options, .to = &session->reading },
+		{ duration_abbreviations, &session->reading, .hidden = true },
 		{ capture_name_options, .to = &session->capture },
 		READER_GROUPS(&session->reading),
 		{ 0 },

@@ -12,7 +12,8 @@ static const struct usage usage = {
 	"  profctl record -- make -j8\n"
 	"  profctl record --unit nginx -d 10 -o nginx.kprof\n"
 	"  profctl record -p $(pidof -s redis-server) --wakers --off-cpu-thresh 1\n"
-	"  profctl record -a --switch-output=10m --switch-max-files 144\n",
+	"  profctl record -a --switch-output=10m --switch-max-files 144\n"
+	"  profctl record --unit nginx --overwrite --dump-on-wait 200ms,lock,storage\n",
 };
 
 static void ignore(void *to, const struct option_row *row, const char *text)
@@ -40,6 +41,7 @@ static int run(struct session *session, int argc, char **argv)
 	struct capture *capture = &session->capture;
 	const struct option_group groups[] = {
 		{ duration_options, .to = &session->reading },
+		{ duration_abbreviations, &session->reading, .hidden = true },
 		{ record_options, .to = session },
 		CAPTURE_GROUPS(capture),
 		READER_GROUPS(&session->reading),

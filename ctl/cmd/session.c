@@ -99,9 +99,25 @@ int session_prepare(struct session *session)
 	return session->recorder ? EXIT_SUCCESS : EXIT_FAILURE;
 }
 
+/* Not with the options: drain learns how the capture was started only from its header. */
+static int check_waits_are_recorded(const struct session *session)
+{
+	const struct kprof_header *header = recorder_header(session->recorder);
+	uint64_t wanted = session->reading.dump_on_wait.min_ns;
+
+	if (wanted && header->flags & KPROF_CAPTURE_NO_OFF_CPU)
+		return log_error("--dump-on-wait needs the waits that --no-off-cpu turns off");
+	if (wanted && wanted < header->thresh_ns)
+		log_warning(
+			"waits under %s are sampled, so --dump-on-wait will miss some: lower --off-cpu-thresh",
+			TEXT_TIME(header->thresh_ns));
+	return 0;
+}
+
 int session_open_output(struct session *session)
 {
-	if (recorder_bind(session->recorder) || destination_open(&session->dest))
+	if (recorder_bind(session->recorder) || check_waits_are_recorded(session) ||
+	    destination_open(&session->dest))
 		return -1;
 	if (session->reading.post_unwind &&
 	    recorder_header(session->recorder)->call_graph != KPROF_CALL_GRAPH_FP)

@@ -222,6 +222,9 @@ struct kprof_throttle {
 	__u64 counters[KPROF_NR_COUNTERS]; /* each includes the cgroup's descendants */
 };
 
+/* A NOTE's rec.flags */
+#define KPROF_NOTE_INFO 0x01 /* it is no warning: nothing is missing */
+
 /* A warning from the recorder, for reports to repeat. */
 struct kprof_note {
 	struct kprof_record rec;

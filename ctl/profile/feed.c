@@ -154,7 +154,8 @@ static void add_note(struct builder *b, const struct kprof_note *rec)
 	if (b->notes.n >= MAX_NOTES)
 		builder_note(b, true, "The recording holds more warnings than these.");
 	else if (rec->text_offset)
-		builder_note(b, true, "%s", record_string(&rec->rec, rec->text_offset));
+		builder_note(b, !(rec->rec.flags & KPROF_NOTE_INFO), "%s",
+			     record_string(&rec->rec, rec->text_offset));
 }
 
 /* Tracks how far the stream goes past its last checkpoint. */

@@ -11,7 +11,9 @@
 #define FLIGHT_DEFAULT_BYTES (16ULL << 20)
 #define DEFAULT_MAX_BACKLOG  (64ULL << 20)
 /* Each keeps its windows in memory until it is written. */
-#define MAX_WAITING_DUMPS 4
+#define MAX_WAITING_DUMPS   4
+#define MIN_DUMP_SPACING_NS NSEC_PER_SEC
+#define MAX_DUMP_SPACING_NS (10 * NSEC_PER_SEC)
 /* A window for the server is built in memory, so it must end even if no signal comes. */
 #define MAX_PUSHED_WINDOW (64ULL << 20)
 
@@ -30,6 +32,21 @@ static void plan_flight(struct destination *dest, uint32_t ring_size, struct rec
 		opts->window_ns = flight->keep_ns / FLIGHT_PARTS;
 }
 
+static void plan_trigger(struct destination *dest, struct recorder_options *opts)
+{
+	struct trigger *trigger = &dest->trigger;
+	uint64_t keep_ns = dest->flight.keep_ns ?: UINT64_MAX;
+
+	trigger->opts = dest->reading->dump_on_wait;
+	/* A wait whose dump is put off must still be in memory when its turn comes. */
+	trigger->spacing_ns = MIN(MAX(keep_ns / 3, MIN_DUMP_SPACING_NS), MAX_DUMP_SPACING_NS);
+	opts->window_ns = MIN(opts->window_ns ?: UINT64_MAX, trigger_window_ns(&trigger->opts));
+	if (trigger->opts.min_ns >= keep_ns)
+		log_warning(
+			"--overwrite keeps only %s, so a dump will not show how a wait of %s began",
+			TEXT_TIME(keep_ns), TEXT_TIME(trigger->opts.min_ns));
+}
+
 static void plan_windows(struct destination *dest, uint32_t ring_size,
 			 struct recorder_options *opts)
 {
@@ -40,6 +57,8 @@ static void plan_windows(struct destination *dest, uint32_t ring_size,
 		opts->window_ns = reading->push_interval_ns ?: PUSH_DEFAULT_INTERVAL_NS;
 	if (reading->overwrite) {
 		plan_flight(dest, ring_size, opts);
+		if (reading->dump_on_wait.min_ns)
+			plan_trigger(dest, opts);
 	} else if (reading->rotate) {
 		opts->window_ns = reading->rotate_after.ns;
 		opts->window_bytes = reading->rotate_after.bytes;
@@ -79,6 +98,9 @@ int destination_init(struct destination *dest, const struct reading *reading, ui
 
 int destination_open(struct destination *dest)
 {
+	if (dest->trigger.opts.min_ns)
+		log_info("dumping after waits of %s or more, at most once in %s",
+			 TEXT_TIME(dest->trigger.opts.min_ns), TEXT_TIME(dest->trigger.spacing_ns));
 	if (!dest->backlog || (dest->reading->overwrite && !dest->stream))
 		return 0;
 	return backlog_open(dest->backlog);
@@ -144,11 +166,16 @@ char *destination_describe_gap(const struct destination *dest)
 		TEXT_TIME(now_ns() - dest->written_at), name_of(dest));
 }
 
-static uint64_t length_of(const struct window *window)
+static uint64_t end_of(const struct window *window)
 {
 	uint64_t start = window->header->window_start;
 
-	return window->checkpoint ? MAX(window->checkpoint->time, start) - start : 0;
+	return window->checkpoint ? MAX(window->checkpoint->time, start) : start;
+}
+
+static uint64_t length_of(const struct window *window)
+{
+	return end_of(window) - window->header->window_start;
 }
 
 static void push_copy(struct destination *dest, const struct window *window)
@@ -161,11 +188,13 @@ static void push_copy(struct destination *dest, const struct window *window)
 		push_window(dest->push, fd);
 }
 
-/* Without --switch-output FILE is the latest dump, and those of signals are also stamped. */
-static void dump(struct destination *dest, bool last)
+/* Without --switch-output FILE is the latest dump, and those of signals and waits are also stamped. */
+static void dump(struct destination *dest, const struct window *window)
 {
-	bool rotates = dest->reading->rotate;
-	unsigned int where = (rotates || !last ? DUMP_STAMPED : 0) | (rotates ? 0 : DUMP_LATEST);
+	bool rotates = dest->reading->rotate, last = window->last;
+	bool stamped = rotates || !last || dest->trigger.reason;
+	unsigned int where = (stamped ? DUMP_STAMPED : 0) | (rotates ? 0 : DUMP_LATEST);
+	char *reason;
 
 	if (!last && backlog_state(dest->backlog).dumps >= MAX_WAITING_DUMPS) {
 		if (!dest->dump_postponed)
@@ -175,7 +204,9 @@ static void dump(struct destination *dest, bool last)
 		return;
 	}
 	dest->dump_postponed = false;
-	backlog_add(dest->backlog, job_dump(&dest->flight, dest->stream ? 0 : where));
+	reason = trigger_take_reason(&dest->trigger, end_of(window));
+	backlog_add(dest->backlog, job_dump(&dest->flight, dest->stream ? 0 : where, reason));
+	free(reason);
 	/* These are read together, so no time may be in two of them. */
 	if (dest->stream || rotates)
 		flight_clear(&dest->flight);
@@ -183,16 +214,20 @@ static void dump(struct destination *dest, bool last)
 
 int destination_take(struct destination *dest, const struct window *window)
 {
+	/* Before the push, which shares the descriptor's position. */
+	if (dest->trigger.opts.min_ns && window->checkpoint)
+		trigger_scan(&dest->trigger, window->fd);
 	if (dest->push && window->checkpoint)
 		push_copy(dest, window);
 
 	if (dest->reading->overwrite) {
 		flight_add(&dest->flight, window->fd, window->size, length_of(window));
-		if (window->requested || window->last || dest->dump_postponed)
-			dump(dest, window->last);
-	} else if (window->fd >= 0) {
-		close(window->fd);
+		if (window->requested || window->last || dest->dump_postponed ||
+		    trigger_is_due(&dest->trigger, end_of(window)))
+			dump(dest, window);
 	}
+	if (window->fd >= 0)
+		close(window->fd);
 
 	if (dest->reading->rotate && dest->window_written)
 		backlog_add(dest->backlog, job_rotate(length_of(window)));
@@ -219,5 +254,6 @@ int destination_close(struct destination *dest)
 				name_of(dest));
 	backlog_free(dest->backlog);
 	flight_clear(&dest->flight);
+	trigger_free(&dest->trigger);
 	return push_close(dest->push) ?: ret;
 }

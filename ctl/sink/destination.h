@@ -21,6 +21,7 @@ struct destination {
 	bool stream; /* the path is "-", a FIFO or a device */
 
 	struct flight flight;
+	struct trigger trigger;
 	bool dump_postponed;
 
 	bool window_begun, window_written; /* of the open window: offered data, and took some */

@@ -3,22 +3,27 @@
 #include <unistd.h>
 
 #include "sink/flight.h"
+#include "util/log.h"
 
-/* Each holds a descriptor, and signals can make any number of short ones. */
-#define MAX_WINDOWS 256
-
+/* A copy, and not the memfd: there can be more short windows than descriptors. */
 struct flight_window {
 	atomic_uint refs;
-	int fd;
 	uint64_t bytes, ns;
+	char data[];
 };
+
+static struct flight_window *window_new(uint64_t bytes, uint64_t ns)
+{
+	struct flight_window *window = xmalloc(sizeof(*window) + bytes);
+
+	*window = (struct flight_window){ .bytes = bytes, .ns = ns };
+	return window;
+}
 
 static void window_put(struct flight_window *window)
 {
-	if (--window->refs)
-		return;
-	close(window->fd);
-	free(window);
+	if (!--window->refs)
+		free(window);
 }
 
 static void append(struct flight *flight, struct flight_window *window)
@@ -44,15 +49,20 @@ static bool oldest_can_go(const struct flight *flight)
 	if (flight->keep_ns && flight->ns - flight->windows.v[0]->ns >= flight->keep_ns)
 		return true;
 	/* Two always stay, since the newest may be only a moment long. */
-	return flight->windows.n > 2 &&
-	       (flight->bytes > flight->max_bytes || flight->windows.n > MAX_WINDOWS);
+	return flight->windows.n > 2 && flight->bytes > flight->max_bytes;
 }
 
 void flight_add(struct flight *flight, int fd, uint64_t bytes, uint64_t ns)
 {
-	struct flight_window *window = xmalloc(sizeof(*window));
+	struct flight_window *window = window_new(bytes, ns);
 
-	*window = (struct flight_window){ .fd = fd, .bytes = bytes, .ns = ns };
+	for (uint64_t done = 0; done < bytes;) {
+		ssize_t got = pread(fd, window->data + done, bytes - done, done);
+
+		if (got <= 0)
+			die("cannot read a window from memory: %m");
+		done += got;
+	}
 	append(flight, window);
 	while (oldest_can_go(flight))
 		evict_oldest(flight);
@@ -67,21 +77,35 @@ struct flight flight_snapshot(const struct flight *flight)
 	return snapshot;
 }
 
-ssize_t flight_read(const struct flight *flight, void *buffer, size_t size, uint64_t offset)
+void flight_extend(struct flight *snapshot, const void *data, size_t size)
 {
-	for (size_t i = 0; i < flight->windows.n; i++) {
-		const struct flight_window *window = flight->windows.v[i];
+	struct flight_window *window = window_new(size, 0);
 
-		if (offset < window->bytes)
-			return pread(window->fd, buffer, size, offset);
-		offset -= window->bytes;
+	memcpy(window->data, data, size);
+	append(snapshot, window);
+}
+
+size_t flight_read(const struct flight *flight, char *buffer, size_t size, uint64_t offset)
+{
+	size_t done = 0;
+
+	for (size_t i = 0; i < flight->windows.n && done < size; i++) {
+		const struct flight_window *window = flight->windows.v[i];
+		uint64_t skipped = MIN(offset, window->bytes);
+		size_t part = MIN(window->bytes - skipped, size - done);
+
+		memcpy(buffer + done, window->data + skipped, part);
+		offset -= skipped;
+		done += part;
 	}
-	return 0;
+	return done;
 }
 
 void flight_clear(struct flight *flight)
 {
-	while (flight->windows.n)
-		evict_oldest(flight);
+	for (size_t i = 0; i < flight->windows.n; i++)
+		window_put(flight->windows.v[i]);
 	array_free(&flight->windows);
+	flight->bytes = 0;
+	flight->ns = 0;
 }

@@ -3,8 +3,6 @@
 #ifndef SINK_FLIGHT_H
 #define SINK_FLIGHT_H
 
-#include <sys/types.h>
-
 #include "util/array.h"
 
 /* Windows are evicted whole, so each should be about 1/FLIGHT_PARTS of what is kept. */
@@ -18,13 +16,15 @@ struct flight {
 	uint64_t bytes, ns; /* of them all */
 };
 
-/* Takes over a window's memfd, and evicts the windows that are then too old or too many. */
+/* Copies a window from its memfd, and evicts the windows that are then too old or too many. */
 void flight_add(struct flight *flight, int fd, uint64_t bytes, uint64_t ns);
 
 /* Shares the windows with a snapshot, which another thread may read and clear. */
 struct flight flight_snapshot(const struct flight *flight);
+/* Adds a zstd frame of records to a snapshot's last window. */
+void flight_extend(struct flight *snapshot, const void *data, size_t size);
 /* As pread(), from the windows joined end to end. */
-ssize_t flight_read(const struct flight *flight, void *buffer, size_t size, uint64_t offset);
+size_t flight_read(const struct flight *flight, char *buffer, size_t size, uint64_t offset);
 void flight_clear(struct flight *flight);
 
 #endif /* SINK_FLIGHT_H */

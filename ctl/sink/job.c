@@ -1,7 +1,12 @@
 // SPDX-License-Identifier: GPL-2.0-only
+#include "lib/internal.h"
 #include "sink/job.h"
 #include "util/log.h"
 #include "util/text.h"
+
+/* A quiet reader's messages pile up in /run until it is stopped. */
+#define MAX_QUIET_REASONS 100
+#define MAX_NOTE	  2048
 
 static struct job *job_new(enum job_kind kind, size_t size)
 {
@@ -31,12 +36,38 @@ struct job *job_rotate(uint64_t ns)
 	return job;
 }
 
-struct job *job_dump(const struct flight *flight, unsigned int where)
+static int extend_dump(void *dump, const void *frame, size_t size)
 {
-	struct job *job = job_new(JOB_DUMP, 0);
+	flight_extend(dump, frame, size);
+	return 0;
+}
+
+/* Whoever finds the file may not have the recorder's messages. */
+static void note_reason(struct flight *dump, const char *reason)
+{
+	struct kprof_output *out = kprof_output_open_fn(extend_dump, dump, NULL);
+	struct {
+		struct kprof_note note;
+		char text[MAX_NOTE];
+	} whole = { .note = { .rec = { KPROF_RECORD_NOTE, KPROF_NOTE_INFO },
+			      .text_offset = sizeof(whole.note) } };
+
+	snprintf(whole.text, sizeof(whole.text), "This was dumped because %s.", reason);
+	whole.note.rec.size = ALIGN8(sizeof(whole.note) + strlen(whole.text) + 1);
+	if (!out || kprof_output_write(out, &whole.note.rec, NULL) || kprof_output_close(out, NULL))
+		die("out of memory");
+}
+
+struct job *job_dump(const struct flight *flight, unsigned int where, const char *reason)
+{
+	struct job *job = job_new(JOB_DUMP, reason ? strlen(reason) + 1 : 0);
 
 	job->dump = flight_snapshot(flight);
 	job->where = where;
+	if (reason) {
+		memcpy(job->data, reason, job->size);
+		note_reason(&job->dump, reason);
+	}
 	return job;
 }
 
@@ -61,12 +92,13 @@ static int write_some(struct job_context *context, struct job *job, const void *
 	return ret;
 }
 
-static void announce(struct job_context *context, const char *suffix, uint64_t ns, uint64_t bytes)
+static void announce(struct job_context *context, const char *suffix, uint64_t ns, uint64_t bytes,
+		     const char *reason)
 {
 	context->nr_files++;
-	if (!context->quiet)
-		log_info("wrote %s%s: %s, %s", context->disk.name, suffix, TEXT_TIME(ns),
-			 TEXT_SIZE(bytes));
+	if (!context->quiet || (reason && context->nr_files <= MAX_QUIET_REASONS))
+		log_info("wrote %s%s: %s, %s%s%s", context->disk.name, suffix, TEXT_TIME(ns),
+			 TEXT_SIZE(bytes), reason ? ", because " : "", reason ?: "");
 }
 
 static int run_write(struct job_context *context, struct job *job)
@@ -97,7 +129,7 @@ static int run_rotation(struct job_context *context, struct job *job)
 		return request(context, job, DISK_DISCARD);
 	if (request(context, job, DISK_STAMP))
 		return -1;
-	announce(context, context->disk.reply.suffix, job->ns, job->file_size);
+	announce(context, context->disk.reply.suffix, job->ns, job->file_size, NULL);
 	return 0;
 }
 
@@ -106,10 +138,8 @@ static int write_dump(struct job_context *context, struct job *job)
 	char buffer[DISK_MAX_WRITE];
 
 	while (job->done < job->dump.bytes) {
-		ssize_t got = flight_read(&job->dump, buffer, sizeof(buffer), job->done);
+		size_t got = flight_read(&job->dump, buffer, sizeof(buffer), job->done);
 
-		if (got <= 0)
-			die("cannot read a window from memory: %m");
 		if (write_some(context, job, buffer, got))
 			return -1;
 	}
@@ -144,7 +174,7 @@ static int run_dump(struct job_context *context, struct job *job)
 	}
 	if (job->where & DUMP_LATEST && dump_to_file(context, job, DISK_REPLACE))
 		return -1;
-	announce(context, job->suffix, job->dump.ns, job->dump.bytes);
+	announce(context, job->suffix, job->dump.ns, job->dump.bytes, job->size ? job->data : NULL);
 	return 0;
 }
 

@@ -30,13 +30,14 @@ struct job {
 	unsigned int where; /* the DUMP_* that are left to do */
 	char suffix[SERIES_SUFFIX_SIZE];
 	size_t size;
-	char data[];
+	char data[]; /* what is written; or a dump's reason */
 };
 
 struct job *job_write(const void *data, size_t size);
 /* ns is the length of the window. */
 struct job *job_rotate(uint64_t ns);
-struct job *job_dump(const struct flight *flight, unsigned int where);
+/* The reason is a clause, which is announced and is noted in the dump; or NULL. */
+struct job *job_dump(const struct flight *flight, unsigned int where, const char *reason);
 void job_free(struct job *job);
 
 /* What jobs leave for each other. */

@@ -83,6 +83,13 @@ const struct option_row duration_options[] = {
 	{ 0 },
 };
 
+/* Scripts may use it, and --dump-on-wait made it ambiguous. */
+const struct option_row duration_abbreviations[] = {
+	{ "--du", 0, "TIME", "",
+	  OPTION_TIME(struct reading, duration_ns, NSEC_PER_SEC, NSEC_PER_MSEC, MAX_TIME_NS) },
+	{ 0 },
+};
+
 const struct option_row reader_file_options[] = {
 	{ "--output", 'o', "FILE", "the recording (" KPROF_DEFAULT_FILE "); - is standard output",
 	  OPTION_FIELD(struct reading, path, reading_set_path), .complete = "file" },
@@ -107,6 +114,11 @@ const struct option_row reader_options[] = {
 	{ "--overwrite", 0, "[=KEEP]",
 	  "keep the last TIME (30s) or SIZE in memory, and write it on SIGUSR2 and at the end",
 	  .set = set_overwrite },
+	{ "--dump-on-wait", 0, "TIME[,CAUSE]",
+	  "also write it when a thread has waited this long (ms) in the middle of its work, at "
+	  "most once in 10s; a list of causes narrows that: %s",
+	  OPTION_FIELD(struct reading, dump_on_wait, trigger_parse), .word_at = trigger_cause_at,
+	  .list = true },
 	{ 0 },
 };
 
@@ -142,6 +154,11 @@ void reading_check(struct reading *reading)
 		die_usage("--label and the --push-* options need --push URL");
 	if (reading->max_files && !reading->rotate && !reading->overwrite)
 		die_usage("--switch-max-files needs --switch-output or --overwrite");
+	if (reading->dump_on_wait.min_ns && !reading->overwrite)
+		die_usage("--dump-on-wait needs --overwrite, which keeps what is dumped");
+	if (reading->dump_on_wait.min_ns && reading->post_unwind)
+		die_usage(
+			"--dump-on-wait tells waits apart by their stacks: leave out --post-unwind");
 	if (reading->rotate && reading->push_interval_ns)
 		die_usage(
 			"--switch-output and --push-interval both set the window: give one of them");

@@ -4,6 +4,7 @@
 #define SINK_READING_H
 
 #include "sink/push.h"
+#include "sink/trigger.h"
 #include "recorder/copiers.h"
 #include "util/options.h"
 
@@ -23,6 +24,7 @@ struct reading {
 	uint64_t max_files;
 	bool overwrite;
 	struct extent keep;
+	struct trigger_options dump_on_wait;
 	struct push_options push;
 	uint64_t push_interval_ns;
 	bool any; /* one of reader_options was given */
@@ -30,7 +32,7 @@ struct reading {
 };
 
 /* These fill in a struct reading. */
-extern const struct option_row duration_options[], reader_file_options[];
+extern const struct option_row duration_options[], duration_abbreviations[], reader_file_options[];
 extern const struct option_row reader_options[], reader_push_options[];
 option_setter reading_set_path;
 

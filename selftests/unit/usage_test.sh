@@ -69,6 +69,7 @@ options_may_be_shortened_and_joined()
 	"$PROFCTL" report "$recording" --fo=folded --m wall --b=pid | cmp long
 	"$PROFCTL" report -ffolded --m=wall -i "$recording" --b pid | cmp long
 	refused 2 'ambiguous option --max' record -a --max 5
+	refused 2 "--du takes .* not 'x'" record -a --du x
 	refused 2 "--limit takes .* not 'x'" top --li x
 	refused 2 "--overwrite takes .* not 'x'" record -a --overwrite x
 	refused 2 '--freq and --count' record -gaF9 --overwrite -c9

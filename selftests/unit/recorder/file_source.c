@@ -58,6 +58,9 @@ static uint64_t shift_times(struct kprof_record *rec, uint64_t shift)
 	case KPROF_RECORD_SAMPLE:
 	case KPROF_RECORD_WAKER:
 		return ((struct kprof_trace *)rec)->time += shift;
+	case KPROF_RECORD_RESOLVED_SAMPLE:
+	case KPROF_RECORD_RESOLVED_WAIT:
+		return ((struct kprof_site *)rec)->time += shift;
 	case KPROF_RECORD_THREAD:
 		thread->start += shift;
 		return thread->end += shift;

@@ -9,6 +9,7 @@ import tempfile
 import traceback
 
 import cases_facts  # noqa: F401
+import cases_trigger  # noqa: F401
 import cases_trouble  # noqa: F401
 import cases_windows  # noqa: F401
 import stage

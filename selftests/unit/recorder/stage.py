@@ -26,8 +26,8 @@ cleanup = None
 class Capture(Recording):
     """What /dev/kprof would give. Times are milliseconds from the start."""
 
-    def __init__(self):
-        super().__init__(flags=PRIVATE)
+    def __init__(self, flags=0):
+        super().__init__(flags=PRIVATE | flags)
         header = bytearray(self.records[0])
         assert header[0] == HEADER
         struct.pack_into("q", header, 48, time.time_ns() - START)
