@@ -191,6 +191,9 @@ void kprof_blocked_note(struct kprof_draft *draft, struct task_struct *task,
 	note_waker(draft, task);
 	fd = note_call(draft, task);
 	kprof_locks_note_kernel(draft);
+	if (io && draft->slot->clues.refault && draft->wait.call != KPROF_CALL_WRITE &&
+	    draft->wait.call != KPROF_CALL_SYNC)
+		draft->trace.rec.flags |= KPROF_WAIT_REFAULT;
 
 	if (fd >= 0)
 		draft->facts.resource = kprof_resource_of_fd(cap, spare, task, fd, io);

@@ -1,11 +1,12 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /*
  * The probes that note in a slot what cannot be found out when its wait ends: who woke it,
- * where it was queued, and which kernel lock or disk it waits for. They run with
+ * where it was queued, and which kernel lock, page or disk it waits for. They run with
  * preemption off, and most under scheduler locks.
  */
 #include <linux/blkdev.h>
 #include <linux/interrupt.h>
+#include <linux/kprobes.h>
 #include <trace/events/lock.h>
 
 #include "clues.h"
@@ -115,6 +116,27 @@ void kprof_clues_contended(void *data, void *lock, int result)
 	}
 }
 
+static void note_refault(bool refault)
+{
+	struct kprof_slot *slot;
+
+	for_each_slot_of(current, slot)
+		slot->clues.refault = refault;
+}
+
+/* As a page is added to the page cache. workingset_refault() follows, if it had been evicted. */
+void kprof_clues_page(void *data, struct folio *folio)
+{
+	note_refault(false);
+}
+
+/* PSI counts only pages that were active, and in a cgroup that thrashes few get that far. */
+static int on_refault(struct kprobe *probe, struct pt_regs *regs)
+{
+	note_refault(true);
+	return 0;
+}
+
 #ifdef CONFIG_BLOCK
 /* A stacked device passes the request on from the same task, so the lowest disk stands. */
 void kprof_clues_bio(void *data, struct bio *bio)
@@ -128,6 +150,44 @@ void kprof_clues_bio(void *data, struct bio *bio)
 
 		if (strscpy(disk, bio->bi_bdev->bd_disk->disk_name, KPROF_DISK_NAME_SIZE) < 0)
 			*disk = '\0';
+		/* Such as direct I/O, which adds no page. */
+		if (slot->clues.refault &&
+		    (bio_op(bio) != REQ_OP_READ || !bio_has_data(bio) || PageAnon(bio_page(bio))))
+			slot->clues.refault = false;
 	}
 }
 #endif
+
+static struct kprobe probe = {
+	.symbol_name = "workingset_refault",
+	.pre_handler = on_refault,
+	.flags = KPROBE_FLAG_DISABLED,
+};
+
+static bool registered;
+
+/* These four may sleep. */
+void kprof_clues_start(void)
+{
+	if (registered)
+		enable_kprobe(&probe);
+}
+
+void kprof_clues_stop(void)
+{
+	if (registered)
+		disable_kprobe(&probe);
+}
+
+void kprof_clues_init(void)
+{
+	registered = !register_kprobe(&probe);
+	if (!registered)
+		pr_notice("kprof: no kprobe on %s: only PSI tells a refault\n", probe.symbol_name);
+}
+
+void kprof_clues_exit(void)
+{
+	if (registered)
+		unregister_kprobe(&probe);
+}

@@ -3,7 +3,13 @@
 #define _KPROF_CLUES_H
 
 struct bio;
+struct folio;
 struct task_struct;
+
+void kprof_clues_init(void);
+void kprof_clues_exit(void);
+void kprof_clues_start(void);
+void kprof_clues_stop(void);
 
 void kprof_clues_waking(void *data, struct task_struct *task);
 void kprof_clues_softirq_raise(void *data, unsigned int vector);
@@ -11,6 +17,7 @@ void kprof_clues_softirq_entry(void *data, unsigned int vector);
 void kprof_clues_migrate(void *data, struct task_struct *task, int to_cpu);
 void kprof_clues_contend(void *data, void *lock, unsigned int flags);
 void kprof_clues_contended(void *data, void *lock, int result);
+void kprof_clues_page(void *data, struct folio *folio);
 void kprof_clues_bio(void *data, struct bio *bio);
 
 #endif /* _KPROF_CLUES_H */

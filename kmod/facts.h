@@ -20,7 +20,9 @@ struct kprof_slot;
 /* What the probes note in a slot, in case its wait gets a record. */
 struct kprof_clues {
 	struct kprof_party waker; /* the latest */
-	char disk[KPROF_DISK_NAME_SIZE]; /* that it sent a request to since it last slept */
+	/* Since it last slept for anything but I/O: */
+	bool refault; /* the last page that it asked for had been evicted */
+	char disk[KPROF_DISK_NAME_SIZE]; /* that it sent a request to */
 	void *lock; /* a kernel lock that it is waiting for */
 	unsigned int lock_flags;
 	u32 polled; /* the descriptor of its last poll() of just one, plus 1 */

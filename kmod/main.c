@@ -2,6 +2,7 @@
 #include <linux/module.h>
 #include <linux/tracepoint.h>
 
+#include "clues.h"
 #include "device.h"
 #include "history.h"
 #include "netlink.h"
@@ -34,6 +35,7 @@ static int __init kprof_init(void)
 	err = kprof_quota_init();
 	if (err)
 		goto err_history;
+	kprof_clues_init();
 	kprof_watch_init();
 	err = kprof_symbol_init();
 	if (err)
@@ -57,6 +59,7 @@ err_symbol:
 	kprof_symbol_exit();
 err_watch:
 	kprof_watch_exit();
+	kprof_clues_exit();
 	kprof_quota_exit();
 err_history:
 	kprof_history_exit();
@@ -75,6 +78,7 @@ static void __exit kprof_exit(void)
 	kprof_events_exit();
 	kprof_symbol_exit();
 	kprof_watch_exit();
+	kprof_clues_exit();
 	destroy_workqueue(kprof_workqueue);
 	/* For probes that were still running, and the callbacks that free targets. */
 	tracepoint_synchronize_unregister();

@@ -5,6 +5,7 @@
 #include <linux/tracepoint.h>
 #include <trace/events/block.h>
 #include <trace/events/cgroup.h>
+#include <trace/events/filemap.h>
 #include <trace/events/irq.h>
 #include <trace/events/lock.h>
 #include <trace/events/sched.h>
@@ -60,6 +61,7 @@ static struct probe probes[] = {
 	{ "softirq_entry", kprof_clues_softirq_entry },
 	{ "sched_waking", kprof_clues_waking },
 	{ "sched_migrate_task", kprof_clues_migrate },
+	{ "mm_filemap_add_to_page_cache", kprof_clues_page },
 #ifdef CONFIG_BLOCK
 	{ "block_bio_queue", kprof_clues_bio },
 #endif
@@ -98,6 +100,7 @@ int kprof_probes_init(void)
 	check_trace_callback_type_softirq_entry(kprof_clues_softirq_entry);
 	check_trace_callback_type_contention_begin(kprof_clues_contend);
 	check_trace_callback_type_contention_end(kprof_clues_contended);
+	check_trace_callback_type_mm_filemap_add_to_page_cache(kprof_clues_page);
 	check_trace_callback_type_block_bio_queue(kprof_clues_bio);
 
 	for_each_kernel_tracepoint(match, NULL);
@@ -114,6 +117,7 @@ static void detach(unsigned int nr)
 {
 	while (nr--)
 		tracepoint_probe_unregister(probes[nr].tracepoint, probes[nr].func, NULL);
+	kprof_clues_stop();
 	kprof_quota_stop();
 }
 
@@ -123,6 +127,7 @@ static int attach(void)
 	int err;
 
 	kprof_quota_start();
+	kprof_clues_start();
 	for (i = 0; i < ARRAY_SIZE(probes); i++) {
 		err = tracepoint_probe_register(probes[i].tracepoint, probes[i].func, NULL);
 		if (err) {

@@ -307,6 +307,7 @@ static __always_inline void switch_in(struct kprof_slot *slot, u64 now)
 static __always_inline void begin_sleep(struct kprof_slot *slot)
 {
 	slot->clues.disk[0] = '\0';
+	slot->clues.refault = false;
 	if (unlikely(kprof_is_poll(syscall_get_nr(current, task_pt_regs(current)))) &&
 	    !kprof_task_is_kernel(current))
 		kprof_blocked_note_poll(&slot->clues);

@@ -279,6 +279,7 @@ enum kprof_state {
 #define KPROF_WAIT_OPEN	    0x02 /* it went on past trace.time */
 #define KPROF_WAIT_MEMSTALL 0x04 /* PSI counts the thread as stalled on memory */
 #define KPROF_WAIT_BY_IRQ   0x08 /* an interrupt ended the blocked part */
+#define KPROF_WAIT_REFAULT  0x10 /* it waited for a page of a file that reclaim had evicted */
 
 /* The kind of system call that a thread blocked in, the same on every machine. */
 enum kprof_call {

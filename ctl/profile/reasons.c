@@ -79,7 +79,7 @@ struct clue reasons_blocked_clue(struct builder *b, const struct kprof_resolved_
 		b->undescribed++;
 	else if (rec->facts)
 		clue = b->stream.facts.v[rec->facts - 1];
-	clue.memstall = rec->site.rec.flags & KPROF_WAIT_MEMSTALL;
+	clue.memstall = rec->site.rec.flags & (KPROF_WAIT_MEMSTALL | KPROF_WAIT_REFAULT);
 	clue.by_irq = rec->site.rec.flags & KPROF_WAIT_BY_IRQ;
 	return clue;
 }

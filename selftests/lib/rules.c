@@ -127,7 +127,7 @@ static void check_wait(const struct stream *s, const struct kprof_wait *rec)
 	check_trace(s, &rec->trace, sizeof(*rec) + rec->nr_shares * sizeof(struct kprof_share));
 	check_facts(s, rec);
 	RULE(!(s->header->flags & KPROF_CAPTURE_NO_OFF_CPU));
-	RULE(rec->trace.rec.flags < 2 * KPROF_WAIT_BY_IRQ);
+	RULE(rec->trace.rec.flags < 2 * KPROF_WAIT_REFAULT);
 	RULE(s->header->start <= rec->start);
 	RULE(rec->start <= rec->woken && rec->woken <= rec->trace.time);
 	RULE(rec->trace.state < KPROF_NR_STATES);
