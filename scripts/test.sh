@@ -48,6 +48,7 @@ build()
 		"${make[@]}" -C ctl
 		[ ${#unit[@]} = 0 ] || "${make[@]}" -C selftests/unit TESTS="${unit[*]##*/}"
 		[ ${#kernels[@]} = 0 ] || "${make[@]}" -C selftests TESTS="${guest[*]##*/}"
+		[ ${#kernels[@]} = 0 ] || scripts/servers.sh >/dev/null
 	fi
 	for kernel in "${kernels[@]}"; do
 		scripts/module.sh "$kernel"

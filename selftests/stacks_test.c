@@ -98,7 +98,7 @@ CASE(and_its_frame_pointers_are_followed)
 
 static bool start_swap(void)
 {
-	return module_probe("brd", NULL) &&
+	return module_probe("brd") &&
 	       !command_wait(command_start(ARGS("mkswap", SWAP_DISK), NULL))->status &&
 	       !swapon(SWAP_DISK, 0);
 }

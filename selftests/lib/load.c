@@ -3,6 +3,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/prctl.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -107,6 +108,11 @@ static bool is_asleep(pid_t tid)
 void wait_asleep(pid_t tid)
 {
 	WAIT_UNTIL(is_asleep(tid));
+}
+
+void set_name(const char *name)
+{
+	MUST(prctl(PR_SET_NAME, name));
 }
 
 void gate_wait(struct gate *gate)

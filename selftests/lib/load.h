@@ -19,6 +19,7 @@ void load_storm(void *cpu);
 /* Returns the thread's ID once it runs. Its stack is small. */
 pid_t thread_start(void (*fn)(void *), void *arg);
 void wait_asleep(pid_t tid);
+void set_name(const char *name);
 
 /* A counting semaphore that works between processes and keeps the frame pointer. */
 struct gate {

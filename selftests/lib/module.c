@@ -24,11 +24,6 @@ bool module_load(const char *name, const char *parameter)
 	return true;
 }
 
-bool module_probe(const char *name, const char *parameters)
-{
-	return !command_wait(command_start(ARGS("modprobe", name, parameters), NULL))->status;
-}
-
 void module_unload(const char *name)
 {
 	/* One that is built in has no state. */
