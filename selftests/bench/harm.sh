@@ -81,6 +81,7 @@ mkdir $cgroups/harm
 # The first runs make the libraries, and fill the kernel's caches.
 unkind compute 1900 1 >/dev/null
 unkind threads 2000 >/dev/null
+unkind execs 20 >/dev/null
 mapfile -t plain < <(run_all)
 mapfile -t profiled < <(with_recorder '-G /harm' run_all)
 for i in "${!names[@]}"; do
