@@ -10,19 +10,19 @@
 #define CAUSE(name) PROFILE_CAUSE_##name
 #define CALL(name)  KPROF_CALL_##name
 
-/* rule.flags */
+/* cause_rule.flags */
 #define OVERRIDES  0x01 /* it can happen within any call, so it says more than the call does */
 #define RECLAIM	   0x02
 #define NOT_MEMORY 0x04 /* though PSI counts it as a stall on memory */
 
-struct rule {
+struct cause_rule {
 	const char *functions; /* shell patterns, with blanks between them */
 	uint8_t cause, flags, call;
 };
 
 /* Of the rules that a stack's kernel frames match, the first counts. */
 /* clang-format off */
-static const struct rule kernel_rules[] = {
+static const struct cause_rule kernel_rules[] = {
 	{ "do_signal_stop ptrace_stop do_freezer_trap __refrigerator", CAUSE(STOPPED), OVERRIDES, 0 },
 	{ "try_to_free_pages try_to_free_mem_cgroup_pages try_to_compact_pages balance_pgdat",
 	  CAUSE(MEMORY), OVERRIDES | RECLAIM, 0 },
@@ -215,7 +215,7 @@ static enum profile_cause cause_of_resource(const struct clue *clue, unsigned in
 	return 0;
 }
 
-static enum profile_cause cause_in_kernel(const struct rule *rule, const struct clue *clue,
+static enum profile_cause cause_in_kernel(const struct cause_rule *rule, const struct clue *clue,
 					  unsigned int state)
 {
 	if (state == KPROF_STATE_STOPPED)
@@ -244,12 +244,12 @@ static bool stack_agrees(enum primitive primitive, enum kprof_lock_kind kind)
 		primitive == PRIMITIVE_UNNAMED);
 }
 
-struct verdict cause_find(struct cause_finder *finder, const struct clue *clue, uint32_t stack,
-			  unsigned int state)
+struct cause_verdict cause_find(struct cause_finder *finder, const struct clue *clue,
+				uint32_t stack, unsigned int state)
 {
-	const struct rule *rule = &kernel_rules[finder->rules[stack]];
-	struct verdict v = { .cause = cause_in_kernel(rule, clue, state),
-			     .call = clue->call ?: rule->call };
+	const struct cause_rule *rule = &kernel_rules[finder->rules[stack]];
+	struct cause_verdict v = { .cause = cause_in_kernel(rule, clue, state),
+				   .call = clue->call ?: rule->call };
 
 	v.owned = clue->lock_kind == KPROF_LOCK_KERNEL || clue->lock_kind == KPROF_LOCK_PI;
 	if (v.cause != CAUSE(EVENT) && v.cause != CAUSE(POLL) && v.cause != CAUSE(OTHER) &&

@@ -31,7 +31,7 @@ enum primitive {
 	PRIMITIVE_UNNAMED, /* libc's own code, in a function that it does not export */
 };
 
-struct verdict {
+struct cause_verdict {
 	uint8_t cause; /* enum profile_cause */
 	uint8_t call; /* enum kprof_call */
 	uint8_t primitive;
@@ -50,8 +50,8 @@ void cause_finder_init(struct cause_finder *finder, const struct profile *p);
 void cause_finder_free(struct cause_finder *finder);
 
 /* For the blocked part of a wait. */
-struct verdict cause_find(struct cause_finder *finder, const struct clue *clue, uint32_t stack,
-			  unsigned int state);
+struct cause_verdict cause_find(struct cause_finder *finder, const struct clue *clue,
+				uint32_t stack, unsigned int state);
 /* For time of which only the state is known. */
 enum profile_cause cause_of_state(unsigned int state);
 /* Whether a running thread's stack shows it reclaiming or compacting memory. */

@@ -169,7 +169,7 @@ static bool resource_fits(const struct clue *clue, enum profile_cause cause)
 }
 
 static struct profile_reason blocked_reason(struct builder *b, const struct clue *clue,
-					    struct verdict v)
+					    struct cause_verdict v)
 {
 	const struct split_wait *split = clue->split ? &b->splits.v[clue->split - 1] : NULL;
 	struct profile_reason reason = bare_reason(b, v.cause);
@@ -213,7 +213,7 @@ static uint32_t reason_of_wait(struct builder *b, struct cause_finder *finder, s
 	const struct clue *clue = &b->clues.v[row->reason];
 	bool blocked = row->state != KPROF_STATE_RUNNABLE;
 	union {
-		struct verdict v;
+		struct cause_verdict v;
 		uint32_t packed;
 	} found = { .packed = 0 };
 	struct map_entry *entry;
