@@ -184,13 +184,15 @@ static enum primitive primitive_of_stack(struct cause_finder *finder, uint32_t s
 			in_libc = false;
 			/* CPython has one condition, the GIL's, and its functions may lack names. */
 			if (found == PRIMITIVE_CONDITION && is_in(p, at, "python[23]* libpython*"))
-				return PRIMITIVE_LOCK;
+				return PRIMITIVE_CONDITION_LOCK;
 		}
 		own = primitive_of_function(finder, function);
 		if (own == PRIMITIVE_CONDITION)
 			found = own;
+		else if (own && found == PRIMITIVE_CONDITION)
+			return own == PRIMITIVE_LOCK ? PRIMITIVE_CONDITION_LOCK : found;
 		else if (own)
-			return own == PRIMITIVE_LOCK || found != PRIMITIVE_CONDITION ? own : found;
+			return own;
 		else if (in_libc && depth == 1 && *function == '[')
 			found = PRIMITIVE_UNNAMED;
 		else if (in_libc && found == PRIMITIVE_UNNAMED && *function != '[')
@@ -260,7 +262,7 @@ struct cause_verdict cause_find(struct cause_finder *finder, const struct clue *
 		finder->primitives[stack] = primitive_of_stack(finder, stack) + 1;
 	v.primitive = finder->primitives[stack] - 1;
 	v.owned |= stack_agrees(v.primitive, clue->lock_kind);
-	if (v.owned || (v.primitive && v.primitive <= PRIMITIVE_LOCK))
+	if (v.owned || (v.primitive && v.primitive <= PRIMITIVE_CONDITION_LOCK))
 		v.cause = CAUSE(LOCK);
 	else if (v.primitive == PRIMITIVE_CONDITION)
 		v.cause = CAUSE(EVENT);

@@ -27,6 +27,7 @@ enum primitive {
 	PRIMITIVE_RWLOCK,
 	PRIMITIVE_TIMED_RWLOCK,
 	PRIMITIVE_LOCK, /* any other lock */
+	PRIMITIVE_CONDITION_LOCK, /* one that a runtime has made of a condition */
 	PRIMITIVE_CONDITION,
 	PRIMITIVE_UNNAMED, /* libc's own code, in a function that it does not export */
 };

@@ -85,7 +85,8 @@ static uint64_t sum_of(const struct divider *d, uint32_t owner, int state, bool 
 	const struct tally *t;
 	uint64_t sum = 0;
 
-	for_each_tally(t, d, owner, state) sum += sampled ? t->sampled : t->exact;
+	for_each_tally(t, d, owner, state)
+		sum += sampled ? t->sampled : t->exact;
 	return sum;
 }
 
@@ -98,8 +99,7 @@ static bool spread(struct divider *d, uint32_t thread, uint32_t owner, int state
 
 	if (!whole)
 		return false;
-	for_each_tally(t, d, owner, state)
-	{
+	for_each_tally(t, d, owner, state) {
 		part += sampled ? t->sampled : t->exact;
 		give(d->b, &d->b->threads.v[thread], t->cause, t->object,
 		     share_of(ns, part, whole) - given);
@@ -164,7 +164,7 @@ void cause_totals_make(struct builder *b, uint32_t clock)
 			divide(&d, i, state);
 		if (thread->reclaim_ns)
 			thread->reclaim_ns = share_of(thread->ns[KPROF_STATE_RUNNING],
-						      thread->reclaim_ns, running[i]);
+						      thread->reclaim_ns, running[i] ?: 1);
 		b->cgroups.v[thread->cgroup].reclaim_ns += thread->reclaim_ns;
 		b->profile.reclaim_ns += thread->reclaim_ns;
 	}

@@ -147,7 +147,7 @@ static const char *lock_name(struct builder *b, const struct clue *clue, enum pr
 
 	if (primitive == PRIMITIVE_RWLOCK || primitive == PRIMITIVE_TIMED_RWLOCK)
 		back = clue->lock % 8 + RWLOCK_FUTEXES;
-	else if (primitive == PRIMITIVE_CONDITION)
+	else if (primitive == PRIMITIVE_CONDITION || primitive == PRIMITIVE_CONDITION_LOCK)
 		back = clue->lock % 8;
 	if (!clue->symbol)
 		return builder_format(b, "0x%" PRIx64, clue->lock - back);

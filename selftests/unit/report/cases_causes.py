@@ -120,6 +120,10 @@ def an_owner_is_believed_only_if_the_stack_agrees():
                    symbol=f"server+{0x40 + offset:#x}"), "[lock] server+0x40 holder")
         equal(wait("pthread_rwlock_wrlock@libc", "rwlock", lock=0x1040 + offset, symbol=""),
               "[lock] 0x1040 holder")
+    # And the GIL has one name, whichever of its condition's futexes is waited on.
+    for offset in 0x1a8, 0x1ac:
+        equal(wait("take_gil pthread_cond_timedwait@libc", "futex", lock=0x1000 + offset,
+                   symbol=f"_PyRuntime+{offset:#x}"), "[lock] _PyRuntime+0x1a8 [none]")
 
 
 def crowded():

@@ -10,7 +10,7 @@ import subprocess
 
 from harness import (SELFTESTS, case, equal, folded_ms, profctl, refused, report, says, summary,
                      threads_ms)
-from recording import FRAME, HIT, NAME, OBJECT, STACK, Recording, ns, shop
+from recording import FRAME, HIT, NAME, OBJECT, OPEN, STACK, Recording, ns, shop
 
 
 @case
@@ -112,6 +112,12 @@ def scrambled_files_crash_no_format():
     r = shop()
     r.wake(1, 1001, "main")
     r.wait(1002, "main", 0, 1, 2, waker=1)
+    late = r.task("late", 40, cgroup="/web/api", command=["late", "-x"], ppid=10, started=1)
+    for start, marks in (0, OPEN), (300, 0), (600, OPEN):
+        facts = r.facts("futex", ("pipe", "pipe:[1]"), kind="pi", symbol=f"lock+{start:#x}",
+                        owner=late, woken_by=1001)
+        r.wait(late, "main", start, start + 200, start + 300, facts=facts, marks=marks, began=0,
+               shares=[("cpu", 0.5, 1002), ("quota", 0.25, 1)])
     r.lost(1, 1, 1, 1)
     r.thread(1001, running=5, lost={"running": 1, "io": 1})
     records = [record for record in r.records if record[:2] != struct.pack("H", HIT) or dice.random() < 0.1]
@@ -123,7 +129,8 @@ def scrambled_files_crash_no_format():
             at = dice.randrange(8, min(len(record), 136), 8)
             record[at:at + 8] = struct.pack("Q", dice.choice([0, 1, 2**63, 2**64 - 1, dice.getrandbits(64)]))
         pathlib.Path("kprof.data").write_bytes(b"".join(scrambled))
-        view = dice.choice([[], ["--time", "0.2,0.7"], ["--cpu", "1"], ["--by", "cpu,sched,cgroup"]])
+        view = dice.choice([[], ["--time", "0.2,0.7"], ["--cpu", "1"], ["--by", "cpu,sched,cgroup"],
+                            ["--by", "command,cause,object,culprit", "--min-wait", "1"]])
         done = subprocess.run([os.environ["PROFCTL"], "report", "-f", formats[number % 9], *view],
                               capture_output=True, timeout=60, check=False)
         assert done.returncode in (0, 1) and b"Sanitizer" not in done.stderr, (number, done.stderr)
