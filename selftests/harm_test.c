@@ -10,7 +10,7 @@
 #include "lib/harness.h"
 
 /* The kernel frees tasks by RCU and charges in batches, so a peak varies by this much. */
-#define PEAK_NOISE (1536 << 10)
+#define PEAK_NOISE (768 << 10)
 /* A fault shows every time. A host that stalls a CPU, and with it RCU, does not. */
 #define TRIES 3
 
