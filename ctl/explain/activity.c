@@ -153,7 +153,7 @@ size_t activities_find(struct explainer *e, const struct thread_span *spans, siz
 	for (size_t i = 0; i < max; i++) {
 		activities[i] = sums.v[i].activity;
 		if (found > length)
-			activities[i].ns = (unsigned __int128)activities[i].ns * length / found;
+			activities[i].ns = (__uint128_t)activities[i].ns * length / found;
 	}
 	table_free(&sums);
 	table_free(&times);

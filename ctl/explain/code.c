@@ -28,7 +28,9 @@ static const char *const library_files[] = {
 /* What is linked or inlined into the program's own file. */
 static const char *const library_functions[] = {
 	"__*", "_IO_*", "pthread_*", "*@plt", "std::*", "core::*", "runtime.*", "runtime/*",
-	"syscall.*", NULL,
+	"syscall.*", "*nanosleep", "usleep", "sleep", "sem_wait*", "sem_timedwait", "futex_wait",
+	"poll", "ppoll", "select", "pselect", "epoll_wait", "epoll_pwait", "read", "write", "recv",
+	"send", "fsync", "fdatasync", "flock", NULL,
 };
 
 /* clang-format on */

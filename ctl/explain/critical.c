@@ -12,7 +12,7 @@
 /* A command with fewer processes is a wrapper, and has no steps. */
 #define MIN_STEPS 4
 
-struct walker {
+struct path_walker {
 	struct explainer *e;
 	const struct profile *p;
 	uint32_t *main_task; /* of each process, + 1 */
@@ -50,7 +50,7 @@ static uint32_t find_command(const struct profile *p)
 	return best;
 }
 
-static void survey(struct walker *w)
+static void survey(struct path_walker *w)
 {
 	const struct profile *p = w->p;
 
@@ -75,8 +75,8 @@ static bool is_followed(const struct profile *p, uint32_t task)
 }
 
 /* The latest wait that another thread ended between two times, or NULL. */
-static const struct profile_wait *last_handover(struct walker *w, uint32_t task, uint64_t start,
-						uint64_t end)
+static const struct profile_wait *last_handover(struct path_walker *w, uint32_t task,
+						uint64_t start, uint64_t end)
 {
 	struct timeline_slice waits = timeline_waits(&w->e->timeline, task, start, end);
 
@@ -91,7 +91,7 @@ static const struct profile_wait *last_handover(struct walker *w, uint32_t task,
 	return NULL;
 }
 
-static uint32_t creator_of(struct walker *w, uint32_t task, uint32_t command)
+static uint32_t creator_of(struct path_walker *w, uint32_t task, uint32_t command)
 {
 	uint32_t process = w->p->tasks[task].proc;
 
@@ -101,7 +101,7 @@ static uint32_t creator_of(struct walker *w, uint32_t task, uint32_t command)
 	       1;
 }
 
-static void walk(struct walker *w, const struct critical_path *path)
+static void walk(struct path_walker *w, const struct critical_path *path)
 {
 	struct thread_span span = { .end = path->end, .task = w->main_task[path->process] - 1 };
 
@@ -140,7 +140,7 @@ static int compare_by_start(const void *left, const void *right)
 	return (l->start > r->start) - (l->start < r->start);
 }
 
-static void make_steps(struct walker *w, struct critical_path *path)
+static void make_steps(struct path_walker *w, struct critical_path *path)
 {
 	const struct thread_span *span = w->spans.v, *end = span + w->spans.n;
 
@@ -164,7 +164,7 @@ static void make_steps(struct walker *w, struct critical_path *path)
 bool critical_path_find(struct explainer *e, struct critical_path *path)
 {
 	const struct profile *p = e->p;
-	struct walker w = { .e = e, .p = p };
+	struct path_walker w = { .e = e, .p = p };
 
 	*path = (struct critical_path){ .process = find_command(p) };
 	if (path->process == PROFILE_NONE)

@@ -6,16 +6,16 @@
 /* Only this many of the worst are followed. */
 #define MAX_CANDIDATES 32
 
-struct candidate {
+struct listed_suspect {
 	struct suspect *suspect;
 	struct chain chain; /* without steps, if it has none to follow */
 	bool told;
 };
 
-struct candidates {
+struct shortlist {
 	struct explainer *e;
 	struct suspects suspects;
-	struct candidate *v;
+	struct listed_suspect *v;
 	size_t n;
 };
 
@@ -29,8 +29,8 @@ static int compare_suspects(const void *left, const void *right)
 
 static int compare_candidates(const void *left, const void *right)
 {
-	return compare_suspects(&((const struct candidate *)left)->suspect,
-				&((const struct candidate *)right)->suspect);
+	return compare_suspects(&((const struct listed_suspect *)left)->suspect,
+				&((const struct listed_suspect *)right)->suspect);
 }
 
 static const char *process_of(const struct profile *p, uint32_t row)
@@ -39,7 +39,7 @@ static const char *process_of(const struct profile *p, uint32_t row)
 }
 
 /* Whether a row is part of what a suspect is about. */
-static bool covers(const struct candidates *r, const struct suspect *s, uint32_t row)
+static bool covers(const struct shortlist *r, const struct suspect *s, uint32_t row)
 {
 	const struct profile *p = r->e->p;
 
@@ -50,7 +50,7 @@ static bool covers(const struct candidates *r, const struct suspect *s, uint32_t
 }
 
 /* Whether some thread of a chain, after the first, did that as one of its first few activities. */
-static bool is_on_chain(const struct candidates *r, const struct chain *chain,
+static bool is_on_chain(const struct shortlist *r, const struct chain *chain,
 			const struct suspect *s, size_t few)
 {
 	for (size_t i = 1; i < chain->nr_steps; i++)
@@ -60,8 +60,8 @@ static bool is_on_chain(const struct candidates *r, const struct chain *chain,
 	return false;
 }
 
-static bool is_cause_of(const struct candidates *r, const struct suspect *s,
-			const struct candidate *c)
+static bool is_cause_of(const struct shortlist *r, const struct suspect *s,
+			const struct listed_suspect *c)
 {
 	const struct profile *p = r->e->p;
 	uint32_t culprit = p->reasons[p->rows[c->suspect->row].reason].culprit;
@@ -81,7 +81,7 @@ static bool has_exited(const struct profile *p, uint32_t row)
 	return thread != PROFILE_NONE && p->threads[thread].exited;
 }
 
-static void follow(struct candidates *r, struct candidate *c)
+static void follow(struct shortlist *r, struct listed_suspect *c)
 {
 	const struct suspect *s = c->suspect;
 
@@ -96,7 +96,7 @@ static void follow(struct candidates *r, struct candidate *c)
 		  r->e->p->rows[chain_root(&c->chain)->row].state <= KPROF_STATE_RUNNABLE;
 }
 
-static void rank(struct candidates *r)
+static void rank(struct shortlist *r)
 {
 	struct suspect **order = xcalloc(r->suspects.n, sizeof(void *));
 
@@ -119,8 +119,8 @@ static void rank(struct candidates *r)
 	qsort(r->v, r->n, sizeof(*r->v), compare_candidates);
 }
 
-static bool repeats(const struct candidates *r, const struct suspect *s,
-		    const struct candidate *told)
+static bool repeats(const struct shortlist *r, const struct suspect *s,
+		    const struct listed_suspect *told)
 {
 	if (s->kind == SUSPECT_BURST && told->suspect->kind >= SUSPECT_HOT)
 		return s->function == told->suspect->function;
@@ -128,7 +128,7 @@ static bool repeats(const struct candidates *r, const struct suspect *s,
 	       is_on_chain(r, &told->chain, s, 1);
 }
 
-static void tell_deadlocks(struct candidates *r, struct findings *findings)
+static void tell_deadlocks(struct shortlist *r, struct findings *findings)
 {
 	struct deadlocks deadlocks;
 
@@ -147,7 +147,7 @@ static void tell_deadlocks(struct candidates *r, struct findings *findings)
 
 void findings_find(struct explainer *e, struct findings *findings)
 {
-	struct candidates r = { .e = e };
+	struct shortlist r = { .e = e };
 
 	*findings = (struct findings){ 0 };
 	if (explain_is_partial(e->p->view)) {

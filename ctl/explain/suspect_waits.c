@@ -87,8 +87,7 @@ static bool is_neighbour(struct grouper *g, const struct profile_row *row)
 	if (g->p->reasons[row->reason].culprit == PROFILE_NONE)
 		return false;
 	culprit = &g->p->tasks[g->p->reasons[row->reason].culprit];
-	if (is_profiler(culprit) ||
-	    (culprit->cgroup == task->cgroup && culprit->thread != PROFILE_NONE))
+	if (culprit->cgroup == task->cgroup && culprit->thread != PROFILE_NONE)
 		return false;
 	return culprit->pid != task->pid && !map_find(&g->clients, process_pair(g, row));
 }
@@ -119,7 +118,10 @@ static enum suspect_kind kind_of(struct grouper *g, const struct profile_row *ro
 static bool is_held_up(const struct grouper *g, size_t index)
 {
 	const struct profile_row *row = &g->p->rows[index];
+	const struct profile_reason *r = &g->p->reasons[row->reason];
 
+	if (r->role == PROFILE_ROLE_CPU && is_profiler(&g->p->tasks[r->culprit]))
+		return false;
 	if (row->flags & PROFILE_ROW_LOST || g->e->idle[index] ||
 	    is_profiler(&g->p->tasks[row->task]))
 		return false;

@@ -1,4 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only
+#include <ctype.h>
+
 #include "explain/words.h"
 #include "util/text.h"
 
@@ -46,11 +48,12 @@ char *words_process(const struct profile *p, uint32_t index)
 
 char *words_quote(const char *word)
 {
-	static const char plain[] = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ"
-				    "0123456789_-+=.,:/@%";
+	const char *end = word;
 	char *quoted;
 
-	if (*word && !word[strspn(word, plain)])
+	while (isalnum((unsigned char)*end) || (*end && strchr("_-+=.,:/@%", *end)))
+		end++;
+	if (*word && !*end)
 		return xstrdup(word);
 	quoted = xstrdup("'");
 	for (; *word; word++)

@@ -30,7 +30,7 @@ enum nature {
 };
 
 /* A place in the code where one task waits. */
-struct site {
+struct wait_site {
 	uint32_t task, node;
 	enum nature nature;
 	bool working;
@@ -39,7 +39,7 @@ struct site {
 };
 
 struct habits {
-	const struct site *home;
+	const struct wait_site *home;
 	uint64_t family; /* shared by the threads of a process, and its siblings of one name */
 	bool serves; /* it waits for requests */
 };
@@ -48,7 +48,7 @@ struct classifier {
 	const struct profile *p;
 	struct code_tree *code;
 
-	ARRAY(struct site) sites;
+	ARRAY(struct wait_site) sites;
 	struct map site_ids; /* by site_key(), the index + 1 */
 	uint32_t *site_of_row; /* the index + 1, or 0 */
 	struct habits *habits; /* of each task */
@@ -137,7 +137,7 @@ static void find_sites(struct classifier *c, bool *idle)
 {
 	for (size_t i = 0; i < c->p->nr_rows; i++) {
 		const struct profile_row *row = &c->p->rows[i];
-		struct site site = { row->task, .nature = nature_of(c->p, row) };
+		struct wait_site site = { row->task, .nature = nature_of(c->p, row) };
 		struct map_entry *id;
 
 		idle[i] = site.nature != NATURE_WORK;
@@ -161,7 +161,7 @@ static void find_mutual_waits(struct classifier *c)
 	for (size_t i = 0; i < c->p->nr_rows; i++) {
 		const struct profile_row *row = &c->p->rows[i];
 		uint32_t culprit = c->p->reasons[row->reason].culprit;
-		struct site *site;
+		struct wait_site *site;
 
 		if (!c->site_of_row[i] || culprit == PROFILE_NONE)
 			continue;
@@ -172,29 +172,29 @@ static void find_mutual_waits(struct classifier *c)
 	}
 }
 
-static const struct code_node *node_of(const struct classifier *c, const struct site *site)
+static const struct code_node *node_of(const struct classifier *c, const struct wait_site *site)
 {
 	return &c->code->nodes.v[site->node];
 }
 
 /* A single wait may be a barrier at the start, or a last sleep. */
-static bool recurs(const struct site *site)
+static bool recurs(const struct wait_site *site)
 {
 	return site->count > 1 || site->nature == NATURE_REQUEST;
 }
 
-static bool is_mutual(const struct site *site)
+static bool is_mutual(const struct wait_site *site)
 {
 	return site->mutual_ns > site->ns / 2;
 }
 
-static bool is_rare(const struct site *site, const struct site *home)
+static bool is_rare(const struct wait_site *site, const struct wait_site *home)
 {
 	return site->count * RARE <= home->count;
 }
 
-static bool is_better_home(const struct classifier *c, const struct site *site,
-			   const struct site *home)
+static bool is_better_home(const struct classifier *c, const struct wait_site *site,
+			   const struct wait_site *home)
 {
 	if (!home || recurs(site) != recurs(home))
 		return !home || recurs(site);
@@ -218,7 +218,7 @@ static void find_habits(struct classifier *c)
 {
 	struct map names = { 0 }, families = { 0 }, servers = { 0 };
 
-	for (const struct site *site = c->sites.v; site < c->sites.v + c->sites.n; site++) {
+	for (const struct wait_site *site = c->sites.v; site < c->sites.v + c->sites.n; site++) {
 		const struct profile_task *task = &c->p->tasks[site->task];
 		uint32_t ppid = task->proc == PROFILE_NONE ? 0 : c->p->processes[task->proc].ppid;
 		struct habits *habits = &c->habits[site->task];
@@ -241,9 +241,9 @@ static void find_habits(struct classifier *c)
 }
 
 /* By what else the same thread does. */
-static bool is_working(const struct classifier *c, const struct site *site)
+static bool is_working(const struct classifier *c, const struct wait_site *site)
 {
-	const struct site *home = c->habits[site->task].home;
+	const struct wait_site *home = c->habits[site->task].home;
 	int deeper, more_calls;
 
 	if (!home || site->nature == NATURE_REQUEST)
@@ -266,12 +266,12 @@ static bool is_working(const struct classifier *c, const struct site *site)
 	       (home->nature <= NATURE_EPOLL || is_mutual(site) || is_rare(site, home));
 }
 
-static bool is_main_thread(const struct classifier *c, const struct site *site)
+static bool is_main_thread(const struct classifier *c, const struct wait_site *site)
 {
 	return c->p->tasks[site->task].pid == c->p->tasks[site->task].tid;
 }
 
-static void share_with_family(struct classifier *c, const struct site *site)
+static void share_with_family(struct classifier *c, const struct wait_site *site)
 {
 	const struct habits *habits = &c->habits[site->task];
 	uint64_t calls = node_of(c, site)->calls + 1;
@@ -290,7 +290,7 @@ static void share_with_family(struct classifier *c, const struct site *site)
 }
 
 /* A thread that is stuck throughout never comes home, so it is compared with others like it. */
-static bool is_working_like_family(const struct classifier *c, const struct site *site)
+static bool is_working_like_family(const struct classifier *c, const struct wait_site *site)
 {
 	const struct habits *habits = &c->habits[site->task];
 	uint64_t calls = node_of(c, site)->calls + 1;
@@ -321,7 +321,7 @@ static bool has_word(const char *name, const char *const *words)
 }
 
 /* Under overload no thread comes home, and only the names of its functions are left to go by. */
-static bool is_named_as_work(const struct classifier *c, const struct site *site)
+static bool is_named_as_work(const struct classifier *c, const struct wait_site *site)
 {
 	static const char *const work[] = { "handle",  "request", "query",   "retry",
 					    "backoff", "submit",  "enqueue", NULL };
@@ -348,7 +348,7 @@ static bool is_named_as_work(const struct classifier *c, const struct site *site
 static void find_turns(struct classifier *c, const bool *idle)
 {
 	uint64_t *elsewhere = xcalloc(c->p->nr_tasks, sizeof(*elsewhere));
-	struct site *site, *end = c->sites.v + c->sites.n;
+	struct wait_site *site, *end = c->sites.v + c->sites.n;
 	struct map held = { 0 };
 
 	for (size_t i = 0; i < c->p->nr_rows; i++)

@@ -305,8 +305,9 @@ static void write_findings(FILE *out, const struct profile *p)
 
 	findings_find(e, &all);
 	for (const struct finding *f = all.v; f < all.v + all.n; f++) {
-		json_t *object = json_pack("{ss ss ss ss ss}", "kind", f->kind, "title", f->title,
-					   "text", f->text, "code", f->code, "command", f->command);
+		json_t *object = json_pack("{s:s, s:s, s:s, s:s, s:s}", "kind", f->kind, "title",
+					   f->title, "text", f->text, "code", f->code, "command",
+					   f->command);
 
 		set_number(object, "ns", f->ns);
 		list_add(&list, object);

@@ -58,7 +58,7 @@ static void add_to_split(struct wait_split *split, const struct explainer *e, si
 
 static uint64_t idle_part(const struct wait_split *split, uint64_t ns)
 {
-	return split->all ? (unsigned __int128)ns * split->idle / split->all : 0;
+	return split->all ? (__uint128_t)ns * split->idle / split->all : 0;
 }
 
 /* For each cause, the object that has the most of its time in the middle of work. */

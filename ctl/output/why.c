@@ -16,7 +16,7 @@ static void put_activity(FILE *out, struct explainer *e, const struct activity *
 	char *doing = words_activity(e, activity->row, 0);
 	char *code = code_text(&e->code, e->p->rows[activity->row].stack, CODE_CALLS);
 
-	terminal_paragraph(out, fprintf(out, "%13s ", TEXT_TIME(activity->ns)), 13, doing);
+	terminal_paragraph(out, fprintf(out, "%13s ", TEXT_TIME(activity->ns)), 15, doing);
 	if (*code)
 		terminal_paragraph(out, 0, 17, code);
 	free(doing);
@@ -29,9 +29,11 @@ static void put_step(FILE *out, struct explainer *e, const struct chain *chain, 
 	const struct profile_task *task = &e->p->tasks[step->task];
 	char *name = words_task(e->p, step->task);
 
-	fprintf(out, "\n%zu. %s, of %s (%u) in %s, from %s to %s%s\n", index + 1, name,
-		task->process, task->pid, e->p->cgroups[task->cgroup].path, TEXT_CLOCK(step->start),
-		TEXT_CLOCK(step->end), step->queued ? ", ahead of other waiters" : "");
+	if (task->tid != task->pid)
+		text_append(&name, " of %s (%u)", task->process, task->pid);
+	fprintf(out, "\n%zu. %s in %s, from %s to %s%s\n", index + 1, name,
+		e->p->cgroups[task->cgroup].path, TEXT_CLOCK(step->start), TEXT_CLOCK(step->end),
+		step->queued ? ", ahead of other waiters" : "");
 	for (size_t i = 0; i < step->nr_activities; i++)
 		if (!i || step->activities[i].ns >= step->ns / MINOR_PART)
 			put_activity(out, e, &step->activities[i]);

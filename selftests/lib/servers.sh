@@ -65,17 +65,19 @@ postgres_has_committed()
 	grep -q '^progress: .* s, [1-9]' pgbench.log
 }
 
-# Each transaction updates one of the first 20 accounts, and reads another.
+# Each transaction updates one of the first 20 accounts, and reads another. The clients pause
+# between them: with a fixed rate they would swamp a slow guest to catch up.
 postgres_load()
 {
-	cat >pgbench.sql <<-'END'
+	cat >pgbench.sql <<-END
 		\set payer random(1, 20)
 		\set other random(1, 10000)
 		UPDATE accounts SET balance = balance + 1 WHERE id = :payer;
 		SELECT balance FROM accounts WHERE id = :other;
+		\sleep $((3000 / ${2:-8})) ms
 	END
-	spawn "$1" $postgres_bin/pgbench "${postgres_client[@]}" -n -f pgbench.sql -c 4 \
-		-R "${2:-20}" -T 3600 -P 1 postgres &>pgbench.log
+	spawn "$1" $postgres_bin/pgbench "${postgres_client[@]}" -n -f pgbench.sql -c 3 \
+		-M prepared -T 3600 -P 1 postgres &>pgbench.log
 	await postgres_has_committed
 }
 

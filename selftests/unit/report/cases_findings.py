@@ -300,6 +300,12 @@ def idle_threads_and_small_waits_are_no_finding():
 
 
 @case
+def the_recorder_is_no_neighbour():
+    says(first(steady(lambda s, task, time: s.queue(task, "main loop", time, time + 30, "cpu",
+                                                    s.outsider("profctl-files", 7))).done()), "^Nothing")
+
+
+@case
 def the_first_screen_holds_the_findings():
     s = spike()
     for tid in range(40, 46):
