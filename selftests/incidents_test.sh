@@ -252,7 +252,8 @@ build()
 		%.o: ; ./step \$@
 	END
 	rm -f ./*.o
-	"$PROFCTL" record -o kprof.data -- ./make -sj2
+	# A guest opens the host's locale files so slowly that it would be a finding.
+	LC_ALL=C "$PROFCTL" record -o kprof.data -- ./make -sj2
 	read_report
 }
 

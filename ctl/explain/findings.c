@@ -124,6 +124,9 @@ static bool repeats(const struct shortlist *r, const struct suspect *s,
 {
 	if (s->kind == SUSPECT_BURST && told->suspect->kind >= SUSPECT_HOT)
 		return s->function == told->suspect->function;
+	/* A peer is a program of its own, whatever its name. */
+	if (told->suspect->kind == SUSPECT_PEER)
+		return false;
 	return process_of(r->e->p, s->row) == process_of(r->e->p, told->suspect->row) &&
 	       is_on_chain(r, &told->chain, s, 1);
 }

@@ -163,15 +163,45 @@ static void find_burst(struct explainer *e, size_t lane, struct suspects *suspec
 	add_hot(suspects, &times, MAX(BURST_MIN_NS, (s.end - s.start) / 2), s);
 }
 
+static bool is_busy(const struct profile_thread *t)
+{
+	uint64_t running = t->ns[KPROF_STATE_RUNNING], wall = profile_wall(t->ns);
+
+	return running > wall / 2 || running + t->ns[KPROF_STATE_RUNNABLE] > wall / 4 * 3;
+}
+
+/* A program whose threads have time to spare is not held back by its hot function. */
+static void demote_if_not_busy(const struct profile *p, struct suspects *suspects, size_t first)
+{
+	struct map busy = { 0 };
+	size_t kept = first;
+
+	for (const struct profile_thread *t = p->threads; t < p->threads + p->nr_threads; t++)
+		if (is_busy(t))
+			map_at(&busy, (uintptr_t)t->process)->value += t->ns[KPROF_STATE_RUNNING];
+	for (size_t i = first; i < suspects->n; i++) {
+		struct suspect *s = &suspects->v[i];
+
+		if (map_get(&busy, (uintptr_t)p->tasks[p->rows[s->row].task].process) < s->ns / 2)
+			s->rank = 0;
+		if (s->rank || s->ns >= p->duration)
+			suspects->v[kept++] = *s;
+	}
+	suspects->n = kept;
+	map_free(&busy);
+}
+
 void suspects_find_hot(struct explainer *e, struct suspects *suspects)
 {
 	struct cpu_times times = { 0 };
+	size_t first = suspects->n;
 
 	for (size_t i = 0; i < e->p->nr_rows; i++)
 		if (explain_is_cpu_time(e->p, &e->p->rows[i]))
 			add_samples(e, &times, i, e->p->rows[i].weight);
 	add_hot(suspects, &times, MAX(e->p->duration / 2, BURST_MIN_NS),
 		(struct suspect){ .kind = SUSPECT_HOT });
+	demote_if_not_busy(e->p, suspects, first);
 	for (size_t lane = 0; lane < e->timeline.nr_lanes; lane++)
 		find_burst(e, lane, suspects);
 }

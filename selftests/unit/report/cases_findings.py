@@ -280,6 +280,15 @@ def a_function_is_hot_only_in_a_busy_program():
 
 
 @case
+def a_hot_function_does_not_hide_a_stall_in_threads_with_time_to_spare():
+    for threads, want in (3, ["stall"]), (6, ["stall", "hot"]):
+        s = spike()
+        for tid in range(40, 40 + threads):
+            s.serve(s.actor("worker", tid), 0, 20000, period=70)
+        equal([f["kind"] for f in summary(s.done())["findings"]], want)
+
+
+@case
 def one_long_request_in_an_event_loop_is_a_stall():
     s = Scene()
     server = s.actor("server", 10)
