@@ -7,7 +7,6 @@
  *	report_mutex		turning slots into notes
  *	events_mutex		the perf events
  *	mapsets.mutex		making indexes and MAPS
- *	resources.mutex		naming resources
  *	slots_lock		making and ending slots
  *	task_lock()		keeps a target's mm
  *	a target's mmap_lock	only ever tried

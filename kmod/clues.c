@@ -7,6 +7,7 @@
 #include <linux/blkdev.h>
 #include <linux/interrupt.h>
 #include <linux/kprobes.h>
+#include <linux/netdevice.h>
 #include <trace/events/lock.h>
 
 #include "clues.h"
@@ -34,6 +35,13 @@ void kprof_clues_softirq_raise(void *data, unsigned int vector)
 void kprof_clues_softirq_entry(void *data, unsigned int vector)
 {
 	__this_cpu_write(delivering, vector == NET_RX_SOFTIRQ);
+}
+
+/* The sender's softirq also serves any network card that has packets by then. */
+void kprof_clues_packet(void *data, struct sk_buff *skb)
+{
+	if (skb->dev->dev.parent)
+		__this_cpu_write(sender, NULL);
 }
 
 /* The idle task only ever wakes on behalf of an interrupt. */

@@ -4,6 +4,7 @@
 
 struct bio;
 struct folio;
+struct sk_buff;
 struct task_struct;
 
 void kprof_clues_init(void);
@@ -14,6 +15,7 @@ void kprof_clues_stop(void);
 void kprof_clues_waking(void *data, struct task_struct *task);
 void kprof_clues_softirq_raise(void *data, unsigned int vector);
 void kprof_clues_softirq_entry(void *data, unsigned int vector);
+void kprof_clues_packet(void *data, struct sk_buff *skb);
 void kprof_clues_migrate(void *data, struct task_struct *task, int to_cpu);
 void kprof_clues_contend(void *data, void *lock, unsigned int flags);
 void kprof_clues_contended(void *data, void *lock, int result);

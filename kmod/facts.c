@@ -55,4 +55,6 @@ void kprof_facts_describe_owner(struct kprof_capture *cap, struct kprof_draft *d
 				struct kprof_uses *uses)
 {
 	draft->wait.owner = refer_to(kprof_party_describe(cap, &draft->facts.owner), uses);
+	if (!draft->wait.owner && draft->wait.lock_kind == KPROF_LOCK_RWLOCK)
+		draft->wait.lock_kind = KPROF_LOCK_FUTEX;
 }

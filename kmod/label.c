@@ -112,15 +112,24 @@ static const struct unix_address *unix_address_of(struct sock *sk)
 	return sk ? smp_load_acquire(&unix_sk(sk)->addr) : NULL;
 }
 
+/* An accepted socket has its listener's address, but is not hashed by it. */
+static bool is_bound_itself(const struct sock *sk)
+{
+	return READ_ONCE(sk->sk_hash) > UNIX_HASH_MOD ||
+	       !hlist_unhashed_lockless(&sk->sk_bind_node);
+}
+
 static void label_unix(struct kprof_label *label, struct sock *sk, unsigned long ino)
 {
-	const struct unix_address *own = unix_address_of(sk), *addr = own;
+	const struct unix_address *addr = unix_address_of(sk);
+	struct sock *peer = READ_ONCE(unix_sk(sk)->peer);
+	bool inbound = addr && !(peer && is_bound_itself(sk));
 	const char *path;
 	int len;
 
 	/* A stream keeps its peer for good; a datagram socket may drop it at any time. */
-	if (!addr && sk->sk_type != SOCK_DGRAM)
-		addr = unix_address_of(READ_ONCE(unix_sk(sk)->peer));
+	if (!inbound)
+		addr = sk->sk_type != SOCK_DGRAM ? unix_address_of(peer) : NULL;
 	if (!addr) {
 		kprof_label_print(label, KPROF_RESOURCE_SOCKET, "unix socket:[%lu]", ino);
 		return;
@@ -132,7 +141,7 @@ static void label_unix(struct kprof_label *label, struct sock *sk, unsigned long
 		kprof_label_print(label, KPROF_RESOURCE_SOCKET, "unix %.*s", len, path);
 	else
 		kprof_label_print(label, KPROF_RESOURCE_SOCKET, "unix @%.*s", len - 1, path + 1);
-	label->flags = own ? KPROF_RESOURCE_INBOUND : 0;
+	label->flags = inbound ? KPROF_RESOURCE_INBOUND : 0;
 }
 
 static void label_socket(struct kprof_label *label, struct socket *socket, unsigned long ino)
@@ -140,7 +149,8 @@ static void label_socket(struct kprof_label *label, struct socket *socket, unsig
 	struct sock *sk = socket->sk;
 	int family = sk ? sk->sk_family : AF_UNSPEC;
 
-	if (family == AF_INET || family == AF_INET6)
+	/* A raw socket keeps its protocol where the port would be. */
+	if ((family == AF_INET || family == AF_INET6) && sk->sk_type != SOCK_RAW)
 		label_inet(label, sk);
 	else if (family == AF_UNIX)
 		label_unix(label, sk, ino);
@@ -195,22 +205,15 @@ static bool is_held_by(struct task_struct *task, struct file *file, bool shared)
 	       kprof_arch_sleeper_holds(task, own, other ?: own);
 }
 
-/* With interrupts off, for a task that cannot run and is in a call on fd. */
+/* With interrupts off, under the file_lock of a task that cannot run and is in a call on fd. */
 bool kprof_label_fd(struct kprof_label *label, struct task_struct *task, unsigned int fd)
 {
-	struct files_struct *files = task->files;
-	struct file *file;
-	bool found;
+	struct file *file = files_lookup_fd_raw(task->files, fd);
 
-	/* The lock keeps the file open, whoever's it is. */
-	if (!files || !spin_trylock(&files->file_lock))
+	if (!file || !is_held_by(task, file, atomic_read(&task->files->count) > 1))
 		return false;
-	file = files_lookup_fd_raw(files, fd);
-	found = file && is_held_by(task, file, atomic_read(&files->count) > 1);
-	if (found)
-		label_file(label, file);
-	spin_unlock(&files->file_lock);
-	return found;
+	label_file(label, file);
+	return true;
 }
 
 static const char *protocol_name(u16 protocol)

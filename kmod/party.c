@@ -15,11 +15,12 @@ static bool describes(const struct kprof_identity *identity, const struct kprof_
 	       !memcmp(identity->names.comm, party->comm, TASK_COMM_LEN);
 }
 
-static struct task_struct *find_task(u32 tid, u32 pid)
+/* The party's own thread or its leader. One that is younger has only been given its ID. */
+static struct task_struct *find_task(const struct kprof_party *party, u32 tid)
 {
 	struct task_struct *task = pid_task(find_pid_ns(tid, &init_pid_ns), PIDTYPE_PID);
 
-	return task && task->tgid == pid ? task : NULL;
+	return task && task->tgid == party->pid && task->start_time <= party->born ? task : NULL;
 }
 
 static struct kprof_identity *describe(struct kprof_capture *cap, const struct kprof_party *party)
@@ -32,7 +33,7 @@ static struct kprof_identity *describe(struct kprof_capture *cap, const struct k
 	if (describes(identity, party))
 		return identity;
 
-	task = find_task(party->tid, party->pid);
+	task = find_task(party, party->tid);
 	slot = task ? kprof_slot_find(cap, task) : NULL;
 	identity = slot ? READ_ONCE(slot->subject.identity) : NULL;
 	if (describes(identity, party))
@@ -40,7 +41,7 @@ static struct kprof_identity *describe(struct kprof_capture *cap, const struct k
 
 	if (!kprof_table_has_room(&cap->table))
 		return NULL;
-	identity = kprof_identity_of_party(cap, party, task ?: find_task(party->pid, party->pid));
+	identity = kprof_identity_of_party(cap, party, task ?: find_task(party, party->pid));
 	if (identity)
 		kprof_recent_set(cap, cell, &identity->entry);
 	return identity;

@@ -8,6 +8,7 @@
 #include <trace/events/filemap.h>
 #include <trace/events/irq.h>
 #include <trace/events/lock.h>
+#include <trace/events/net.h>
 #include <trace/events/sched.h>
 #include <trace/events/task.h>
 
@@ -59,6 +60,7 @@ static struct probe probes[] = {
 	{ "contention_end", kprof_clues_contended },
 	{ "softirq_raise", kprof_clues_softirq_raise },
 	{ "softirq_entry", kprof_clues_softirq_entry },
+	{ "netif_receive_skb", kprof_clues_packet },
 	{ "sched_waking", kprof_clues_waking },
 	{ "sched_migrate_task", kprof_clues_migrate },
 	{ "mm_filemap_add_to_page_cache", kprof_clues_page },
@@ -98,6 +100,7 @@ int kprof_probes_init(void)
 	check_trace_callback_type_sched_migrate_task(kprof_clues_migrate);
 	check_trace_callback_type_softirq_raise(kprof_clues_softirq_raise);
 	check_trace_callback_type_softirq_entry(kprof_clues_softirq_entry);
+	check_trace_callback_type_netif_receive_skb(kprof_clues_packet);
 	check_trace_callback_type_contention_begin(kprof_clues_contend);
 	check_trace_callback_type_contention_end(kprof_clues_contended);
 	check_trace_callback_type_mm_filemap_add_to_page_cache(kprof_clues_page);

@@ -5,6 +5,7 @@
  * has that label, the spare becomes the new one. A work item then gives it its name, and
  * holds a file's mount until it has.
  */
+#include <linux/fdtable.h>
 #include <linux/jhash.h>
 #include <linux/mount.h>
 #include <linux/slab.h>
@@ -25,7 +26,7 @@ struct kprof_resource_entry {
 
 static void release(struct kprof_capture *cap, struct kprof_entry *entry)
 {
-	kfree(entry->rec);
+	kvfree(entry->rec);
 }
 
 static const struct kprof_entry_ops ops = { .release = release };
@@ -74,10 +75,17 @@ struct kprof_entry *kprof_resource_of_fd(struct kprof_capture *cap,
 					 struct kprof_resource_entry **spare,
 					 struct task_struct *task, unsigned int fd, bool io)
 {
-	if (!*spare || !kprof_label_fd(&(*spare)->label, task, fd) ||
-	    (io && (*spare)->label.kind > KPROF_RESOURCE_DISK))
+	struct files_struct *files = task->files;
+	struct kprof_entry *entry = NULL;
+
+	/* The lock keeps the file open, whoever's it is, until we have its mount. */
+	if (!*spare || !files || !spin_trylock(&files->file_lock))
 		return NULL;
-	return find_or_add(cap, spare);
+	if (kprof_label_fd(&(*spare)->label, task, fd) &&
+	    (!io || (*spare)->label.kind <= KPROF_RESOURCE_DISK))
+		entry = find_or_add(cap, spare);
+	spin_unlock(&files->file_lock);
+	return entry;
 }
 
 struct kprof_entry *kprof_resource_of_disk(struct kprof_capture *cap,
@@ -107,30 +115,30 @@ static void describe(struct kprof_capture *cap, struct kprof_resource_entry *res
 	kprof_entry_publish(cap, &resource->entry, rec, KPROF_RECORD_RESOURCE, size);
 }
 
-/* Process context. Returns once every resource seen so far is in the table's queue. */
-void kprof_resources_describe(struct kprof_capture *cap)
+/* In a work item, since d_path() goes by the caller's root, and an exiting reader has none. */
+static void name_resources(struct work_struct *work)
 {
-	struct kprof_resources *resources = &cap->resources;
+	struct kprof_capture *cap = container_of(work, struct kprof_capture, resources.namer);
 	struct kprof_resource_entry *resource, *next;
 
-	mutex_lock(&resources->mutex);
-	llist_for_each_entry_safe(resource, next, llist_del_all(&resources->unnamed), unnamed) {
+	llist_for_each_entry_safe(resource, next, llist_del_all(&cap->resources.unnamed), unnamed) {
 		describe(cap, resource);
 		mntput(resource->label.mount);
 		kprof_entry_put(cap, &resource->entry);
 		cond_resched();
 	}
-	mutex_unlock(&resources->mutex);
 }
 
-static void name_resources(struct work_struct *work)
+/* Process context. Returns once every resource seen so far is in the table's queue. */
+void kprof_resources_describe(struct kprof_capture *cap)
 {
-	kprof_resources_describe(container_of(work, struct kprof_capture, resources.namer));
+	if (!llist_empty(&cap->resources.unnamed))
+		queue_work(kprof_workqueue, &cap->resources.namer);
+	flush_work(&cap->resources.namer);
 }
 
 void kprof_resources_init(struct kprof_capture *cap)
 {
-	mutex_init(&cap->resources.mutex);
 	INIT_WORK(&cap->resources.namer, name_resources);
 }
 
@@ -139,7 +147,6 @@ void kprof_resources_destroy(struct kprof_capture *cap)
 {
 	unsigned int i;
 
-	cancel_work_sync(&cap->resources.namer);
 	kprof_resources_describe(cap);
 	kprof_recent_clear(cap, &cap->resources.recent);
 	kprof_entry_put(cap, (struct kprof_entry *)cap->checkpoint.spare);

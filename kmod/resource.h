@@ -3,7 +3,6 @@
 #define _KPROF_RESOURCE_H
 
 #include <linux/limits.h>
-#include <linux/mutex.h>
 #include <linux/workqueue.h>
 
 #include "table.h"
@@ -15,8 +14,7 @@ struct kprof_resource_entry;
 struct kprof_resources {
 	struct kprof_recent recent;
 	struct llist_head unnamed;
-	struct mutex mutex; /* naming them */
-	char name[PATH_MAX];
+	char name[PATH_MAX]; /* the namer's */
 	struct work_struct namer;
 };
 

@@ -362,22 +362,34 @@ void kprof_sched_switch(void *data, bool preempt, struct task_struct *prev,
 }
 
 /* The scheduler orders this with the thread's switches, so it takes no lock. */
-static noinline void wake_slots(struct kprof_slot *slot)
+static __always_inline void wake_slots(struct kprof_slot *slot, u64 now)
 {
-	u64 now;
-
-	kprof_quota_check(slot->task, false);
-	now = kprof_stamp_now();
 	do {
 		if (READ_ONCE(slot->woken) == KPROF_NEVER)
 			WRITE_ONCE(slot->woken, now);
 	} while ((slot = kprof_slot_next(slot)));
 }
 
+static noinline void wake_other(struct kprof_slot *slot)
+{
+	kprof_quota_check(slot->task, false);
+	wake_slots(slot, kprof_stamp_now());
+}
+
+/* A thread that is woken before it has left its CPU may have interrupts on. */
+static noinline void wake_current(struct kprof_slot *slot)
+{
+	wake_slots(slot, kprof_now());
+}
+
 void kprof_sched_wakeup(void *data, struct task_struct *task)
 {
 	struct kprof_slot *slot = kprof_slot_first(task);
 
-	if (slot)
-		wake_slots(slot);
+	if (!slot)
+		return;
+	if (likely(task != current))
+		wake_other(slot);
+	else
+		wake_current(slot);
 }

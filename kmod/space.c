@@ -12,6 +12,7 @@
 
 #include "slot.h"
 #include "watch.h"
+#include "worker.h"
 
 /* How long a fork may take from copying the mappings to our probe. See inherit(). */
 #define FORK_TIME (10 * HZ)
@@ -74,16 +75,31 @@ static struct kprof_mapset *start_afresh(struct kprof_space *space, pid_t tgid)
 	return old;
 }
 
+/*
+ * A cgroup move has interrupts off, under a lock that a softirq can come to wait for. That may
+ * have interrupted the holder of one of ours, so a move only tries them, and else leaves a scan.
+ */
+static bool take(struct kprof_capture *cap, spinlock_t *lock)
+{
+	if (!irqs_disabled()) {
+		spin_lock(lock);
+		return true;
+	}
+	if (spin_trylock(lock))
+		return true;
+	kprof_worker_scan(cap);
+	return false;
+}
+
 /* Under RCU. Returns mm's space, locked; or NULL. A new one has no process. */
 static struct kprof_space *lock_space(struct kprof_capture *cap, const struct mm_struct *mm,
 				      bool create)
 {
 	struct kprof_space *space = kprof_space_find(&cap->spaces, mm);
 
-	if (!space && !create)
+	if ((!space && !create) || !take(cap, &cap->spaces.lock))
 		return NULL;
 
-	spin_lock(&cap->spaces.lock);
 	space = kprof_space_find(&cap->spaces, mm);
 	if (!space && create) {
 		space = kprof_table_alloc(cap, sizeof(*space), KPROF_GFP_ATOMIC);
@@ -94,8 +110,8 @@ static struct kprof_space *lock_space(struct kprof_capture *cap, const struct mm
 			hash_add_rcu(cap->spaces.hash, &space->node, (unsigned long)mm);
 		}
 	}
-	if (space)
-		spin_lock(&space->lock);
+	if (space && !take(cap, &space->lock))
+		space = NULL;
 	spin_unlock(&cap->spaces.lock);
 	return space;
 }

@@ -296,6 +296,20 @@ static const char *a_unix_socket(void)
 	return format("unix %s", un.sun_path);
 }
 
+/* As D-Bus clients are: connect() then gives it an address of its own. */
+static const char *a_bound_client(void)
+{
+	struct sockaddr_un un = { AF_UNIX };
+
+	snprintf(un.sun_path, sizeof(un.sun_path), "%s/bus.sock", getcwd(NULL, 0));
+	listen_at(&un, sizeof(un));
+	theirs = MUST(socket(AF_UNIX, SOCK_STREAM, 0));
+	MUST(setsockopt(theirs, SOL_SOCKET, SO_PASSCRED, &(int){ 1 }, sizeof(int)));
+	MUST(connect(theirs, (void *)&address, address_size));
+	answer();
+	return format("unix %s", un.sun_path);
+}
+
 static void poll_one(void)
 {
 	MUST(poll(&(struct pollfd){ theirs, POLLIN }, 1, -1));
@@ -382,6 +396,7 @@ static const struct plant plants[] = {
 	{ "poll", "poll", a_connection, nothing, poll_one, send_line, "holder", SEEN },
 	{ "accept", "socket", a_listener, nothing, answer, dial, "holder" },
 	{ "unix", "socket", a_unix_socket, nothing, receive, send_line, "holder" },
+	{ "bound", "socket", a_bound_client, nothing, receive, send_line, "holder" },
 	{ "pipe", "pipe", a_pipe, nothing, receive, send_line, "holder" },
 	{ "terminal", "pipe", a_terminal, nothing, receive, send_line, "kworker[^;]*" },
 	{ "child", "child", no_object, start_child, await_child, kill_child, "holder" },
