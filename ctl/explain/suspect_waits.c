@@ -341,6 +341,7 @@ void suspects_find_waits(struct explainer *e, struct suspects *suspects)
 	struct grouper g = { e, p, .of_row = xcalloc(p->nr_rows, sizeof(*g.of_row)) };
 	uint32_t *places;
 
+	array_reserve(&g.groups, 1);
 	find_clients(&g);
 	group_rows(&g);
 	add_up_rows(&g);

@@ -380,6 +380,7 @@ bool *work_find_idle(struct code_tree *code)
 		.habits = xcalloc(p->nr_tasks, sizeof(*c.habits)),
 	};
 
+	array_reserve(&c.sites, 1);
 	find_sites(&c, idle);
 	find_mutual_waits(&c);
 	find_habits(&c);

@@ -72,6 +72,7 @@ static void write_programs(FILE *out, const struct profile *p, const struct crit
 	uint64_t all = path->end - path->start, rest = all;
 	struct top_list ranking = { 0 };
 
+	array_reserve(&programs, 1);
 	for (size_t i = 0; i < path->nr_steps; i++) {
 		struct program_time new = { .name = p->processes[path->steps[i].process].name };
 		uint32_t at = table_add_keyed(&programs, new, sizeof(new.name));
