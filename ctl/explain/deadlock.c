@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /*
- * Only waits that are open at one checkpoint count. A thread can neither take nor release a lock
- * while it is blocked, so the owners that were read then all held their locks at once.
+ * A wait has an owner if it was open at a checkpoint, or if a signal ended it. A thread can neither
+ * take nor release a lock while it is blocked, so waits that overlap had those owners all at once.
  */
 #include "explain/deadlock.h"
 #include "util/map.h"
@@ -9,14 +9,14 @@
 /* A thread that is stuck, with an edge to the one that it waits for. */
 struct stuck {
 	uint32_t wait;
-	uint32_t same_tid, next; /* each is another of these + 1, or 0 */
+	uint32_t next; /* another of these + 1, or 0 */
 	uint32_t visit; /* the start + 1 from which it was reached */
 };
 
 static bool is_stuck(const struct profile *p, const struct profile_wait *wait)
 {
-	return (wait->flags & (PROFILE_WAIT_OPEN | PROFILE_WAIT_TIMED)) == PROFILE_WAIT_OPEN &&
-	       wait->woken == wait->end && p->reasons[wait->reason].role == PROFILE_ROLE_OWNER;
+	return !(wait->flags & PROFILE_WAIT_TIMED) &&
+	       p->reasons[wait->reason].role == PROFILE_ROLE_OWNER;
 }
 
 static uint32_t tid_of(const struct profile *p, uint32_t wait)
@@ -24,15 +24,13 @@ static uint32_t tid_of(const struct profile *p, uint32_t wait)
 	return p->tasks[p->single_waits[wait].task].tid;
 }
 
-/* Several recordings may each end with a thread of one TID. */
 static uint32_t find_owner(const struct profile *p, const struct stuck *all,
 			   const struct map *by_tid, const struct profile_wait *wait)
 {
 	uint32_t at = map_get(by_tid, p->tasks[p->reasons[wait->reason].culprit].tid);
+	const struct profile_wait *its = at ? &p->single_waits[all[at - 1].wait] : NULL;
 
-	while (at && p->single_waits[all[at - 1].wait].end != wait->end)
-		at = all[at - 1].same_tid;
-	return at;
+	return its && its->start < wait->woken && wait->start < its->woken ? at : 0;
 }
 
 static struct deadlock cycle_at(const struct profile *p, const struct stuck *all, uint32_t start)
@@ -57,14 +55,12 @@ void deadlocks_find(const struct profile *p, struct deadlocks *found)
 	struct map by_tid = { 0 };
 
 	*found = (struct deadlocks){ 0 };
-	for (size_t i = 0; i < p->nr_single_waits; i++) {
-		struct map_entry *head;
-
-		if (!is_stuck(p, &p->single_waits[i]))
+	/* Only each thread's last: a signal that is handled starts the same wait again. */
+	for (size_t i = p->nr_single_waits; i--;) {
+		if (!is_stuck(p, &p->single_waits[i]) || map_find(&by_tid, tid_of(p, i)))
 			continue;
-		head = map_at(&by_tid, tid_of(p, i));
-		array_add(&all, ((struct stuck){ .wait = i, .same_tid = head->value }));
-		head->value = all.n;
+		array_add(&all, ((struct stuck){ .wait = i }));
+		map_insert(&by_tid, tid_of(p, i))->value = all.n;
 	}
 	for (size_t i = 0; i < all.n; i++)
 		all.v[i].next = find_owner(p, all.v, &by_tid, &p->single_waits[all.v[i].wait]);

@@ -300,20 +300,25 @@ def processes_have_parents_lives_and_commands():
 
 @case
 def a_cycle_of_owners_is_a_deadlock():
-    def deadlocks(owners, stack="pthread_mutex_lock@libc @libc", marks=OPEN):
+    def deadlocks(owners, stack="pthread_mutex_lock@libc @libc", marks=OPEN, ends=(1000,)):
         """owners: each TID to that of the thread that it waits for. The others apply to TID 3."""
         r = Recording()
         tasks = {tid: r.task("t", tid, pid=1) for tid in range(1, 10)}
         for tid, owner in owners.items():
             where = stack if tid == 3 else "pthread_mutex_lock@libc @libc"
-            r.wait(tasks[tid], frames(r, f"main {where} k:futex_wait"), 100 - tid, 1000, 1000,
-                   marks=marks if tid == 3 else OPEN,
-                   facts=r.facts("futex", lock=64 * owner, kind="mutex", owner=tasks[owner]))
+            start = 100 - tid if tid == 3 else 200
+            for end in ends if tid == 3 else [1000]:
+                r.wait(tasks[tid], frames(r, f"main {where} k:futex_wait"), start, end, end,
+                       marks=marks if tid == 3 else OPEN,
+                       facts=r.facts("futex", lock=64 * owner, kind="mutex", owner=tasks[owner]))
+                start = end + 1
         return summary(r.checkpoint(1000).save())["deadlocks"]
 
     equal(sorted(deadlocks({2: 4, 4: 3, 3: 2, 9: 4, 5: 6, 6: 5, 7: 8})), [[2, 4, 3], [5, 6]])
     equal(deadlocks({3: 3}), [[3]])
     equal(deadlocks({2: 3, 3: 4}), [])
-    equal(deadlocks({2: 3, 3: 2}, marks=0), [])
+    # Signals end the waits of TID 3: while the other waits too, and before it has begun to.
+    equal(deadlocks({2: 3, 3: 2}, marks=0, ends=(400, 600, 900)), [[2, 3]])
+    equal(deadlocks({2: 3, 3: 2}, marks=0, ends=(150,)), [])
     equal(deadlocks({2: 3, 3: 2}, "pthread_mutex_timedlock@libc"), [])
     equal(deadlocks({2: 3, 3: 2}, "pthread_cond_wait@libc"), [])
