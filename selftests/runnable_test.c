@@ -8,7 +8,6 @@
 struct neighbour {
 	const char *name, *cgroup;
 	int cpu;
-	bool brief;
 	struct gate ready;
 	pid_t pid;
 };
@@ -20,11 +19,7 @@ static void neighbour_main(void *arg)
 	set_name(neighbour->name);
 	pin(0, neighbour->cpu);
 	gate_post(&neighbour->ready);
-	for (;;) {
-		spin(100000);
-		if (neighbour->brief)
-			sched_yield();
-	}
+	load_spin(NULL);
 }
 
 static struct neighbour *neighbour_start(const char *name, int weight, int cpu)
@@ -53,19 +48,23 @@ static int64_t lost_to(const char *folded, const struct neighbour *neighbour)
 	return folded_ns(folded, format("^\\[cpu];%s;%s;", neighbour->cgroup, neighbour->name));
 }
 
-/* Records the victim for a while, and compares its losses with what the two neighbours ran. */
+static int64_t ran(const struct neighbour *neighbour)
+{
+	return cpu_stat_ns(neighbour->cgroup, "usage_usec");
+}
+
+/* Records a victim that is always runnable, and so loses all that the two neighbours run. */
 static void check_shares(struct __test_metadata *_metadata, const char *cgroup,
 			 const struct neighbour *heavy, const struct neighbour *light)
 {
 	struct command *recorder = record_start("-G", cgroup, "-o", "f");
-	double heavy_ran = -cpu_stat_ns(heavy->cgroup, "usage_usec");
-	double light_ran = -cpu_stat_ns(light->cgroup, "usage_usec");
+	double heavy_ran = -ran(heavy), light_ran = -ran(light), elapsed = -now_ns(), both;
 	const char *folded;
-	double both;
 
 	sleep_ns(WINDOW);
-	heavy_ran += cpu_stat_ns(heavy->cgroup, "usage_usec");
-	light_ran += cpu_stat_ns(light->cgroup, "usage_usec");
+	heavy_ran += ran(heavy);
+	light_ran += ran(light);
+	elapsed += now_ns();
 	record_stop(recorder);
 
 	folded = causes();
@@ -73,7 +72,9 @@ static void check_shares(struct __test_metadata *_metadata, const char *cgroup,
 	EXPECT_NEAR(75, 100 * heavy_ran / (heavy_ran + light_ran), 5);
 	EXPECT_NEAR(100 * heavy_ran / (heavy_ran + light_ran), 100 * lost_to(folded, heavy) / both,
 		    5);
-	EXPECT_NEAR(100, 100 * both / folded_ns(folded, ""), 5);
+	EXPECT_NEAR(100 * (heavy_ran + light_ran) / elapsed,
+		    100 * both / json_number(report_json("f"), "duration_ns"), 5);
+	EXPECT_NEAR(0, 100.0 * folded_ns(folded, "^\\[cpu];\\[none]") / folded_ns(folded, ""), 2);
 }
 
 static const char *victim_cgroup(int weight)
@@ -114,42 +115,37 @@ CASE(short_waits_are_too)
 CASE(a_wait_that_moves_is_shared_between_the_cpus)
 {
 	const char *cgroup = victim_cgroup(1), *folded;
-	struct neighbour *near, *far;
-	int64_t on[2] = {}, before, after, on_near;
+	struct neighbour *neighbours[2];
 	struct command *recorder;
+	double took[2] = {};
 	pid_t victim;
 
 	if (!cgroup)
 		SKIP(return, NEEDS);
 	victim = spawn_in(cgroup, load_spin, ON_CPU(1));
-	far = neighbour_start("far", 1000, 1);
-	near = neighbour_start("near", 50, 0);
-	MUST(kill(near->pid, SIGSTOP));
+	neighbours[0] = neighbour_start("near", 50, 0);
+	neighbours[1] = neighbour_start("far", 1000, 1);
+	MUST(kill(neighbours[0]->pid, SIGSTOP));
 	MUST(kill(victim, SIGSTOP));
 	recorder = record_start("-G", cgroup, "-o", "f");
-	MUST(kill(near->pid, SIGCONT));
+	MUST(kill(neighbours[0]->pid, SIGCONT));
 	MUST(kill(victim, SIGCONT));
 
 	/* It hardly runs, so most moves come in the middle of a wait. */
-	before = now_ns();
-	for (int i = 0; i < 8; i++, before = after) {
-		pin(victim, !(i % 2));
-		sleep_ns(i % 2 ? 150 * MS : 450 * MS);
-		after = now_ns();
-		on[!(i % 2)] += after - before;
+	for (int i = 0, cpu = 1; i < 8; i++, cpu = !cpu) {
+		pin(victim, cpu);
+		took[cpu] -= ran(neighbours[cpu]);
+		sleep_ns(cpu ? 450 * MS : 150 * MS);
+		took[cpu] += ran(neighbours[cpu]);
 	}
-	MUST(kill(victim, SIGKILL));
-	MUST(kill(near->pid, SIGKILL));
-	MUST(kill(far->pid, SIGKILL));
+	for (int cpu = 0; cpu < 2; cpu++)
+		MUST(kill(neighbours[cpu]->pid, SIGKILL));
 	record_stop(recorder);
 
 	folded = causes();
-	EXPECT_NEAR(100.0 * on[1] / (on[0] + on[1]),
-		    100.0 * lost_to(folded, far) / folded_ns(folded, ""), 5);
-	/* This test and its recorder have some of that CPU too. */
-	on_near = lost_to(folded, near) +
-		  folded_ns(folded, "^\\[cpu];[^;]*;(profctl|runnable_test)");
-	EXPECT_NEAR(100.0 * on[0] / (on[0] + on[1]), 100.0 * on_near / folded_ns(folded, ""), 5);
+	for (int cpu = 0; cpu < 2; cpu++)
+		EXPECT_NEAR(took[cpu], lost_to(folded, neighbours[cpu]),
+			    (took[0] + took[1]) * 0.05);
 }
 
 /* The limit is that of @limited, which may be an ancestor. */

@@ -90,13 +90,14 @@ static void actor(void *arg)
 
 	posix_fadvise(fd, 0, 0, POSIX_FADV_RANDOM);
 	set_name(scene->name);
+	set_policy(0, SCHED_FIFO);
 	gate_post(&scene->done);
 	gate_wait(&scene->start);
 	scene->waited -= off_cpu_ns();
 	all_rounds(scene, fd);
 	scene->waited += off_cpu_ns();
 	gate_post(&scene->done);
-	load_sleep(NULL);
+	gate_wait(&scene->start);
 }
 
 static void cast(const char *cgroup, struct scene *scenes, size_t count)
@@ -117,8 +118,10 @@ static const char *play(const char *cgroup, struct scene *scenes, size_t count)
 	sleep_ns(300 * MS);
 	for (size_t i = 0; i < count; i++)
 		gate_post(&scenes[i].start);
-	for (size_t i = 0; i < count; i++)
+	for (size_t i = 0; i < count; i++) {
 		gate_wait(&scenes[i].done);
+		wait_asleep(scenes[i].pid);
+	}
 	record_stop(recorder);
 	return report_folded("f", "--mode", "offcpu", "--by", "thread,cause,object");
 }
