@@ -25,6 +25,8 @@ struct kprof_clues {
 	char disk[KPROF_DISK_NAME_SIZE]; /* that it sent a request to */
 	void *lock; /* a kernel lock that it is waiting for */
 	unsigned int lock_flags;
+	struct kprof_party holder; /* of the last mutex that it waited for, as the wait began */
+	u32 holder_nr; /* its TID in the mutex, or 0 */
 	u32 polled; /* the descriptor of its last poll() of just one, plus 1 */
 
 	/* Its latest moves between run queues, under the slot's lock. */
@@ -67,6 +69,7 @@ static __always_inline bool kprof_is_poll(int nr)
 
 /* locks.c */
 void kprof_locks_note_futex(struct kprof_draft *draft, const unsigned long *args);
+void kprof_locks_note_holder(struct kprof_clues *clues);
 void kprof_locks_note_kernel(struct kprof_draft *draft);
 void kprof_locks_seek_owner(struct kprof_draft *draft, struct task_struct *task,
 			    struct mm_struct *mm);

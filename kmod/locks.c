@@ -8,6 +8,9 @@
 #include <linux/pid_namespace.h>
 #include <linux/rwsem.h>
 #include <linux/sched/signal.h>
+#include <linux/sched/task_stack.h>
+#include <linux/uaccess.h>
+#include <asm/syscall.h>
 #include <trace/events/lock.h>
 #include <uapi/linux/futex.h>
 
@@ -122,12 +125,50 @@ static u32 pi_owner(struct mm_struct *mm, unsigned long addr)
 	return kprof_page_copy(mm, &futex, addr, sizeof(futex)) ? 0 : futex & FUTEX_TID_MASK;
 }
 
+static struct task_struct *find_thread(struct task_struct *task, u32 tid)
+{
+	struct pid_namespace *ns = task_active_pid_ns(task);
+
+	return tid && ns ? pid_task(find_pid_ns(tid, ns), PIDTYPE_PID) : NULL;
+}
+
+/*
+ * In the switch-out of a thread that waits on a futex. If its process is killed, as a deadlocked
+ * one will be, the owner may be gone before this thread runs again.
+ */
+void kprof_locks_note_holder(struct kprof_clues *clues)
+{
+	struct glibc_mutex __user *mutex;
+	struct task_struct *holder;
+	unsigned long args[6];
+	u32 tid;
+
+	syscall_get_arguments(current, task_pt_regs(current), args);
+	mutex = (void __user *)args[0];
+	clues->holder_nr = 0;
+	if ((u32)args[2] != MUTEX_CONTENDED ||
+	    copy_from_user_nofault(&tid, &mutex->owner, sizeof(tid)))
+		return;
+	rcu_read_lock();
+	holder = find_thread(current, tid);
+	if (holder && same_thread_group(holder, current) && !(holder->flags & PF_EXITING)) {
+		kprof_party_note(&clues->holder, holder);
+		clues->holder_nr = tid;
+	}
+	rcu_read_unlock();
+}
+
 /* Under RCU. A thread that is younger than the wait may have been given a dead owner's TID. */
 static bool note_owner(struct kprof_draft *draft, struct task_struct *task, u32 tid, u8 kind)
 {
-	struct pid_namespace *ns = task_active_pid_ns(task);
-	struct task_struct *owner = tid && ns ? pid_task(find_pid_ns(tid, ns), PIDTYPE_PID) : NULL;
+	const struct kprof_clues *clues = &draft->slot->clues;
+	struct task_struct *owner = find_thread(task, tid);
 
+	if (kind == KPROF_LOCK_MUTEX && tid && tid == clues->holder_nr && task == current &&
+	    fatal_signal_pending(task)) {
+		draft->facts.owner = clues->holder;
+		return true;
+	}
 	if (!owner || owner->flags & PF_EXITING || owner->start_time > draft->wait.began)
 		return false;
 	/* The kernel vouches for a PI futex's owner, and makes the waiter that before it runs. */

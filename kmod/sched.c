@@ -306,10 +306,15 @@ static __always_inline void switch_in(struct kprof_slot *slot, u64 now)
 
 static __always_inline void begin_sleep(struct kprof_slot *slot)
 {
+	int nr = syscall_get_nr(current, task_pt_regs(current));
+
 	slot->clues.disk[0] = '\0';
 	slot->clues.refault = false;
-	if (unlikely(kprof_is_poll(syscall_get_nr(current, task_pt_regs(current)))) &&
-	    !kprof_task_is_kernel(current))
+	if (likely(nr != __NR_futex && !kprof_is_poll(nr)) || kprof_task_is_kernel(current))
+		return;
+	if (nr == __NR_futex)
+		kprof_locks_note_holder(&slot->clues);
+	else
 		kprof_blocked_note_poll(&slot->clues);
 }
 

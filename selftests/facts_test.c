@@ -201,20 +201,23 @@ static void deadlocked_process(void *unused)
 	load_sleep(NULL);
 }
 
-CASE(a_deadlock_from_before_the_capture_is_stated)
+static pid_t start_deadlock(const char *cgroup)
 {
-	const char *cgroup = cgroup_new("a");
-	json_t *cycles, *cycle;
-	pid_t a, b;
+	pid_t pid;
 
 	story = shared_zalloc(sizeof(*story));
-	spawn_in(cgroup, deadlocked_process, NULL);
+	pid = spawn_in(cgroup, deadlocked_process, NULL);
 	gate_wait(&story->ready);
 	wait_asleep(story->cycle[0]);
 	wait_asleep(story->cycle[1]);
-	profctl("record", "-G", cgroup, "-d", "200ms", "-o", "f");
+	return pid;
+}
 
-	cycles = json_object_get(report_json("f"), "deadlocks");
+static void check_deadlock(struct __test_metadata *_metadata)
+{
+	json_t *cycles = json_object_get(report_json("f"), "deadlocks"), *cycle;
+	pid_t a, b;
+
 	ASSERT_EQ(1, json_array_size(cycles));
 	cycle = json_array_get(cycles, 0);
 	ASSERT_EQ(2, json_array_size(cycle));
@@ -222,6 +225,31 @@ CASE(a_deadlock_from_before_the_capture_is_stated)
 	b = json_integer_value(json_array_get(cycle, 1));
 	EXPECT_EQ(story->cycle[a != story->cycle[0]], a);
 	EXPECT_EQ(story->cycle[a == story->cycle[0]], b);
+}
+
+CASE(a_deadlock_from_before_the_capture_is_stated)
+{
+	const char *cgroup = cgroup_new("a");
+
+	start_deadlock(cgroup);
+	profctl("record", "-G", cgroup, "-d", "200ms", "-o", "f");
+	check_deadlock(_metadata);
+}
+
+CASE(so_is_one_that_is_killed_during_it)
+{
+	const char *cgroup = cgroup_new("a");
+	struct command *recorder = record_start("-G", cgroup, "-o", "f");
+	pid_t pid;
+
+	/* One thread then exits before the other runs. */
+	pin(0, 0);
+	pid = start_deadlock(cgroup);
+	sleep_ns(LONG);
+	MUST(kill(pid, SIGTERM));
+	reap(pid);
+	record_stop(recorder);
+	check_deadlock(_metadata);
 }
 
 static void map_when_told(void *unused)
