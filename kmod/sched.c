@@ -280,16 +280,25 @@ static noinline void record_wait(struct kprof_slot *slot, u64 start, u64 woken, 
 	kprof_draft_defer(cpu, draft, slot->task);
 }
 
+/* Preemption is off already, and the calls would be a tenth of the cost of a switch. */
+#ifdef CONFIG_DEBUG_SPINLOCK
+#define lock_in_switch	 raw_spin_lock
+#define unlock_in_switch raw_spin_unlock
+#else
+#define lock_in_switch	 do_raw_spin_lock
+#define unlock_in_switch do_raw_spin_unlock
+#endif
+
 static __always_inline void switch_in(struct kprof_slot *slot, u64 now)
 {
 	struct kprof_span span;
 	bool counted;
 	u64 length;
 
-	raw_spin_lock(&slot->lock);
+	lock_in_switch(&slot->lock);
 	counted = account_wait(slot, now, &span);
 	slot->place = KPROF_PLACE_ON;
-	raw_spin_unlock(&slot->lock);
+	unlock_in_switch(&slot->lock);
 
 	if (likely(counted)) {
 		length = span.end - span.start;
@@ -320,7 +329,7 @@ static __always_inline void begin_sleep(struct kprof_slot *slot)
 
 static __always_inline void switch_out(struct kprof_slot *slot, u64 now, unsigned int state)
 {
-	raw_spin_lock(&slot->lock);
+	lock_in_switch(&slot->lock);
 	slot->cpu = smp_processor_id();
 	account_run(slot, now, true);
 	slot->place = KPROF_PLACE_OFF;
@@ -337,7 +346,7 @@ static __always_inline void switch_out(struct kprof_slot *slot, u64 now, unsigne
 		if (slot->state != KPROF_STATE_IO && state != TASK_RUNNING)
 			begin_sleep(slot);
 	}
-	raw_spin_unlock(&slot->lock);
+	unlock_in_switch(&slot->lock);
 	if (unlikely(irq_work_is_pending(&this_cpu_ptr(slot->cap->cpus)->work)))
 		kprof_drafts_leave(this_cpu_ptr(slot->cap->cpus));
 }
