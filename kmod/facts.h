@@ -7,7 +7,7 @@
 #include "party.h"
 #include "resource.h"
 
-#define KPROF_NR_MOVES 4
+#define KPROF_NR_MOVES 8
 /* The most descriptions that the facts of one wait refer to. */
 #define KPROF_FACTS_USES (KPROF_MAX_SHARES + 3)
 

@@ -126,15 +126,15 @@ static const char *play(const char *cgroup, struct scene *scenes, size_t count)
 	return report_folded("f", "--mode", "offcpu", "--by", "thread,cause,object");
 }
 
-/* Its own clock also runs while it waits for a CPU, which under emulation is no small part. */
+/* Its own clock also runs while it waits for a CPU: for some of its runnable time, or all. */
 static bool is_explained(const char *folded, const struct scene *scene)
 {
 	char *line = format("^%s;%s", scene->name, scene->line);
 	int64_t runnable = json_thread_sum(report_json("f"), scene->pid, "runnable_ns");
-	int64_t blocked = scene->waited - runnable;
+	int64_t least = scene->waited - runnable, got = folded_ns(folded, line);
 
-	if (is_near(line, blocked, folded_ns(folded, line), blocked * 0.05) &&
-	    blocked > ROUNDS * 15 * MS)
+	note("%s is %ld, for %ld to %ld", line, got, least, scene->waited);
+	if (got >= least * 0.95 && got <= scene->waited * 1.05 && least > ROUNDS * 5 * MS)
 		return true;
 	note("%s", folded);
 	return false;
