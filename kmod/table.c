@@ -115,13 +115,13 @@ void kprof_uses_put(struct kprof_capture *cap, const struct kprof_uses *uses)
 		kprof_entry_put(cap, uses->entries[i]);
 }
 
-/* Once nothing looks in it any more. */
+/* Any context. */
 void kprof_recent_clear(struct kprof_capture *cap, struct kprof_recent *recent)
 {
 	unsigned int i;
 
 	for (i = 0; i < ARRAY_SIZE(recent->cells); i++)
-		kprof_entry_put(cap, recent->cells[i]);
+		kprof_recent_set(cap, &recent->cells[i], NULL);
 }
 
 static void release_note(struct kprof_capture *cap, struct kprof_entry *entry)

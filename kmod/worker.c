@@ -5,6 +5,7 @@
 #include "worker.h"
 
 #define TICKS_PER_SECOND 5
+#define RECENT_SECONDS	 5
 
 struct workqueue_struct *kprof_workqueue;
 
@@ -37,6 +38,11 @@ static void tend_running(struct kprof_capture *cap)
 	if (!(++cap->ticks % TICKS_PER_SECOND)) {
 		kprof_sched_lower_thresholds(cap);
 		kprof_spaces_sweep(cap);
+	}
+	/* Or they would keep the descriptions of threads and files that are long gone. */
+	if (!(cap->ticks % (RECENT_SECONDS * TICKS_PER_SECOND))) {
+		kprof_recent_clear(cap, &cap->parties);
+		kprof_recent_clear(cap, &cap->resources.recent);
 	}
 	kprof_table_collect(cap);
 }
