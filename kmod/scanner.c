@@ -97,7 +97,7 @@ static bool scan(struct kprof_capture *cap, struct kprof_space *space)
 		task = kprof_space_lock_task(space);
 		if (task) {
 			advanced = kprof_vma_scan(cap, space, task->mm);
-			task_unlock(task);
+			kprof_space_unlock_task(task);
 		}
 		rcu_read_unlock();
 		/* If only that thread has gone, the next trace asks again. */

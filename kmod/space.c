@@ -52,10 +52,19 @@ struct task_struct *kprof_space_lock_task(struct kprof_space *space)
 	if (!task)
 		return NULL;
 	task_lock(task);
-	if (task->mm == space->mm)
-		return task;
+	if (task->mm != space->mm) {
+		task_unlock(task);
+		return NULL;
+	}
+	/* sparse cannot follow a lock that is returned, so it is not told of these. */
+	__release(&task->alloc_lock);
+	return task;
+}
+
+void kprof_space_unlock_task(struct task_struct *task)
+{
+	__acquire(&task->alloc_lock);
 	task_unlock(task);
-	return NULL;
 }
 
 /* Under space->lock. Returns the set that it had, for the caller to put. */
@@ -83,12 +92,18 @@ static bool take(struct kprof_capture *cap, spinlock_t *lock)
 {
 	if (!irqs_disabled()) {
 		spin_lock(lock);
-		return true;
+	} else if (!spin_trylock(lock)) {
+		kprof_worker_scan(cap);
+		return false;
 	}
-	if (spin_trylock(lock))
-		return true;
-	kprof_worker_scan(cap);
-	return false;
+	__release(lock);
+	return true;
+}
+
+static void give(spinlock_t *lock)
+{
+	__acquire(lock);
+	spin_unlock(lock);
 }
 
 /* Under RCU. Returns mm's space, locked; or NULL. A new one has no process. */
@@ -112,7 +127,7 @@ static struct kprof_space *lock_space(struct kprof_capture *cap, const struct mm
 	}
 	if (space && !take(cap, &space->lock))
 		space = NULL;
-	spin_unlock(&cap->spaces.lock);
+	give(&cap->spaces.lock);
 	return space;
 }
 
@@ -136,7 +151,7 @@ void kprof_space_follow(struct kprof_capture *cap, struct task_struct *task)
 		WRITE_ONCE(space->epoch, space->set ? KPROF_UNWATCHED : space->scan_epoch);
 		kprof_scanner_queue(cap, space);
 	}
-	spin_unlock(&space->lock);
+	give(&space->lock);
 }
 
 /* Under space->lock, in the parent. */
@@ -174,7 +189,7 @@ static struct kprof_space *renew(struct kprof_capture *cap, struct task_struct *
 	old = start_afresh(space, followed ? task->tgid : 0);
 	if (followed && parent)
 		inherit(space, parent);
-	spin_unlock(&space->lock);
+	give(&space->lock);
 	kprof_mapset_put(cap, old);
 	return followed ? space : NULL;
 }

@@ -66,6 +66,7 @@ void kprof_space_follow(struct kprof_capture *cap, struct task_struct *task);
 void kprof_space_fork(struct kprof_capture *cap, struct task_struct *child, bool followed);
 void kprof_space_exec(struct kprof_capture *cap, bool followed);
 struct task_struct *kprof_space_lock_task(struct kprof_space *space);
+void kprof_space_unlock_task(struct task_struct *task);
 void kprof_spaces_init(struct kprof_capture *cap);
 void kprof_spaces_sweep(struct kprof_capture *cap);
 void kprof_spaces_destroy(struct kprof_capture *cap);

@@ -288,7 +288,7 @@ static int hold_from(struct kprof_capture *cap, struct kprof_space *space,
 				err = 0;
 			mmap_read_unlock(task->mm);
 		}
-		task_unlock(task);
+		kprof_space_unlock_task(task);
 		from = search.addr + PAGE_SIZE;
 	}
 	return err;

@@ -2,9 +2,9 @@
 /* blip with 256 KiB of symbols, so that a few dozen copies fill the recorder's cache. */
 #include "blip.c"
 
-#define TIMES4(text) text text text text
+#define PAD "a_name_that_is_sixty_four_bytes_long_and_is_here_only_to_be_big_"
 /* The assembler counts the uses of a macro in \@, which makes each name distinct. */
-#define NAME TIMES4(TIMES4(TIMES4("pad_"))) "\\@"
+#define NAME PAD "1" PAD "2" PAD "3" PAD "\\@"
 
 __asm__(".pushsection .text\n"
 	".macro filler\n"
