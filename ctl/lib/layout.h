@@ -48,8 +48,8 @@ static inline bool kprof_is_short_sample(const struct kprof_record *rec)
 	       rec->size == offsetof(struct kprof_resolved_sample, addr);
 }
 
-#define for_each_offset(member, shape)                             \
-	for (const struct kprof_member *member = (shape)->offsets; \
+#define for_each_offset(member, shape)                               \
+	for (const struct kprof_member *(member) = (shape)->offsets; \
 	     (member) < (shape)->offsets + KPROF_MAX_OFFSETS && (member)->size; (member)++)
 
 static inline __u32 kprof_member_get(const void *base, const struct kprof_member *member)
