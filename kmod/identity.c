@@ -47,7 +47,7 @@ static void describe_process(struct kprof_task *rec, struct task_struct *task)
 		rec->ns_pid = pid->numbers[pid->level].nr;
 }
 
-static void publish(struct kprof_capture *cap, struct kprof_identity *identity)
+static void publish(struct kprof_capture *cap, struct kprof_identity *identity, u16 type)
 {
 	struct kprof_task *rec = &identity->rec;
 
@@ -55,7 +55,7 @@ static void publish(struct kprof_capture *cap, struct kprof_identity *identity)
 	strscpy_pad(rec->process, identity->names.process, sizeof(rec->process));
 	rec->uid = identity->names.uid;
 	rec->id = identity->entry.id;
-	kprof_entry_publish(cap, &identity->entry, rec, KPROF_RECORD_TASK, sizeof(*rec));
+	kprof_entry_publish(cap, &identity->entry, rec, type, sizeof(*rec));
 }
 
 /* Not in NMI or under scheduler locks. Takes over any command. Returns a reference, or NULL. */
@@ -90,7 +90,7 @@ struct kprof_identity *kprof_identity_new(struct kprof_capture *cap, struct task
 	identity->rec.born = task->start_time;
 	identity->rec.rec.flags = kprof_task_is_kernel(task) ? KPROF_TASK_KERNEL : 0;
 	identity->exec_id = READ_ONCE(task->self_exec_id);
-	publish(cap, identity);
+	publish(cap, identity, KPROF_RECORD_TASK);
 	return identity;
 }
 
@@ -131,7 +131,7 @@ struct kprof_identity *kprof_identity_of_party(struct kprof_capture *cap,
 	identity->rec.pid = party->pid;
 	identity->rec.tid = party->tid;
 	identity->rec.born = party->born;
-	publish(cap, identity);
+	publish(cap, identity, KPROF_RECORD_PARTY);
 	return identity;
 }
 
@@ -152,7 +152,7 @@ struct kprof_identity *kprof_identity_renew(struct kprof_capture *cap, struct kp
 	identity->rec = old->rec;
 	identity->exec_id = old->exec_id;
 	identity->names = *names;
-	publish(cap, identity);
+	publish(cap, identity, KPROF_RECORD_TASK);
 	return identity;
 }
 

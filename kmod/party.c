@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /*
- * TASK descriptions of wakers, lock owners and holders of a CPU. These need not be targets,
+ * PARTY descriptions of wakers, lock owners and holders of a CPU. These need not be targets,
  * and may have gone by the time that the wait is recorded.
  */
 #include <linux/pid_namespace.h>

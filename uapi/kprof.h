@@ -33,7 +33,7 @@
  *
  * Descriptions
  * ------------
- * TASK, CGROUP, COMMAND, MAPS, FILE and RESOURCE records describe what samples
+ * TASK, PARTY, CGROUP, COMMAND, MAPS, FILE and RESOURCE records describe what samples
  * refer to. They pass through no ring, so a full ring costs no name, and each new
  * reader is given those still in use. Their IDs share one space per capture and
  * are never reused; 0 stands for none. In read(), all that a sample refers to
@@ -124,6 +124,7 @@ enum kprof_record_type {
 	KPROF_RECORD_FORGET = 13,
 	KPROF_RECORD_RESOURCE = 14,
 	KPROF_RECORD_COMMAND = 15,
+	KPROF_RECORD_PARTY = 16,
 	/* The module never uses this type or a higher one. */
 	KPROF_RECORD_USER = 256,
 };
@@ -325,7 +326,7 @@ enum kprof_share_kind {
  */
 struct kprof_share {
 	__u64 ns;
-	__u64 task; /* CPU: ID of a TASK, which need not be a target */
+	__u64 task; /* CPU: ID of a TASK or a PARTY */
 	__u32 kind;
 	__u32 level; /* QUOTA: the limit is that of this many components of the thread's cgroup */
 };
@@ -336,7 +337,7 @@ struct kprof_share {
  * at start. Add up the weights, not the times: they differ in a sampled wait.
  *
  * The members from woken_by to lock_kind are facts about the blocked part. Each
- * is right or 0. The TASKs in them need not be targets.
+ * is right or 0. A thread in them is given by a TASK or a PARTY.
  */
 struct kprof_wait {
 	struct kprof_trace trace;
@@ -346,8 +347,8 @@ struct kprof_wait {
 	__u64 runnable_ns;
 	__u64 waker; /* ID of a WAKER, which may come earlier, later or, if lost, never */
 	__u64 began; /* start, before a checkpoint clipped it: the same in all parts of a wait */
-	__u64 woken_by; /* ID of the TASK that ended it; over loopback, the sender */
-	__u64 owner; /* ID of the TASK that held the lock at trace.time */
+	__u64 woken_by; /* ID of the thread that ended it; over loopback, the sender */
+	__u64 owner; /* ID of the thread that held the lock at trace.time */
 	__u64 resource; /* ID of a RESOURCE */
 	__u64 lock;
 	__u32 syscall; /* its number on the header's machine; 0 unless call is OTHER or higher */
@@ -434,7 +435,10 @@ struct kprof_checkpoint {
 /* A TASK's rec.flags */
 #define KPROF_TASK_KERNEL 0x01 /* it never runs user code */
 
-/* A thread gets a new TASK when any of this changes. */
+/*
+ * A thread gets a new TASK when any of this changes. A PARTY has the same structure. It is of
+ * a thread that had a part in another's wait, as it was then, and which need not be a target.
+ */
 struct kprof_task {
 	struct kprof_record rec;
 	__u64 id;

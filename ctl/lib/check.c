@@ -114,6 +114,7 @@ static const struct kprof_layout layouts[] = {
 	ROW(THREAD, thread, 136, NULL),
 	ROW(CHECKPOINT, checkpoint, 592, NULL),
 	ROW(TASK, task, 96, task_valid),
+	ROW(PARTY, task, 120, task_valid),
 	ROW(CGROUP, cgroup, 32, NULL, STRING(cgroup, path_offset)),
 	[KPROF_RECORD_MAPS] = { SHAPE(maps, 24, NUMBER(maps, mappings_offset)), NULL, &mappings },
 	ROW(FILE, file, 96, file_valid, STRING(file, path_offset)),

@@ -24,6 +24,9 @@ static void add_record(struct descriptions *all, uint64_t id, const struct kprof
 	struct description *description = xcalloc(1, sizeof(*description) + rec->size);
 
 	memcpy(description->record, rec, rec->size);
+	/* A recording tells its targets by their THREAD records. */
+	if (rec->type == KPROF_RECORD_PARTY)
+		description->record->type = KPROF_RECORD_TASK;
 	replace(&all->records, id, description);
 }
 
@@ -42,6 +45,7 @@ bool descriptions_see(struct descriptions *all, const struct kprof_record *rec)
 {
 	switch (rec->type) {
 	case KPROF_RECORD_TASK:
+	case KPROF_RECORD_PARTY:
 		add_record(all, ((const struct kprof_task *)rec)->id, rec);
 		return true;
 	case KPROF_RECORD_CGROUP:

@@ -96,15 +96,20 @@ static void check_sample(const struct stream *s, const struct kprof_sample *rec)
 	RULE((s->header->flags & KPROF_CAPTURE_CODE_PAGE_SIZE) || !rec->code_page_size);
 }
 
+static bool knows_thread(const struct stream *s, uint64_t id)
+{
+	return stream_knows(s, KPROF_RECORD_TASK, id) || stream_knows(s, KPROF_RECORD_PARTY, id);
+}
+
 static void check_facts(const struct stream *s, const struct kprof_wait *rec)
 {
 	const struct kprof_share *share = (const void *)(rec + 1);
 	uint64_t shared = 0;
 
 	RULE(s->header->start <= rec->began && rec->began <= rec->start);
-	RULE(!rec->woken_by || stream_knows(s, KPROF_RECORD_TASK, rec->woken_by));
+	RULE(!rec->woken_by || knows_thread(s, rec->woken_by));
 	RULE(!rec->woken_by || !(rec->trace.rec.flags & KPROF_WAIT_BY_IRQ));
-	RULE(!rec->owner || stream_knows(s, KPROF_RECORD_TASK, rec->owner));
+	RULE(!rec->owner || knows_thread(s, rec->owner));
 	RULE(!rec->owner || rec->lock_kind > KPROF_LOCK_FUTEX);
 	RULE(!rec->resource || stream_knows(s, KPROF_RECORD_RESOURCE, rec->resource));
 	RULE(rec->call <= KPROF_CALL_IPC && rec->lock_kind <= KPROF_LOCK_KERNEL && !rec->reserved);
@@ -114,7 +119,7 @@ static void check_facts(const struct stream *s, const struct kprof_wait *rec)
 	RULE(rec->share_size == (rec->nr_shares ? sizeof(*share) : 0));
 	for (size_t i = 0; i < rec->nr_shares; i++, share++) {
 		RULE(share->ns && share->kind && share->kind <= KPROF_SHARE_WAKEUP);
-		RULE(!share->task || stream_knows(s, KPROF_RECORD_TASK, share->task));
+		RULE(!share->task || knows_thread(s, share->task));
 		RULE(!share->task || share->kind == KPROF_SHARE_CPU);
 		RULE(!share->level || share->kind == KPROF_SHARE_QUOTA);
 		shared += share->ns;
@@ -264,6 +269,7 @@ void check_record(const struct stream *s, const struct kprof_record *rec)
 	case KPROF_RECORD_CHECKPOINT:
 		return check_checkpoint(s, any);
 	case KPROF_RECORD_TASK:
+	case KPROF_RECORD_PARTY:
 		return check_task(s, any);
 	case KPROF_RECORD_CGROUP:
 		return check_cgroup(any);

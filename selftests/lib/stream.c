@@ -257,7 +257,10 @@ void stream_save(const struct stream *s, const char *path)
 
 const struct kprof_task *stream_task(const struct stream *s, uint64_t id)
 {
-	return stream_find(s, KPROF_RECORD_TASK, id);
+	const struct description *desc = lookup(s, id);
+	bool party = desc && desc->rec->type == KPROF_RECORD_PARTY;
+
+	return stream_find(s, party ? KPROF_RECORD_PARTY : KPROF_RECORD_TASK, id);
 }
 
 const char *stream_cgroup_path(const struct stream *s, const struct kprof_task *task)
