@@ -115,7 +115,7 @@ help:
 	@echo 'install-dkms  the module, rebuilt for each new kernel; "install-ctl" is the tool alone'
 	@echo 'deb           Debian packages, in build/deb'
 	@echo 'demo          find a planted cause under redis, in a guest'
-	@echo 'test          unit tests, then selftests in guests [KERNELS= TESTS= ARCH=arm64]'
+	@echo 'test          unit tests, then selftests in guests [KERNELS= TESTS= SHORT=1 ARCH=arm64]'
 	@echo 'test-debug    the same on a kernel with KASAN, lockdep and kmemleak'
 	@echo 'test-install  install the packages, and a clone, in guests'
 	@echo 'guest-module  build/KERNEL/kprof.ko, for scripts/guest.sh [KERNEL=6.1|6.12|debug]'

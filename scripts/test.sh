@@ -1,10 +1,11 @@
 #!/bin/bash
 # SPDX-License-Identifier: GPL-2.0-only
 #
-# Usage: [ARCH=arm64] [KERNELS='6.1 6.12'] [TESTS='NAME...'] test.sh [--list]
+# Usage: [ARCH=arm64] [KERNELS='6.1 6.12'] [TESTS='NAME...'] [SHORT=1] test.sh [--list]
 #
 # Builds and runs the unit tests on the host, then the selftests in a guest of each kernel. A NAME
 # is a test's file name with or without _test, or "unit" or "guest" for all of that kind.
+# SHORT runs each selftest on one of the kernels, at a fifth of its scale, and leaves out Firefox.
 # With --list, it only prints the programs that it would run.
 
 # shellcheck source=scripts/common.sh
@@ -71,11 +72,12 @@ in_guest()
 	} 2>&1 | tee -a "$log"
 }
 
-run()
+# on_kernel KERNEL PROGRAM...
+on_kernel()
 {
-	local kernel program first=() last=() apart=()
+	local program first=() last=() apart=()
 
-	for program in "${guest[@]}"; do
+	for program in "${@:2}"; do
 		case $program in
 		# Lockdown cannot be undone, and it shuts off the scan for leaks.
 		selftests/lockdown_test) last+=("$program") ;;
@@ -84,12 +86,25 @@ run()
 		esac
 	done
 	[ $((${#first[@]} + ${#last[@]})) = 0 ] || first+=(scripts/guest/unload.sh)
-	export KPROF_LOCKDOWN=1
+	in_guest "$1" '--numa --append nohz_full=1' "${apart[@]}"
+	in_guest "$1" '' "${first[@]}" "${last[@]}"
+}
 
+run()
+{
+	local k i share
+
+	export KPROF_LOCKDOWN=1
+	[ -z "${SHORT-}" ] || export KPROF_SHRINK=${KPROF_SHRINK:-5}
 	PROFCTL=$top/ctl/profctl scripts/run-tests.sh host "${unit[@]}" 2>&1 | tee "$log"
-	for kernel in "${kernels[@]}"; do
-		in_guest "$kernel" '--numa --append nohz_full=1' "${apart[@]}"
-		in_guest "$kernel" '' "${first[@]}" "${last[@]}"
+	for k in "${!kernels[@]}"; do
+		share=()
+		for i in "${!guest[@]}"; do
+			if [ -z "${SHORT-}" ] || ((i % ${#kernels[@]} == k)); then
+				share+=("${guest[i]}")
+			fi
+		done
+		on_kernel "${kernels[k]}" "${share[@]}"
 	done
 }
 
@@ -99,6 +114,7 @@ for name in ${TESTS-}; do
 		die "there is no test called $name"
 done
 mapfile -t unit < <(programs unit selftests/unit "${names[@]}")
+[ -z "${SHORT-}" ] || mapfile -t unit < <(printf '%s\n' "${unit[@]}" | grep -v '^$\|_firefox_')
 mapfile -t guest < <(programs guest selftests "${names[@]}")
 [ "$arch" != arm64 ] || unit=()
 [ ${#guest[@]} -gt 0 ] || kernels=()
