@@ -85,13 +85,13 @@ static bool fail_in(void (*step)(void), int nth)
 	return text[0] == '0';
 }
 
-static void fail_each_in_turn(struct __test_metadata *_metadata, void (*step)(void))
+static void fail_in_turn(struct __test_metadata *_metadata, void (*step)(void), int stride)
 {
 	bool more = true;
 	int nth;
 
 	prepare();
-	for (nth = 1; more; nth++) {
+	for (nth = 1; more; nth += stride) {
 		stream = stream_open();
 		if (step != start) {
 			start();
@@ -112,8 +112,20 @@ static void fail_each_in_turn(struct __test_metadata *_metadata, void (*step)(vo
 		}
 		stream_close(stream);
 	}
-	note("%d failures", nth - 2);
+	note("%d failures", nth / stride - 2);
 	EXPECT_LT(5, nth);
+}
+
+/* Another capture keeps the probes attached, since patching the kernel for them takes seconds. */
+static void fail_each_in_turn(struct __test_metadata *_metadata, void (*step)(void))
+{
+	NL(START, A_STR(NAME, CAPTURE "-idle"), A_STR(CGROUP_PATH, cgroup_new("idle")), SMALL);
+	fail_in_turn(_metadata, step, 1);
+}
+
+CASE(the_start_that_attaches_the_probes)
+{
+	fail_in_turn(_metadata, start, 7);
 }
 
 CASE(start)
