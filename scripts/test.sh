@@ -114,7 +114,9 @@ for name in ${TESTS-}; do
 		die "there is no test called $name"
 done
 mapfile -t unit < <(programs unit selftests/unit "${names[@]}")
-[ -z "${SHORT-}" ] || mapfile -t unit < <(printf '%s\n' "${unit[@]}" | grep -v '^$\|_firefox_')
+if [ -n "${SHORT-}" ] && [ -z "${TESTS-}" ]; then
+	mapfile -t unit < <(printf '%s\n' "${unit[@]}" | grep -v _firefox_)
+fi
 mapfile -t guest < <(programs guest selftests "${names[@]}")
 [ "$arch" != arm64 ] || unit=()
 [ ${#guest[@]} -gt 0 ] || kernels=()
