@@ -227,6 +227,7 @@ enum kprof_reg {
  *				frame record, up to the first outside executable memory
  *	__u64 regs[nr_regs]	enum kprof_reg
  *	__u8 copy[copy_size]	the user stack from KPROF_REG_SP up; a multiple of 8
+ *	extras_size bytes	kprof_extras, only for a reader that has asked for them
  *
  * Without a full copy there is a short scrubbed one. It tells nothing of the
  * program's data, and is enough to unwind a leaf that keeps no frame pointer.
@@ -249,7 +250,22 @@ struct kprof_trace {
 	__u8 policy; /* SCHED_* */
 	__u8 event; /* SAMPLE: index into the header's events */
 	__u8 state; /* WAIT: enum kprof_state, of the blocked part */
-	__u32 reserved;
+	union {
+		__u32 extras_size;
+		__u32 reserved; /* its name in the first release */
+	};
+};
+
+enum kprof_extra_kind {
+	KPROF_EXTRA_STACK = 1, /* a part of the user stack that is outside the copy */
+};
+
+/* A piece of the thread's memory. Its bytes follow, padded with zeros to a multiple of 8. */
+struct kprof_extra {
+	__u64 addr;
+	__u32 size;
+	__u16 kind;
+	__u16 tag; /* the meaning depends on the kind */
 };
 
 /* A SAMPLE's rec.flags */

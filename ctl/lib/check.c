@@ -28,15 +28,26 @@ static bool header_valid(const struct kprof_record *rec)
 	       TERMINATED(header->hostname);
 }
 
+static bool extras_valid(const char *extras, __u32 size)
+{
+	__u64 at = 0;
+
+	while (at + sizeof(struct kprof_extra) <= size)
+		at += sizeof(struct kprof_extra) +
+		      ((((const struct kprof_extra *)(extras + at))->size + 7ULL) & ~7ULL);
+	return at == size;
+}
+
 static bool trace_valid(const struct kprof_record *rec)
 {
 	const struct kprof_trace *trace = AS(trace);
-	__u64 words = trace->nr_kernel + trace->nr_user + trace->nr_regs;
+	__u64 size = 8ULL * (trace->nr_kernel + trace->nr_user + trace->nr_regs) + trace->copy_size;
 
 	return bytes_fit(rec, kprof_layout_of(rec)->fixed.size, trace->data_offset,
-			 8 * words + trace->copy_size, 8) &&
+			 size + trace->extras_size, 8) &&
 	       !(trace->copy_size % 8) && trace->event < KPROF_MAX_EVENTS &&
-	       trace->state < KPROF_NR_STATES;
+	       trace->state < KPROF_NR_STATES &&
+	       extras_valid((const char *)rec + trace->data_offset + size, trace->extras_size);
 }
 
 static bool command_valid(const struct kprof_record *rec)

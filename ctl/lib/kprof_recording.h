@@ -60,6 +60,14 @@ enum kprof_object_kind {
 	KPROF_OBJECT_JIT = 3, /* it is an address in one process's anonymous memory */
 };
 
+/* The language runtime whose functions an object's frames are. */
+enum kprof_runtime {
+	KPROF_RUNTIME_NONE = 0,
+	KPROF_RUNTIME_PYTHON = 1,
+	KPROF_RUNTIME_JAVA = 2,
+	KPROF_RUNTIME_GO = 3,
+};
+
 struct kprof_object {
 	struct kprof_record rec;
 	__u32 id;
@@ -68,6 +76,8 @@ struct kprof_object {
 	__u8 build_id[KPROF_BUILD_ID_SIZE];
 	__u32 path_offset;
 	__u32 bias_offset; /* of an __s64 to add to a frame's offset for its address in debug files */
+	__u32 runtime;
+	__u32 reserved;
 };
 
 enum kprof_frame_kind {

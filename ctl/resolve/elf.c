@@ -177,7 +177,7 @@ static uint32_t object_number(struct objects *all, struct object *object)
 	if (!id.size)
 		build_id_set(&id, object->file->build_id, object->file->build_id_size);
 	return number_set(out, &object->number,
-			  emit_object(out, kind, file_path(object->file), &id,
+			  emit_object(out, kind, KPROF_RUNTIME_NONE, file_path(object->file), &id,
 				      binary_bias(&object->binary, &bias) ? &bias : NULL));
 }
 

@@ -25,8 +25,8 @@ static void emit_with_text(struct emitter *out, struct kprof_record *rec, size_t
 	emit(out, rec);
 }
 
-uint32_t emit_object(struct emitter *out, uint16_t kind, const char *path,
-		     const struct build_id *build_id, const int64_t *bias)
+uint32_t emit_object(struct emitter *out, uint16_t kind, enum kprof_runtime runtime,
+		     const char *path, const struct build_id *build_id, const int64_t *bias)
 {
 	struct {
 		struct kprof_object object;
@@ -36,6 +36,7 @@ uint32_t emit_object(struct emitter *out, uint16_t kind, const char *path,
 			   .rec.type = KPROF_RECORD_OBJECT,
 			   .id = ++out->nr_objects,
 			   .kind = kind,
+			   .runtime = runtime,
 			   .path_offset = offsetof(__typeof__(made), path),
 		   } };
 

@@ -55,8 +55,8 @@ static inline void emit(struct emitter *out, const struct kprof_record *rec)
 void emitter_restart(struct emitter *out);
 
 /* These give a number. emit_mark() and emit_stack() emit a record only if it is new. */
-uint32_t emit_object(struct emitter *out, uint16_t kind, const char *path,
-		     const struct build_id *build_id, const int64_t *bias);
+uint32_t emit_object(struct emitter *out, uint16_t kind, enum kprof_runtime runtime,
+		     const char *path, const struct build_id *build_id, const int64_t *bias);
 uint32_t emit_frame(struct emitter *out, uint32_t kind, uint32_t object, uint64_t offset);
 uint32_t emit_mark(struct emitter *out, enum kprof_frame_kind kind);
 uint32_t emit_new_stack(struct emitter *out, uint32_t caller, uint32_t frame);

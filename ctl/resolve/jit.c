@@ -208,7 +208,8 @@ static uint32_t jit_number(void *self, const struct walk *walk, const struct wal
 	jit->used = env->now;
 	if (!number_get(out, jit->object))
 		number_set(out, &jit->object,
-			   emit_object(out, KPROF_OBJECT_JIT, "jit", NULL, NULL));
+			   emit_object(out, KPROF_OBJECT_JIT, KPROF_RUNTIME_NONE, "jit", NULL,
+				       NULL));
 	if (!jit->read || (env->opts.device >= 0 && time > jit->read))
 		read_map(env, jit, time);
 	entry = map_at(&jit->sites, frame->addr);

@@ -131,7 +131,9 @@ static uint32_t new_frame(struct kernel_frames *kernel, const char *module, uint
 	struct emitter *out = kernel->env->out;
 
 	if (!number_get(out, object))
-		number_set(out, &object, emit_object(out, KPROF_OBJECT_KERNEL, module, NULL, NULL));
+		number_set(out, &object,
+			   emit_object(out, KPROF_OBJECT_KERNEL, KPROF_RUNTIME_NONE, module, NULL,
+				       NULL));
 	entry->value = object.packed;
 	number_set(out, &frame, emit_frame(out, KPROF_FRAME_CODE, number_get(out, object), addr));
 	*packed = frame.packed;

@@ -27,6 +27,7 @@ struct resolver_options {
 	bool no_debug_wait; /* no flush waits for debug files: their names come in a later output */
 	bool live; /* as a device implies: waits are short, and named frames are not named again */
 	bool warns; /* a file that is given up is also named on standard error, once */
+	bool no_runtimes; /* only native frames are wanted */
 	bool no_server; /* debuginfod is not asked */
 };
 

@@ -44,4 +44,16 @@ static inline const __u64 *trace_kernel(const struct kprof_trace *trace)
 	return (const __u64 *)((const char *)trace + trace->data_offset);
 }
 
+/* The extra after this one, or the first after NULL. NULL at the end. */
+static inline const struct kprof_extra *trace_extra(const struct kprof_trace *trace,
+						    const struct kprof_extra *extra)
+{
+	const __u64 *copy = trace_kernel(trace) + trace->nr_kernel + trace->nr_user +
+			    trace->nr_regs;
+	const char *first = (const char *)copy + trace->copy_size;
+	const char *next = extra ? (const char *)(extra + 1) + ((extra->size + 7) & ~7U) : first;
+
+	return next < first + trace->extras_size ? (const struct kprof_extra *)next : NULL;
+}
+
 #endif /* SYMBOLS_UNWIND_H */
