@@ -9,6 +9,8 @@ top=$(dirname "$(dirname "$(realpath "${BASH_SOURCE[0]}")")")
 cache=$(realpath -m "${KPROF_CACHE:-${XDG_CACHE_HOME:-$HOME/.cache}/kprof}")
 mkdir -p "$cache"
 
+host_suite=$(sed -n 's/^VERSION_CODENAME=//p' /etc/os-release)
+
 # An ordinary user's PATH lacks depmod and modprobe.
 PATH=$PATH:/usr/sbin:/sbin
 

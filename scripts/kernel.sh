@@ -1,22 +1,25 @@
 #!/bin/bash
 # SPDX-License-Identifier: GPL-2.0-only
 #
-# Usage: [ARCH=arm64] kernel.sh 6.1|6.12|debug|tools|busybox
+# Usage: [ARCH=arm64] kernel.sh 5.10|6.1|6.12|newest|debug|tools|busybox
 #
 # Puts a test kernel in the cache, unless it is there, and prints its directory. That holds
-# build/ (a KDIR), vmlinuz and lib/modules/. "tools" is checkpatch and the kselftest framework;
-# "busybox" is for the initramfs. Nothing is installed.
-# To move to a newer point release, delete the directory.
+# build/ (a KDIR), vmlinuz, lib/modules/ and, unless it is the host's, the kernel's compiler in
+# host/usr/bin. "newest" is the latest in Debian's backports or unstable. "tools" is checkpatch and
+# the kselftest framework; "busybox" is for the initramfs. Nothing is installed.
+# To move to a newer release, delete the directory.
 
 # shellcheck source=scripts/common.sh
 . "$(dirname "$0")/common.sh"
 # shellcheck source=scripts/apt.sh
 . "$top/scripts/apt.sh"
 
+bookworm=(bookworm bookworm-security)
+
 # unpack_source [MEMBER...]: Debian's 6.12 source, into the current directory.
 unpack_source()
 {
-	apt_update
+	apt_use "${bookworm[@]}"
 	apt_unpack package linux-source-6.12
 	xz -T0 -dc package/usr/src/linux-source-6.12.tar.xz |
 		tar -x --strip-components=1 "${@/#/linux-source-6.12/}"
@@ -32,17 +35,54 @@ fetch_tools()
 
 fetch_busybox()
 {
-	apt_update
+	apt_use "${bookworm[@]}"
 	apt_unpack . busybox-static
 }
 
-# Kbuild's helper programs run on the host, whatever the kernel is for.
-fetch_kbuild()
+# wrap_programs DIR...: has their programs run with the libraries in host/, which takes no chroot.
+wrap_programs()
 {
-	ARCH=$(dpkg --print-architecture) bash -c \
-		'. "$1/common.sh"; . "$1/apt.sh"; apt_update; apt_unpack . "$2"' \
-		"$0" "$top/scripts" "$1"
+	local libraries loader file
+
+	libraries=$(dirname "$PWD"/host/usr/lib/*/libc.so.6)
+	loader=$(find "$libraries" -maxdepth 1 -name 'ld-linux*')
+	find "$@" -type f -perm -100 ! -name '*.so' ! -name '*.so.*' | while read -r file; do
+		cmp -s -n 4 "$file" "$loader" || continue
+		mv "$file" "$file.elf"
+		printf '#!/bin/sh\nexec %s --library-path %s %s "$@"\n' \
+			"${loader@Q}" "${libraries@Q}" "'$PWD/$file.elf'" >"$file"
+		chmod +x "$file"
+	done
 }
+
+# fetch_host_tools KBUILD SUITE...: Kbuild's helpers and the compiler run on the host, whatever the
+# kernel is for.
+fetch_host_tools()
+(
+	local kbuild=$1 target=x86-64 gcc libraries closure
+
+	shift
+	[ "$arch" != arm64 ] || target=aarch64
+	gcc=$(sed -n 's/^CONFIG_GCC_VERSION=\(.*\)....$/gcc-\1/p' build/.config)
+	arch=$(dpkg --print-architecture)
+	apt_use "$@"
+	apt_unpack . "$kbuild"
+	[ "$1" != "$host_suite" ] || return 0
+
+	# Before Debian 13 a native compiler's package does not name its target.
+	[ -z "$(apt_version "$gcc-$target-linux-gnu")" ] || gcc+=-$target-linux-gnu
+	libraries=$(apt-cache "${apt_options[@]}" depends "$kbuild" | awk '/Depends: lib/ { print $2 }')
+	# shellcheck disable=SC2086
+	closure=$(apt_closure "$gcc" $libraries | grep -E '^(z?lib|gcc|cpp|binutils)' |
+		grep -v 'san[0-9]*$')
+	mkdir -p host/usr/lib
+	ln -s usr/lib host/lib
+	# shellcheck disable=SC2086
+	apt_unpack host $closure
+	rm -rf host/usr/share
+	mkdir -p host/usr/libexec
+	wrap_programs host/usr/{bin,lib/gcc*,libexec} usr/lib/linux-kbuild-*
+)
 
 # An emulated CPU takes seconds to undo xz, so boot such a kernel unpacked, by its PVH entry. That
 # skips address randomisation, which the other kernels keep.
@@ -58,24 +98,27 @@ unpack_image()
 	ln -sf boot/vmlinux vmlinuz
 }
 
-# fetch_stock METAPACKAGE
+# fetch_stock METAPACKAGE SUITE...
 fetch_stock()
 {
-	local headers common kbuild release
+	local headers common kbuild release image
 
-	apt_update
+	apt_use "${@:2}"
 	headers=$(apt_depends "$1" '^linux-headers-')
 	common=$(apt_depends "$headers" '-common$')
 	kbuild=$(apt_depends "$headers" '^linux-kbuild-')
 	release=${headers#linux-headers-}
+	image=("linux-image-$release")
+	[ -z "$(apt_version "linux-binary-$release")" ] || image=(linux-{base,binary,modules}-"$release")
 
 	say "fetching Linux $release"
 	mkdir -p usr/lib
 	ln -s usr/lib lib
-	apt_unpack . "$headers" "$common" "linux-image-$release"
-	fetch_kbuild "$kbuild"
+	apt_unpack . "$headers" "$common" "${image[@]}"
 	ln -s "usr/src/$headers" build
-	ln -s "boot/vmlinuz-$release" vmlinuz
+	ln -s "$(find boot "usr/lib/modules/$release" -maxdepth 1 -type f -name 'vmlinuz*' -print -quit \
+		2>/dev/null)" vmlinuz
+	fetch_host_tools "$kbuild" "${@:2}"
 	ln -sfn "$PWD/build" "lib/modules/$release/build"
 	sed -i "s,/usr/src/,$PWD&," build/Makefile
 	unpack_image
@@ -88,6 +131,24 @@ fetch_stock()
 		! -path '*/drivers/block/*' ! -path '*/drivers/virtio/*' \
 		! -name 'dummy.ko*' ! -name 'veth.ko*' -delete
 	depmod -b . "$release"
+}
+
+# Backports can be ahead of unstable. Experimental has release candidates, and is left out.
+fetch_newest()
+{
+	local suites version best newest=0
+
+	for suites in 'stable-backports stable' unstable; do
+		# shellcheck disable=SC2086
+		apt_use $suites
+		version=$(apt_version "linux-headers-$arch")
+		if [ -n "$version" ] && dpkg --compare-versions "$version" gt "$newest"; then
+			newest=$version best=$suites
+		fi
+	done
+	[ "$newest" != 0 ] || die "the mirror has a kernel in neither stable-backports nor unstable"
+	# shellcheck disable=SC2086
+	fetch_stock "linux-headers-$arch" $best
 }
 
 # The build directory is kept, so a change to debug.config costs only what it touches.
@@ -117,11 +178,17 @@ build_debug()
 dir=$cache/$prefix$1
 
 case $1 in
+5.10)
+	once "$dir" fetch_stock "linux-headers-$arch" bullseye
+	;;
 6.1)
-	once "$dir" fetch_stock "linux-headers-$arch"
+	once "$dir" fetch_stock "linux-headers-$arch" "${bookworm[@]}"
 	;;
 6.12)
-	once "$dir" fetch_stock "linux-headers-6.12-$arch"
+	once "$dir" fetch_stock "linux-headers-6.12-$arch" "${bookworm[@]}"
+	;;
+newest)
+	once "$dir" fetch_newest
 	;;
 debug)
 	[ "$arch" = amd64 ] || die "the debug kernel is for x86-64 only"

@@ -13,8 +13,9 @@ kernel=$1
 shift
 
 dir=${KPROF_MODULE_DIR:-$top/build/$prefix$kernel}
-kdir=$("$top/scripts/kernel.sh" "$kernel")/build
-kbuild=(make -s -C "$kdir" -j"$(nproc)" CONFIG_DEBUG_INFO_BTF_MODULES= "$@")
+kdir=$("$top/scripts/kernel.sh" "$kernel")
+PATH=$kdir/host/usr/bin:$PATH
+kbuild=(make -s -C "$kdir/build" -j"$(nproc)" CONFIG_DEBUG_INFO_BTF_MODULES= "$@")
 [ "$kernel" != debug ] || kbuild+=(KPROF_DEBUG=1)
 [ "$arch" != arm64 ] || kbuild+=(ARCH=arm64 CROSS_COMPILE=aarch64-linux-gnu-)
 

@@ -22,8 +22,8 @@ arch=$(dpkg --print-architecture)
 fetch()
 {
 	say "fetching $emulator"
-	apt_use_backports
-	apt_unpack . {"$emulator",qemu-system-data,seabios}/bookworm-backports
+	apt_use bookworm-backports
+	apt_unpack . "$emulator" qemu-system-data seabios
 	cp usr/share/seabios/bios-256k.bin usr/share/qemu/
 }
 
