@@ -102,6 +102,8 @@ struct frame_source {
 void walk_miss(struct walk *walk, uint64_t addr);
 /* Whether the source that is being asked has had load() called for this trace. */
 bool walk_has_loaded(const struct walk *walk);
+/* For claim(): the frame's registers and the stack copy, or NULL if only its pc is known. */
+const struct registers *walk_registers(const struct walk *walk, const struct stack_copy **stack);
 /* Room for a rule, whose program is freed with it once the trace is unwound. */
 struct rule *walk_new_rule(struct walk *walk);
 /* Adds a leaf that stands for no code. */

@@ -28,6 +28,12 @@ bool walk_has_loaded(const struct walk *walk)
 	return walk->loaded >> walk->source & 1;
 }
 
+const struct registers *walk_registers(const struct walk *walk, const struct stack_copy **stack)
+{
+	*stack = walk->walker->unwinder.stack;
+	return walk->walker->unwinder.regs;
+}
+
 struct rule *walk_new_rule(struct walk *walk)
 {
 	struct rule *rule = xcalloc(1, sizeof(*rule));

@@ -15,6 +15,7 @@
 #define RULE_GO	       0x40 /* the table does not say where the frame pointer is saved */
 #define RULE_SIGFRAME  0x80 /* arm64's signal trampoline, which has no table */
 #define RULE_CLONE     0x100 /* just after clone(2), where a new thread has no caller */
+#define RULE_NO_CHAIN  0x8000 /* the frame pointer may skip callers here, so it is not followed */
 
 /* A rule's program is DWARF expressions, each followed by one of these. */
 #define RULE_OP_SET_CFA 0

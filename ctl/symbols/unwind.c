@@ -4,7 +4,6 @@
  * has none. When no step can be made the module's chain takes over, at the link whose
  * record the frame pointer points to.
  */
-#include "symbols/step.h"
 #include "symbols/unwind.h"
 
 struct unwind_walk {
@@ -33,6 +32,18 @@ static bool find_frame(struct unwind_walk *w, uint64_t pc, bool is_return)
 	return found;
 }
 
+/* The same, for a frame whose registers are known. */
+static bool enter_frame(struct unwind_walk *w, const struct registers *regs, bool is_return)
+{
+	bool found;
+
+	w->u->regs = regs;
+	w->u->stack = &w->stack;
+	found = find_frame(w, regs->pc, is_return);
+	w->u->regs = NULL;
+	return found;
+}
+
 static unsigned int last_flags(const struct unwind_walk *w)
 {
 	return w->frames[w->n - 1].rule->flags;
@@ -53,6 +64,8 @@ static enum unwind_end follow_chain(struct unwind_walk *w, size_t link)
 	size_t trusted = SIZE_MAX;
 
 	for (size_t first = link; link < w->trace->nr_user; link++) {
+		if (w->n && (last_flags(w) & RULE_NO_CHAIN))
+			return UNWIND_BROKEN;
 		if (link > first && (last_flags(w) & RULE_SPOILS_FP))
 			trusted = MIN(trusted, w->n);
 		if (w->n >= w->u->max_depth)
@@ -134,12 +147,12 @@ static bool step(struct unwind_walk *w, const struct registers *regs, struct reg
 	else if (by_rule)
 		ok = step_by_rule(&w->stack, rule, regs, caller);
 	else
-		ok = !(rule->flags & RULE_RUNTIME) &&
+		ok = !(rule->flags & (RULE_RUNTIME | RULE_NO_CHAIN)) &&
 		     step_by_frame_pointer(&w->stack, regs, caller);
 	if (!ok)
 		return false;
 	caller->pc &= ~w->u->pointer_auth_mask;
-	return find_frame(w, caller->pc, !(rule->flags & (RULE_SIGNAL | RULE_SIGFRAME)));
+	return enter_frame(w, caller, !(rule->flags & (RULE_SIGNAL | RULE_SIGFRAME)));
 }
 
 /* In a scrubbed copy, a 0 may have been anything, unless the module saw the chain end in it. */
@@ -196,7 +209,7 @@ static enum unwind_end walk_copy(struct unwind_walk *w)
 	struct registers both[2], *regs = &both[0], *caller = &both[1];
 
 	load_registers(w, regs);
-	find_frame(w, regs->pc, false);
+	enter_frame(w, regs, false);
 	w->n = 1;
 	if ((last_flags(w) & RULE_CLONE) && is_new_thread(w, regs))
 		return UNWIND_WHOLE;
@@ -232,6 +245,7 @@ enum unwind_end unwind(struct unwinder *u, const struct kprof_trace *trace)
 
 	u->frames = w.frames;
 	u->nr_frames = 0;
+	u->regs = NULL;
 	if (w.stack.arch && trace->nr_regs > KPROF_REG_LR) {
 		w.regs = w.chain + trace->nr_user;
 		w.stack.data = (const uint8_t *)(w.regs + trace->nr_regs);

@@ -4,7 +4,7 @@
 #define SYMBOLS_UNWIND_H
 
 #include "kprof.h"
-#include "symbols/rule.h"
+#include "symbols/step.h"
 
 struct unwind_frame {
 	uint64_t pc; /* for a caller, the return address - 1 */
@@ -28,6 +28,10 @@ struct unwinder {
 	uint64_t pointer_auth_mask;
 	unwind_finder find;
 	void *ctx;
+
+	/* For the finder: the frame's registers and the copy. regs is NULL if only the pc is known. */
+	const struct registers *regs;
+	const struct stack_copy *stack;
 
 	/* The result, leaf first. */
 	struct unwind_frame *frames;
