@@ -17,7 +17,7 @@ static bool has_suffix(const char *name, const char *suffix)
 	return dot && dot != name && !strcmp(dot, suffix);
 }
 
-/* "ID", or "RUNTIME-ID" or "SLICE:RUNTIME:ID", with or without ".scope". */
+/* "ID", "RUNTIME-ID", "kata_ID" or "SLICE:RUNTIME:ID", with or without ".scope". */
 static void find_container(const char *name, struct cgroup_labels *labels)
 {
 	size_t length = strlen(name) - (has_suffix(name, ".scope") ? strlen(".scope") : 0);
@@ -27,7 +27,7 @@ static void find_container(const char *name, struct cgroup_labels *labels)
 	if (length < CONTAINER_LEN || strstr(name, "-conmon-"))
 		return;
 	id = name + length - CONTAINER_LEN;
-	if (strspn(id, HEX) == CONTAINER_LEN && (id == name || strchr("-:", id[-1])))
+	if (strspn(id, HEX) == CONTAINER_LEN && (id == name || strchr("-:_", id[-1])))
 		memcpy(labels->container, id, CONTAINER_LEN);
 }
 
@@ -70,4 +70,20 @@ void cgroup_labels(const char *path, struct cgroup_labels *labels)
 		find_unit(name, labels);
 	}
 	free(copy);
+}
+
+static bool is_word(const char *text, size_t length, const char *word)
+{
+	return *word && strlen(word) == length && !strncasecmp(text, word, length);
+}
+
+bool pod_is_named(const char *word, const char *namespace, const char *name, const char *uid)
+{
+	const char *slash = strchr(word, '/');
+
+	if (!slash)
+		return is_word(word, strlen(word), name) || is_word(word, strlen(word), uid);
+	return (is_word(word, slash - word, namespace) || is_word(word, slash - word, "pod") ||
+		is_word(word, slash - word, "pods")) &&
+	       is_word(slash + 1, strlen(slash + 1), name);
 }

@@ -3,6 +3,8 @@
 #ifndef CGROUP_LABELS_H
 #define CGROUP_LABELS_H
 
+#include <stdbool.h>
+
 /* Each is the innermost that the path names, or empty. */
 struct cgroup_labels {
 	char container[65]; /* the whole ID */
@@ -11,5 +13,8 @@ struct cgroup_labels {
 };
 
 void cgroup_labels(const char *path, struct cgroup_labels *labels);
+
+/* Whether "NAME", "NAMESPACE/NAME", kubectl's "pod/NAME" or a UID, as typed, means this pod. */
+bool pod_is_named(const char *word, const char *namespace, const char *name, const char *uid);
 
 #endif /* CGROUP_LABELS_H */

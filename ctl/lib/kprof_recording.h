@@ -45,6 +45,7 @@ enum kprof_recording_type {
 	KPROF_RECORD_THROTTLE,
 	KPROF_RECORD_NOTE,
 	KPROF_RECORD_FACTS,
+	KPROF_RECORD_POD,
 };
 
 struct kprof_info {
@@ -230,6 +231,18 @@ struct kprof_throttle {
 	__u32 path_offset;
 	__u32 reserved;
 	__u64 counters[KPROF_NR_COUNTERS]; /* each includes the cgroup's descendants */
+};
+
+/*
+ * The Kubernetes names of the cgroup at a path. It precedes the cgroup's CGROUP if they were known
+ * by then. The container's name may follow in another, and is empty for a pod's own cgroup.
+ */
+struct kprof_pod {
+	struct kprof_record rec;
+	__u32 path_offset;
+	__u32 namespace_offset;
+	__u32 name_offset;
+	__u32 container_offset;
 };
 
 /* A NOTE's rec.flags */

@@ -193,6 +193,7 @@ static json_t *describe_dimensions(const struct profile *p)
 	json_t *list = json_array();
 
 	for_each_dimension(d) {
+		unsigned int uses = d->uses & PROFILE_USE_PODS && !p->has_pods ? 0 : d->uses;
 		json_t *choices;
 
 		if (!page_has_dimension(p, d))
@@ -203,8 +204,8 @@ static json_t *describe_dimensions(const struct profile *p)
 		json_array_append_new(list,
 				      json_pack("{s:s, s:b, s:b, s:s?, s:s?, s:o}", "name", d->name,
 						"ofTask", d->scope == PROFILE_SCOPE_TASK, "groups",
-						d->uses & PROFILE_USE_BY, "prefix", d->prefix,
-						"menu", d->uses & PROFILE_USE_MENU ? d->menu : NULL,
+						uses & PROFILE_USE_BY, "prefix", d->prefix,
+						"menu", uses & PROFILE_USE_MENU ? d->menu : NULL,
 						"choices", choices));
 	}
 	return list;

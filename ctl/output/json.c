@@ -89,6 +89,9 @@ static void set_cgroup(json_t *object, const struct profile_cgroup *cgroup)
 	set_label(object, "container_id", cgroup->container);
 	set_label(object, "pod_uid", cgroup->pod);
 	set_label(object, "unit", cgroup->unit);
+	set_label(object, "namespace", cgroup->namespace);
+	set_label(object, "pod", cgroup->pod_name);
+	set_label(object, "container", cgroup->container_name);
 }
 
 static json_t *summary(const struct profile *p)

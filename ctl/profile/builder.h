@@ -243,6 +243,7 @@ void code_name_unnamed(struct builder *b);
 
 /* tasks.c */
 uint32_t tasks_cgroup(struct builder *b, const char *path);
+void tasks_add_pod(struct builder *b, const struct kprof_pod *rec);
 void tasks_add(struct builder *b, const struct kprof_task *rec);
 /*
  * tid is used only if the stream has no such task. With PROFILE_NONE, all of those are one thread.

@@ -3,6 +3,7 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "cgroup/labels.h"
 #include "profile/dimension.h"
 #include "util/alloc.h"
 #include "util/text.h"
@@ -12,9 +13,35 @@ static struct profile_value text(const char *value)
 	return (struct profile_value){ .text = value, .absent = !*value };
 }
 
+/* Where --by would otherwise show [unnamed]. */
+static struct profile_value text_or_none(const char *value)
+{
+	return (struct profile_value){ .text = *value ? value : "[none]", .absent = !*value };
+}
+
 static struct profile_value nonzero(uint64_t value)
 {
 	return (struct profile_value){ .number = value, .absent = !value };
+}
+
+static struct profile_value namespace_value(const struct profile_subject *s)
+{
+	return text_or_none(s->cgroup->namespace);
+}
+
+static struct profile_value pod_name_value(const struct profile_subject *s)
+{
+	return text_or_none(s->cgroup->pod_name);
+}
+
+static bool pod_matches(const struct profile_subject *s, const char *word)
+{
+	return pod_is_named(word, s->cgroup->namespace, s->cgroup->pod_name, s->cgroup->pod);
+}
+
+static struct profile_value container_name_value(const struct profile_subject *s)
+{
+	return text_or_none(s->cgroup->container_name);
 }
 
 static struct profile_value cgroup_value(const struct profile_subject *s)
@@ -95,12 +122,6 @@ static bool is_named(const char *comm, const char *name)
 static bool thread_matches(const struct profile_subject *s, const char *name)
 {
 	return is_named(s->task->comm, name) || is_named(s->task->process, name);
-}
-
-/* Where --by would otherwise show [unnamed]. */
-static struct profile_value text_or_none(const char *value)
-{
-	return (struct profile_value){ .text = *value ? value : "[none]", .absent = !*value };
 }
 
 static struct profile_value command_value(const struct profile_subject *s)
@@ -224,9 +245,18 @@ static struct profile_value page_size_value(const struct profile_subject *s)
 #define LABEL	   PROFILE_USE_LABEL
 #define PUSH	   PROFILE_USE_PUSH
 #define PUSH_WAITS PROFILE_USE_PUSH_WAITS
+#define PODS	   PROFILE_USE_PODS
 
 /* clang-format off */
 const struct profile_dimension profile_dimensions[] = {
+	{ "namespace", namespace_value, PROFILE_SCOPE_TASK, BY | MENU | LABEL | PUSH | PODS,
+	  .menu = "All namespaces",
+	  .filter = { "namespace", 0, "NAME", .help = "that Kubernetes namespace" } },
+	{ "pod", pod_name_value, PROFILE_SCOPE_TASK, BY | MENU | LABEL | PUSH | PODS,
+	  .menu = "All pods",
+	  .filter = { "pod", 0, "NAME", "that pod; also NAMESPACE/NAME", .matches = pod_matches } },
+	{ "container", container_name_value, PROFILE_SCOPE_TASK, BY | MENU | LABEL | PUSH | PODS,
+	  .menu = "All containers" },
 	{ "cgroup", cgroup_value, PROFILE_SCOPE_TASK, BY | MENU | LABEL | PUSH,
 	  .menu = "All cgroups",
 	  .filter = { "cgroup", 'G', "PATH", "that subtree",

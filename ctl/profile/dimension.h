@@ -14,6 +14,7 @@
 #define PROFILE_USE_LABEL      0x04 /* a label in pprof files */
 #define PROFILE_USE_PUSH       0x08 /* a label in pushes; each value is a series on the server */
 #define PROFILE_USE_PUSH_WAITS 0x10 /* the same, but only in profiles that hold waits */
+#define PROFILE_USE_PODS       0x20 /* the page offers it only if the profile has a pod */
 #define PROFILE_USE_PAGE       (PROFILE_USE_BY | PROFILE_USE_MENU)
 
 /* What a value depends on. That decides when its filter runs, and what becomes of the totals. */

@@ -195,6 +195,9 @@ static const char *dispatch(struct builder *b, const struct kprof_record *rec)
 	case KPROF_RECORD_CGROUP:
 		add_cgroup(b, AS(cgroup, rec));
 		break;
+	case KPROF_RECORD_POD:
+		tasks_add_pod(b, AS(pod, rec));
+		break;
 	case KPROF_RECORD_COMMAND:
 		processes_add_command(b, AS(command, rec));
 		break;

@@ -118,6 +118,7 @@ struct profile_stack {
 struct profile_cgroup {
 	const char *path;
 	const char *container, *pod, *unit; /* from the path; may be empty */
+	const char *namespace, *pod_name, *container_name; /* from the kubelet; likewise */
 	uint64_t ns[KPROF_NR_STATES]; /* of its own threads, without its children's */
 	uint64_t cause_ns[PROFILE_NR_CAUSES], reclaim_ns; /* likewise */
 	uint64_t throttled_ns, nr_throttled;
@@ -275,6 +276,7 @@ struct profile {
 	uint64_t start, end;
 	uint64_t duration; /* end - start, less any gaps between files */
 	bool cut;
+	bool has_pods; /* some cgroup has Kubernetes names */
 	bool rows_sorted; /* by stack; otherwise in the order in which they were first seen */
 	unsigned int keep; /* PROFILE_KEEP_*: all that the view needs */
 

@@ -19,8 +19,24 @@ uint32_t tasks_cgroup(struct builder *b, const char *path)
 		entry->container = builder_string(b, labels.container);
 		entry->pod = builder_string(b, labels.pod);
 		entry->unit = builder_string(b, labels.unit);
+		entry->namespace = builder_string(b, "");
+		entry->pod_name = entry->namespace;
+		entry->container_name = entry->namespace;
 	}
 	return index;
+}
+
+void tasks_add_pod(struct builder *b, const struct kprof_pod *rec)
+{
+	uint32_t index = tasks_cgroup(b, record_string(&rec->rec, rec->path_offset));
+	const char *container = record_string(&rec->rec, rec->container_offset);
+	struct profile_cgroup *cgroup = &b->cgroups.v[index];
+
+	cgroup->namespace = builder_string(b, record_string(&rec->rec, rec->namespace_offset));
+	cgroup->pod_name = builder_string(b, record_string(&rec->rec, rec->name_offset));
+	b->profile.has_pods = true;
+	if (*container)
+		cgroup->container_name = builder_string(b, container);
 }
 
 void tasks_add(struct builder *b, const struct kprof_task *rec)

@@ -185,7 +185,7 @@ completion_knows_values()
 	equal files web.kprof "$(offers report w)"
 	equal formats 'firefox folded' "$(offers report --format f)"
 	equal 'formats of a diff' folded "$(offers diff --format = f)"
-	equal 'a list' 'cgroup,pid cgroup,process' "$(offers report --by cgroup,p)"
+	equal 'a list' 'cgroup,pid cgroup,pod cgroup,process' "$(offers report --by cgroup,p)"
 	equal 'a number' '' "$(offers record --freq '')"
 	equal 'an optional value' 'core cpu' "$(offers drain --threads = c)"
 	equal 'after --threads' --name "$(offers drain --threads --n)"
