@@ -21,7 +21,7 @@ struct capture {
 };
 
 /* These fill in a struct capture: the CAPTURE options, and --name. */
-extern const struct option_row capture_options[], capture_name_options[];
+extern const struct option_row capture_options[], capture_abbreviations[], capture_name_options[];
 option_setter capture_set_name;
 
 /* The groups of a command that starts a capture. */
@@ -29,7 +29,8 @@ option_setter capture_set_name;
 #define CAPTURE_GROUPS(capture) OPTION_GROUPS(				\
 	{ target_options, &(capture)->targets, .title = TARGETS_TITLE },	\
 	{ target_start_options, .to = &(capture)->targets },		\
-	{ capture_options, (capture), .title = "Capture" })
+	{ capture_options, (capture), .title = "Capture" },		\
+	{ capture_abbreviations, (capture), .hidden = true })
 /* clang-format on */
 
 /* " --name NAME", or "" for the default: for a command in a message. */

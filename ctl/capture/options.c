@@ -148,6 +148,15 @@ void capture_set_name(void *capture, const struct option_row *row, const char *n
 	strcpy(((struct capture *)capture)->name, name);
 }
 
+/* Scripts may use them, and --no-runtimes made them ambiguous. */
+const struct option_row capture_abbreviations[] = {
+	{ "--no", 0, NULL, "",
+	  OPTION_SET_BIT(struct capture, settings.flags, KPROF_CAPTURE_NO_OFF_CPU) },
+	{ "--no-", 0, NULL, "",
+	  OPTION_SET_BIT(struct capture, settings.flags, KPROF_CAPTURE_NO_OFF_CPU) },
+	{ 0 },
+};
+
 const struct option_row capture_name_options[] = {
 	{ "--name", 0, "NAME", "the capture's name (" KPROF_DEFAULT_NAME ")",
 	  .set = capture_set_name, .complete = "capture" },

@@ -79,6 +79,7 @@ int session_prepare(struct session *session)
 		.ctx = session,
 		.command = session->command_line,
 		.raw = reading->post_unwind,
+		.no_runtimes = reading->no_runtimes,
 	};
 	int status = destination_init(&session->dest, reading, session->capture.settings.ring_size,
 				      &opts);

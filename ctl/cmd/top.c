@@ -39,7 +39,7 @@ static const struct usage usage = {
 struct top {
 	struct capture capture;
 	struct recorder *recorder;
-	bool batch;
+	bool batch, no_runtimes;
 	uint64_t interval, iterations, limit;
 	struct board board; /* by is BOARD_NR_BY if it was not given */
 
@@ -87,6 +87,8 @@ static const struct option_row top_options[] = {
 	{ "--sort", 's', "COLUMN", "%s (running)", .set = set_sort, .words = board_sort_names },
 	{ "--kernel", 'k', NULL, "show all kernel frames, and not only the innermost",
 	  OPTION_TRUE(struct top, board.kernel) },
+	{ "--no-runtimes", 0, NULL, "show only native code, without Python's and Java's frames",
+	  OPTION_TRUE(struct top, no_runtimes) },
 	{ "--search", 0, "TEXT", "list only what has this in its name, cgroup or pod, or as its ID",
 	  .set = set_search },
 	{ "--limit", 0, "N", "lines in each list of --batch (20; 0 for all)",
@@ -206,6 +208,7 @@ static int run(struct top *top, int signals)
 		.ctx = top,
 		.window_ns = top->interval,
 		.no_debug_wait = true,
+		.no_runtimes = top->no_runtimes,
 	};
 	char *title;
 	int ret;

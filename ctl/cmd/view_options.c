@@ -166,7 +166,7 @@ static void add_pattern(void *to, const struct option_row *row, const char *text
 static const struct option_row report_format[] = {
 	FORMAT_ROW(format_at),
 	{ "--all-frames", 0, NULL,
-	  "in the text format, also show the scheduler, system-call entry and libc's start-up",
+	  "in the text format, also show the scheduler, system-call entry, libc's start-up and interpreters",
 	  OPTION_TRUE(struct request, options.all_frames) },
 	{ 0 },
 };
@@ -199,6 +199,8 @@ static const struct option_row view_options[] = {
 	{ "--wakers", 0, NULL, "show who ended each wait, where that was recorded (the default)",
 	  OPTION_FALSE(struct request, view.no_wakers) },
 	{ "--no-wakers", 0, NULL, "leave that out", OPTION_TRUE(struct request, view.no_wakers) },
+	{ "--no-runtimes", 0, NULL, "show only native code, without Python's and Java's frames",
+	  OPTION_TRUE(struct request, view.no_runtimes) },
 	{ "--debug-dir", 0, "DIR", "also look there for binaries and debug files",
 	  .set = add_debug_dir, .complete = "dir" },
 	{ 0 },
@@ -225,6 +227,9 @@ static const struct option_row sample_filters[] = {
 /* Those that scripts may use, and that a later option made ambiguous. */
 static const struct option_row abbreviations[] = {
 	{ "--m", 0, "MODE", "", .set = set_mode, .word_at = mode_at },
+	{ "--n", 0, NULL, "", OPTION_TRUE(struct request, view.no_wakers) },
+	{ "--no", 0, NULL, "", OPTION_TRUE(struct request, view.no_wakers) },
+	{ "--no-", 0, NULL, "", OPTION_TRUE(struct request, view.no_wakers) },
 	{ 0 },
 };
 

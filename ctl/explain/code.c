@@ -33,6 +33,17 @@ static const char *const library_functions[] = {
 	"send", "fsync", "fdatasync", "flock", NULL,
 };
 
+/* The parts of a runtime's library that a program waits in. */
+static const char *const runtime_functions[PROFILE_NR_RUNTIMES][8] = {
+	[KPROF_RUNTIME_JAVA] = { "java.*", "jdk.*", "sun.*" },
+	[KPROF_RUNTIME_GO] = { "runtime.*", "runtime/*", "internal/*", "syscall.*", "sync.*", "os.*",
+			       "_cgo*" },
+};
+
+static const char *const python_files[] = {
+	"<frozen *", "*/python3.*/threading.py", "*/python3.*/queue.py", "*/python3.*/selectors.py",
+	"*/python3.*/socket.py", "*/python3.*/ssl.py", "*/python3.*/subprocess.py", NULL,
+};
 /* clang-format on */
 
 static bool matches(const char *name, const char *const *patterns)
@@ -51,7 +62,9 @@ bool frame_is_plumbing(const struct profile_frame *frame)
 {
 	if (frame->kind == PROFILE_FRAME_KERNEL)
 		return matches(frame->name, kernel_plumbing);
-	return frame->kind == PROFILE_FRAME_USER && matches(frame->name, user_plumbing);
+	if (frame->kind != PROFILE_FRAME_USER || profile_runtime_is_hosted(frame->runtime))
+		return false;
+	return frame->interpreter || matches(frame->name, user_plumbing);
 }
 
 static bool is_library(const struct profile *p, const struct profile_location *location)
@@ -72,8 +85,14 @@ static bool is_own(struct code_tree *tree, const struct profile_location *locati
 
 	if (tree->own_lines[line])
 		return tree->own_lines[line] > 0;
-	own = location->kind == PROFILE_FRAME_USER && !is_library(tree->p, location) &&
-	      !matches(name, user_plumbing) && !matches(name, library_functions);
+	if (location->runtime == KPROF_RUNTIME_PYTHON)
+		own = !matches(tree->p->lines[line].file, python_files);
+	else if (location->runtime)
+		own = !matches(name, runtime_functions[location->runtime]);
+	else
+		own = location->kind == PROFILE_FRAME_USER && !location->host &&
+		      !is_library(tree->p, location) && !matches(name, user_plumbing) &&
+		      !matches(name, library_functions);
 	tree->own_lines[line] = own ? 1 : -1;
 	return own;
 }
@@ -132,6 +151,7 @@ void code_tree_free(struct code_tree *tree)
 enum relevance {
 	OWN_NAMED,
 	OWN,
+	RUNTIME_LIBRARY,
 	LIBRARY,
 	ANY
 };
@@ -139,10 +159,13 @@ enum relevance {
 static bool is_relevant(struct code_tree *tree, const struct profile_location *location,
 			uint32_t line, enum relevance level)
 {
-	struct profile_frame frame = { tree->p->lines[line].function, location->kind };
+	struct profile_frame frame = { tree->p->lines[line].function, location->kind,
+				       location->runtime, location->interpreter };
 
 	if (level <= OWN)
 		return is_own(tree, location, line) && (level == OWN || *frame.name != '[');
+	if (level == RUNTIME_LIBRARY)
+		return profile_runtime_is_hosted(location->runtime);
 	return location->kind != PROFILE_FRAME_GAP && !frame_is_plumbing(&frame) &&
 	       (level == ANY || location->kind == PROFILE_FRAME_USER);
 }

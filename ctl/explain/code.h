@@ -6,12 +6,13 @@
 #include "profile/profile.h"
 #include "profile/table.h"
 
-/* Whether it is the scheduler's, the entry of a system call or interrupt, or libc's start-up. */
+/* The scheduler, the entry of a system call or interrupt, libc's start-up, or an interpreter. */
 bool frame_is_plumbing(const struct profile_frame *frame);
 
 /*
- * A call in the program's own code: not the kernel's, libc's or a language runtime's. Node 0 has no
- * function and is its own parent. A parent precedes its children.
+ * A call in the program's own code: not the kernel's, libc's or a language runtime's. In a stack
+ * with Python or Java frames, only those count. Node 0 has no function and is its own parent. A
+ * parent precedes its children.
  */
 struct code_node {
 	const char *function;

@@ -23,6 +23,12 @@ static const char *const categories[][2] = {
 	{ "Waiting", "blue" }, { "Missing", "red" }, { "Waker", "purple" },
 };
 
+/* The runtimes follow those, if the profile has any. */
+static uint32_t category_of(const struct profile_frame *frame)
+{
+	return frame->runtime ? ARRAY_SIZE(categories) + frame->runtime - 1 : frame->kind;
+}
+
 struct slice {
 	uint64_t time, weight;
 	uint32_t stack;
@@ -215,14 +221,18 @@ static void put_tables(FILE *out, const struct track *t)
 
 	fprintf(out, "},\"frameTable\":{\"length\":%zu", count);
 	COLUMN(out, "func", count, put_integer(out, i));
-	COLUMN(out, "category", count, put_integer(out, frames[t->frames.v[i]].kind));
+	COLUMN(out, "category", count, put_integer(out, category_of(&frames[t->frames.v[i]])));
 	put_constants(out, "address", count, "-1");
 	put_constants(out, "inlineDepth subcategory innerWindowID", count, "0");
 	put_constants(out, "nativeSymbol line column", count, "null");
 
 	fprintf(out, "},\"funcTable\":{\"length\":%zu", count);
 	COLUMN(out, "name", count, put_integer(out, i));
-	put_constants(out, "isJS relevantForJS", count, "false");
+	/* The profiler's word for what is not native code, by which it can filter stacks. */
+	COLUMN(out, "isJS", count,
+	       fputs(profile_runtime_is_hosted(frames[t->frames.v[i]].runtime) ? "true" : "false",
+		     out));
+	put_constants(out, "relevantForJS", count, "false");
 	put_constants(out, "resource", count, "-1");
 	put_constants(out, "fileName lineNumber columnNumber", count, "null");
 
@@ -273,22 +283,29 @@ static double interval_ms(const struct profile *p)
 	return event->weight / 1e6 / event->samples;
 }
 
+static void add_category(json_t *list, const char *name, const char *colour)
+{
+	json_array_append_new(list, json_pack("{s:s, s:s, s:[s]}", "name", name, "color", colour,
+					      "subcategories", "Other"));
+}
+
 static void put_meta(FILE *out, const struct profile *p)
 {
 	json_t *kinds = json_array(), *notes = json_array();
 
-	for (size_t i = 0; i < ARRAY_SIZE(categories); i++) {
-		json_t *kind = json_pack("{s:s, s:s, s:[s]}", "name", categories[i][0], "color",
-					 categories[i][1], "subcategories", "Other");
-
-		json_array_append_new(kinds, kind);
-	}
+	for (size_t i = 0; i < ARRAY_SIZE(categories); i++)
+		add_category(kinds, categories[i][0], categories[i][1]);
+	for (unsigned int i = 1; i < PROFILE_NR_RUNTIMES && profile_has_runtimes(p); i++)
+		add_category(kinds, profile_runtime_name(i), "orange");
 	for (size_t i = 0; i < p->nr_notes; i++)
 		json_array_append_new(notes, json_pack("{s:s, s:s, s:s}", "label", "Note", "format",
 						       "string", "value", p->notes[i].text));
 
 	fputs("{\"meta\":{\"processType\":0,\"stackwalk\":1,\"symbolicated\":true,"
-	      "\"usesOnlyOneStackType\":true,\"sourceCodeIsNotOnSearchfox\":true,"
+	      "\"usesOnlyOneStackType\":",
+	      out);
+	fputs(profile_has_runtimes(p) ? "false" : "true", out);
+	fputs(",\"sourceCodeIsNotOnSearchfox\":true,"
 	      "\"sampleUnits\":{\"time\":\"ms\",\"eventDelay\":\"ms\",\"threadCPUDelta\":\"ns\"},"
 	      "\"markerSchema\":[{\"name\":\"wait\",\"fields\":[],"
 	      "\"display\":[\"marker-chart\",\"marker-table\"]}]",

@@ -39,12 +39,17 @@ void packer_values(struct packer *k, const struct profile_subject *subject, bool
 	}
 }
 
+/* As Kind in data.js, where the other runtimes follow it. */
+#define KIND_PYTHON 7
+
 static void pack_frames(struct packer *k)
 {
 	packer_begin_table(k, "frames");
 	for (size_t i = 0; i < k->p->nr_frames; i++) {
-		packer_number(k, string_id(k, k->p->frames[i].name));
-		packer_number(k, k->p->frames[i].kind);
+		const struct profile_frame *frame = &k->p->frames[i];
+
+		packer_number(k, string_id(k, frame->name));
+		packer_number(k, frame->runtime ? KIND_PYTHON + frame->runtime - 1 : frame->kind);
 	}
 	packer_end_table(k);
 }

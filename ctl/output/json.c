@@ -385,6 +385,9 @@ static void write_changes(FILE *out, const struct profile *before, const struct 
 		object = json_object();
 		set(object, "name", json_string(f->frame->name));
 		set(object, "kernel", json_boolean(f->frame->kind == PROFILE_FRAME_KERNEL));
+		if (f->frame->runtime)
+			set(object, "runtime",
+			    json_string(profile_runtime_name(f->frame->runtime)));
 		set_number(object, "self_before", f->base_self);
 		set_number(object, "self_after", f->self);
 		set_number(object, "total_before", f->base_total);

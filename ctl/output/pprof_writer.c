@@ -127,6 +127,14 @@ static uint64_t function_id(struct pprof_writer *w, const struct profile_line *l
 	return known->value;
 }
 
+/* The format has no type for a frame but its mapping. Go's is a real file, which pprof may open. */
+static const char *mapping_name(const struct profile_object *object)
+{
+	if (object->runtime == KPROF_RUNTIME_PYTHON)
+		return "[python]";
+	return object->runtime == KPROF_RUNTIME_JAVA ? "[java]" : object->path;
+}
+
 static void place(struct pprof_writer *w, Pb__Location *location,
 		  const struct profile_location *from)
 {
@@ -144,7 +152,7 @@ static void place(struct pprof_writer *w, Pb__Location *location,
 		return;
 
 	known->value = mapping.id;
-	mapping.filename = string_id(w, object->path);
+	mapping.filename = string_id(w, mapping_name(object));
 	mapping.build_id = string_id(w, object->build_id);
 	mapping.has_functions = true;
 	mapping.has_filenames = true;

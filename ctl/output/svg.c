@@ -51,12 +51,12 @@ static uint32_t colour_of_kind(const struct profile_frame *frame)
 		[PROFILE_FRAME_KERNEL] = 0x90c890, [PROFILE_FRAME_STATE] = 0x88b4e8,
 		[PROFILE_FRAME_GAP] = 0xf08080,	   [PROFILE_FRAME_WAKER] = 0xc8a0e0,
 	};
-	uint32_t hash = 0;
+	uint32_t colour = frame->runtime ? 0x70d0c0 : colours[frame->kind], hash = 0;
 
 	/* The shade is a hash of the name: neighbours differ, and pictures agree. */
 	for (const char *c = frame->name; *c; c++)
 		hash = hash * 31 + *c;
-	return colours[frame->kind] + hash % 24 * 0x0101 - 0x000808;
+	return colour + hash % 24 * 0x0101 - 0x000808;
 }
 
 static uint32_t colour_of_change(const struct profile_node *node)

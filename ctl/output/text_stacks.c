@@ -28,6 +28,7 @@ struct shown_stack {
 struct stack_lists {
 	struct explainer *e;
 	const struct profile *p;
+	bool all_frames;
 
 	TABLE(struct profile_path) paths;
 	uint32_t *folded; /* for each of the profile's paths */
@@ -40,12 +41,12 @@ struct stack_lists {
 	uint32_t *by_owner, *first_of_owner;
 };
 
-static void fold_paths(struct stack_lists *l, bool all_frames)
+static void fold_paths(struct stack_lists *l)
 {
 	const struct profile *p = l->p;
 	bool *hidden = xcalloc(p->nr_frames, sizeof(*hidden));
 
-	for (size_t i = 0; i < p->nr_frames && !all_frames; i++)
+	for (size_t i = 0; i < p->nr_frames && !l->all_frames; i++)
 		hidden[i] = frame_is_plumbing(&p->frames[i]);
 	l->folded = xcalloc(p->nr_paths, sizeof(*l->folded));
 	table_add(&l->paths, p->paths[0]);
@@ -84,7 +85,8 @@ static void add_row(struct stack_lists *l, uint32_t index)
 
 	if (!weight)
 		return;
-	if (on_cpu && row->path && stack.path == l->folded[p->paths[row->path].parent])
+	if (on_cpu && row->path && stack.path == l->folded[p->paths[row->path].parent] &&
+	    !p->frames[p->paths[row->path].frame].interpreter)
 		stack.leaf = p->paths[row->path].frame + 1;
 	/* Every idle client has a socket of its own, and a CPU is taken by many in turn. */
 	if ((reason->inbound && stack.list == LIST_IDLE) || reason->cause == PROFILE_CAUSE_CPU)
@@ -191,6 +193,21 @@ static void write_list(FILE *out, const struct stack_lists *l, enum stack_list l
 	array_free(&ranking);
 }
 
+/* An interpreter's time is that of the Python or Java function that it was running. */
+static void charge_interpreted(struct profile_tree *tree)
+{
+	for (size_t i = 1; i < tree->nr_nodes; i++) {
+		struct profile_node *node = &tree->nodes[i], *to = node;
+
+		while (node->self && tree->frames[to->frame].interpreter)
+			to = &tree->nodes[to->parent];
+		if (to != node && tree->frames[to->frame].runtime) {
+			to->self += node->self;
+			node->self = 0;
+		}
+	}
+}
+
 static void write_functions(FILE *out, const struct profile_tree *tree, bool time, size_t limit)
 {
 	struct profile_function *functions = profile_tree_functions(tree);
@@ -224,6 +241,8 @@ static void write_on_cpu(FILE *out, const struct stack_lists *l, size_t limit)
 	if (!l->totals[LIST_ON_CPU] || p->view->mode == PROFILE_MODE_OFFCPU)
 		return;
 	profile_tree_build(&tree, p, PROFILE_MODE_CPU, NULL, NULL);
+	if (!l->all_frames)
+		charge_interpreted(&tree);
 	write_functions(out, &tree, profile_is_time(p, PROFILE_MODE_CPU), limit);
 	profile_tree_free(&tree);
 	title = xasprintf("Top stacks on CPU, by %s", p->events[p->event].name);
@@ -258,7 +277,8 @@ void text_stacks(FILE *out, struct explainer *e, const struct output_options *op
 {
 	struct stack_lists l = { e, e->p, .of_row = xcalloc(e->p->nr_rows, sizeof(*l.of_row)) };
 
-	fold_paths(&l, opts->all_frames);
+	l.all_frames = opts->all_frames;
+	fold_paths(&l);
 	for (size_t i = 0; i < e->p->nr_rows; i++)
 		add_row(&l, i);
 	sort_waits(&l);

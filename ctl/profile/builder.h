@@ -299,6 +299,9 @@ void totals_add_sample(struct builder *b, uint32_t task, struct span span, unsig
 void totals_end_round(struct builder *b, bool checkpoint);
 void totals_finish(struct builder *b);
 
+/* runtimes.c */
+void runtimes_mark_hosts(struct builder *b);
+
 /* paths.c */
 void paths_make(struct builder *b);
 

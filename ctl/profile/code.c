@@ -47,10 +47,13 @@ const char *code_add_object(struct builder *b, const struct kprof_object *rec)
 	struct profile_object object = {
 		.path = builder_string(b, record_string(&rec->rec, rec->path_offset)),
 		.kind = rec->kind,
+		.runtime = rec->runtime < PROFILE_NR_RUNTIMES ? rec->runtime : KPROF_RUNTIME_NONE,
 	};
 
 	if (rec->id != b->objects.n - b->stream.object_base + 1)
 		return "an object is out of sequence";
+	if (b->profile.view->no_runtimes && !profile_runtime_is_hosted(object.runtime))
+		object.runtime = KPROF_RUNTIME_NONE;
 	for (size_t i = 0; i < rec->build_id_size; i++)
 		sprintf(hex + 2 * i, "%02x", rec->build_id[i]);
 	object.build_id = builder_string(b, hex);
@@ -82,6 +85,8 @@ const char *code_add_frame(struct builder *b, const struct kprof_frame *rec)
 			location.offset = rec->offset;
 			if (b->objects.v[location.object].kind == KPROF_OBJECT_KERNEL)
 				location.kind = PROFILE_FRAME_KERNEL;
+			else
+				location.runtime = b->objects.v[location.object].runtime;
 		}
 		array_add(&b->locations, location);
 	}
@@ -140,6 +145,7 @@ const char *code_add_stack(struct builder *b, const struct kprof_stack *rec)
 {
 	const struct stream *s = &b->stream;
 	uint32_t caller = rec->caller ? s->stack_base + rec->caller - 1 : STACK_EMPTY;
+	uint32_t location = s->location_base + rec->frame - 1;
 
 	if (rec->id != b->stacks.n - s->stack_base + 1)
 		return "a stack is out of sequence";
@@ -147,7 +153,11 @@ const char *code_add_stack(struct builder *b, const struct kprof_stack *rec)
 		return "a stack has a caller or a frame that it lacks";
 	if (b->depths.v[caller] == MAX_STACK_DEPTH)
 		return "a stack is deeper than any that kprof records";
-	add_stack(b, caller, s->location_base + rec->frame - 1);
+	/* Without its last frame a stack is a copy of its caller, or [unknown] if it has none. */
+	if (b->profile.view->no_runtimes && b->locations.v[location].runtime)
+		add_stack(b, b->stacks.v[caller].caller, b->stacks.v[caller].location);
+	else
+		add_stack(b, caller, location);
 	return NULL;
 }
 

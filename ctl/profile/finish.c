@@ -171,6 +171,7 @@ int profile_finish(struct profile *p, struct kprof_error *err)
 	code_name_unnamed(b);
 	processes_finish(b);
 	publish(b);
+	runtimes_mark_hosts(b);
 	reasons_make(b);
 	/* Dimensions read the published arrays. Only paths and frames still move after this. */
 	publish(b);

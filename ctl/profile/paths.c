@@ -17,11 +17,20 @@ struct path_builder {
 	ARRAY(uint32_t) callers;
 };
 
+static uint32_t add_frame(struct builder *b, struct profile_frame frame)
+{
+	uint32_t index;
+
+	if (!*frame.name)
+		frame.name = builder_string(b, "[unnamed]");
+	index = table_add_keyed(&b->frames, frame, offsetof(struct profile_frame, interpreter));
+	b->frames.v[index].interpreter |= frame.interpreter;
+	return index;
+}
+
 static uint32_t frame_of(struct builder *b, const char *name, enum profile_frame_kind kind)
 {
-	struct profile_frame frame = { *name ? name : builder_string(b, "[unnamed]"), kind };
-
-	return table_add(&b->frames, frame);
+	return add_frame(b, (struct profile_frame){ .name = name, .kind = kind });
 }
 
 static uint32_t extend(struct builder *b, uint32_t parent, uint32_t frame)
@@ -29,7 +38,8 @@ static uint32_t extend(struct builder *b, uint32_t parent, uint32_t frame)
 	return table_add(&b->paths, ((struct profile_path){ parent, frame }));
 }
 
-static uint32_t line_frame(struct path_builder *n, uint32_t index, enum profile_frame_kind kind)
+static uint32_t line_frame(struct path_builder *n, uint32_t index,
+			   const struct profile_location *at)
 {
 	const struct profile_line *line = &n->b->lines.v[index];
 	const char *name = line->function;
@@ -38,7 +48,9 @@ static uint32_t line_frame(struct path_builder *n, uint32_t index, enum profile_
 		return n->line_frames[index] - 1;
 	if (n->b->profile.view->lines && *line->file && line->line)
 		name = builder_format(n->b, "%s (%s:%u)", name, basename(line->file), line->line);
-	n->line_frames[index] = frame_of(n->b, name, kind) + 1;
+	n->line_frames[index] = 1 +
+				add_frame(n->b, (struct profile_frame){ name, at->kind, at->runtime,
+									at->interpreter });
 	return n->line_frames[index] - 1;
 }
 
@@ -59,7 +71,7 @@ static uint32_t extend_by_stack(struct path_builder *n, uint32_t path, uint32_t 
 		stack = n->callers.v[--n->callers.n];
 		location = &b->locations.v[b->stacks.v[stack].location];
 		for (uint32_t i = location->nr_lines; i--;)
-			path = extend(b, path, line_frame(n, location->lines + i, location->kind));
+			path = extend(b, path, line_frame(n, location->lines + i, location));
 		if (top)
 			n->stack_paths[stack] = path;
 	}

@@ -76,10 +76,15 @@ enum profile_frame_kind {
 	PROFILE_FRAME_WAKER, /* [woken by], and the process or [interrupt] that follows it */
 };
 
+#define PROFILE_NR_RUNTIMES (KPROF_RUNTIME_GO + 1)
+
 /* A frame as it is shown. */
 struct profile_frame {
 	const char *name; /* not empty */
-	uint64_t kind;
+	uint32_t kind;
+	uint32_t runtime; /* enum kprof_runtime, of user code */
+
+	bool interpreter; /* as in a location; it does not tell frames apart */
 };
 
 /* A stack as it is shown: a frame below a path. Path 0 is empty; a parent precedes its children. */
@@ -93,6 +98,7 @@ struct profile_object {
 	const char *path;
 	const char *build_id; /* in hexadecimal */
 	enum kprof_object_kind kind;
+	enum kprof_runtime runtime;
 };
 
 struct profile_line {
@@ -106,7 +112,10 @@ struct profile_location {
 	uint32_t object; /* or PROFILE_NONE */
 	uint32_t lines; /* index of the innermost inlined function; the others follow it */
 	uint32_t nr_lines; /* at least 1; code without a name has one such as [libc.so.6+0x1a40] */
-	enum profile_frame_kind kind;
+	uint8_t kind; /* enum profile_frame_kind */
+	uint8_t runtime; /* its object's */
+	bool host; /* native user code in a stack that has Python or Java frames */
+	bool interpreter; /* and it is CPython's or the JVM's own */
 };
 
 /* Stack 0 is empty. */
@@ -345,6 +354,11 @@ uint64_t profile_weight(const struct profile *p, const struct profile_row *row,
 /* The reason of the wait's largest part: the blocked one, or a share. */
 const struct profile_reason *profile_wait_reason(const struct profile *p,
 						 const struct profile_wait *wait);
+
+bool profile_has_runtimes(const struct profile *p);
+/* Whether native code runs its functions. Go's are native code themselves. */
+bool profile_runtime_is_hosted(unsigned int runtime);
+const char *profile_runtime_name(unsigned int runtime); /* "Python" */
 
 /* Sums of an ns[] array. */
 uint64_t profile_blocked(const uint64_t *ns);

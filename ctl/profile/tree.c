@@ -44,12 +44,20 @@ struct frame_ref {
 	uint32_t *rank;
 };
 
+/* A Go function is the same in a recording that does not say that it is Go's. */
+static int hosted_in(const struct profile_frame *frame)
+{
+	return profile_runtime_is_hosted(frame->runtime) ? frame->runtime : KPROF_RUNTIME_NONE;
+}
+
 static int compare_frames(const void *left, const void *right)
 {
 	const struct profile_frame *l = ((const struct frame_ref *)left)->frame;
 	const struct profile_frame *r = ((const struct frame_ref *)right)->frame;
 
-	return strcmp(l->name, r->name) ?: (int)l->kind - (int)r->kind;
+	return strcmp(l->name, r->name)		   ?:
+		       (int)l->kind - (int)r->kind ?:
+						     hosted_in(l) - hosted_in(r);
 }
 
 /* Numbers the frames of both profiles in order of name, so that equal frames get one number. */
@@ -75,7 +83,8 @@ static void rank_frames(struct tree_builder *t)
 			tree->frames[tree->nr_frames++] = *refs.v[i].frame;
 		*refs.v[i].rank = tree->nr_frames - 1;
 	}
-	tree->frames[tree->nr_frames++] = (struct profile_frame){ "all", PROFILE_FRAME_GROUP };
+	tree->frames[tree->nr_frames++] = (struct profile_frame){ "all",
+								  .kind = PROFILE_FRAME_GROUP };
 	array_free(&refs);
 }
 

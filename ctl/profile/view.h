@@ -64,6 +64,7 @@ struct profile_view {
 	bool sorts_rows; /* by stack, if there are very many and there is no timeline */
 	bool lines;
 	bool no_wakers;
+	bool no_runtimes;
 	const char **debug_dirs; /* ends with NULL; may be NULL */
 
 	struct profile_filter filters[PROFILE_MAX_DIMENSIONS]; /* all must hold */

@@ -60,6 +60,7 @@ int recorder_start(struct recorder *recorder)
 		/* The one caller that does not wait has a screen, and shows the notes there. */
 		.warns = !recorder->opts.no_debug_wait,
 		.no_debug_wait = recorder->opts.no_debug_wait,
+		.no_runtimes = recorder->opts.no_runtimes,
 	};
 
 	if (recorder_bind(recorder))

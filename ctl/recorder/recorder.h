@@ -65,7 +65,7 @@ struct recorder_options {
 	uint64_t window_bytes; /* or at about this size */
 	const char *command; /* for the INFO record */
 	bool raw; /* write the module's records, unresolved */
-	bool no_debug_wait; /* as in resolver_options */
+	bool no_debug_wait, no_runtimes; /* as in resolver_options */
 	struct throttle *throttle; /* stays the caller's. If NULL, the recorder makes its own */
 };
 

@@ -100,6 +100,8 @@ const struct option_row reader_options[] = {
 	{ "--post-unwind", 0, NULL,
 	  "leave unwinding to report; the file then holds copies of the stacks' memory",
 	  OPTION_TRUE(struct reading, post_unwind) },
+	{ "--no-runtimes", 0, NULL, "record only native code, without Python's and Java's frames",
+	  OPTION_TRUE(struct reading, no_runtimes) },
 	{ "--threads", 0, "[=SPEC]",
 	  "drain the rings in parallel: with a thread for each %s node, or with that number of "
 	  "threads (cpu)",

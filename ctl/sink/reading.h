@@ -18,6 +18,7 @@ struct reading {
 	const char *path; /* after reading_check(), NULL only with --push */
 	uint64_t duration_ns;
 	bool post_unwind;
+	bool no_runtimes;
 	struct copier_plan copiers;
 	bool rotate;
 	struct extent rotate_after;

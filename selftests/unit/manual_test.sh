@@ -188,7 +188,7 @@ completion_knows_values()
 	equal 'a list' 'cgroup,pid cgroup,pod cgroup,process' "$(offers report --by cgroup,p)"
 	equal 'a number' '' "$(offers record --freq '')"
 	equal 'an optional value' 'core cpu' "$(offers drain --threads = c)"
-	equal 'after --threads' --name "$(offers drain --threads --n)"
+	equal 'after --threads' --name "$(offers drain --threads --na)"
 	equal 'a letter' 'runnable running' "$(offers top -s r)"
 	equal 'a filter' 'io,sleep io,stopped' "$(offers diff --state io,s)"
 	equal events 'cycles' "$(offers record -e cy)"

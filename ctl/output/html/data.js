@@ -69,8 +69,13 @@ export const STATES = ["running", "runnable", "sleep", "io", "uninterruptible", 
 export const RUNNING = 0;
 export const RUNNABLE = 1;
 
-/** As enum profile_frame_kind, and then the code in a waker's stack. */
-export const Kind = { GROUP: 0, USER: 1, KERNEL: 2, STATE: 3, GAP: 4, WAKER: 5, WAKER_CODE: 6 };
+/** As enum profile_frame_kind, then the code in a waker's stack, then enum kprof_runtime. */
+export const Kind = {
+	GROUP: 0, USER: 1, KERNEL: 2, STATE: 3, GAP: 4, WAKER: 5, WAKER_CODE: 6, PYTHON: 7, JAVA: 8, GO: 9,
+};
+
+/** The names of the kinds that are a language runtime's. */
+export const RUNTIMES = new Map([[Kind.PYTHON, "Python"], [Kind.JAVA, "Java"], [Kind.GO, "Go"]]);
 
 /** As CELL_* in html_cells.c. */
 const Cell = { COUNT: 1, WEIGHT: 2, STEP: 4 };
@@ -112,7 +117,7 @@ export function frameId(name, kind) {
  * @param {number} frame
  */
 export function isWakers(frame) {
-	return allFrames[frame].kind >= Kind.WAKER;
+	return allFrames[frame].kind === Kind.WAKER || allFrames[frame].kind === Kind.WAKER_CODE;
 }
 
 const DIGITS = new Uint8Array(128);

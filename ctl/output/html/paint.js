@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only
 // What a frame's colours and words say.
 
-import { Kind, STATES, allFrames, compared, isTime, isWakers } from "./data.js";
+import { Kind, RUNTIMES, STATES, allFrames, compared, isTime, isWakers } from "./data.js";
 import { make, swatch } from "./dom.js";
 import { amount, growth, percent, signedAmount } from "./format.js";
 import { view } from "./view.js";
@@ -9,6 +9,8 @@ import { view } from "./view.js";
 /** @typedef {import("./tree.js").TreeNode} TreeNode */
 
 const hasWakers = allFrames.some(({ kind }) => kind === Kind.WAKER);
+const runtimes = [...RUNTIMES].filter(([kind]) => allFrames.some((frame) => frame.kind === kind))
+	.map(([, name]) => name).join(" or ");
 
 /**
  * The colours of a frame's time on a CPU and off it.
@@ -21,6 +23,10 @@ export function coloursOf(frame) {
 	switch (kind) {
 	case Kind.USER:
 		return ["user", "user-waiting"];
+	case Kind.PYTHON:
+	case Kind.JAVA:
+	case Kind.GO:
+		return ["runtime", "runtime-waiting"];
 	case Kind.KERNEL:
 		return ["kernel", "kernel-waiting"];
 	case Kind.STATE:
@@ -82,6 +88,12 @@ export function layersOf({ frame, a, b }) {
 export function legend() {
 	const on = [["user", "user"], ["kernel", "kernel"]];
 	const off = [["user-waiting", "user, waiting"], ["kernel-waiting", "kernel, waiting"]];
+
+	if (runtimes) {
+		on.unshift(["runtime", runtimes]);
+		off.unshift(["runtime-waiting", `${runtimes}, waiting`]);
+	}
+
 	const items = compared ? [["grew", "grew"], ["same", "the same"], ["shrank", "shrank"]] : [
 		...(view.mode === "offcpu" ? [] : on),
 		...(view.mode === "cpu" ? [] : off),
@@ -107,7 +119,7 @@ export function describe(node, root, zoomed) {
 	const time = isTime(view.mode);
 	const self = node.children.reduce((rest, child) => rest - child.width, node.width);
 	const kind = allFrames[node.frame]?.kind;
-	const code = kind === Kind.USER || kind === Kind.KERNEL;
+	const code = kind === Kind.USER ? "user" : kind === Kind.KERNEL ? "kernel" : RUNTIMES.get(kind);
 	const lines = [
 		compared ? describeChange(node) : amount(node.width, time),
 		`${percent(node.width, root.width)} of all`,
@@ -120,7 +132,7 @@ export function describe(node, root, zoomed) {
 	if (!compared && code && !view.callers)
 		lines.push(`${amount(self, time)} in itself`);
 	if (code)
-		lines.push(kind === Kind.USER ? "user code" : "kernel code");
+		lines.push(`${code} code`);
 	if (kind === Kind.WAKER_CODE)
 		lines.push("the waker's code; the time is that of the thread it woke");
 	return lines;

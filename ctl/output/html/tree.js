@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only
 // The call tree. A node finds its children when first asked, so the cost follows what is visible.
 
-import { Kind, allFrames, compared, stacks } from "./data.js";
+import { Kind, RUNTIMES, allFrames, compared, stacks } from "./data.js";
 import { Entries, widthOf } from "./query.js";
 import { view } from "./view.js";
 
@@ -133,7 +133,10 @@ export class TreeNode {
 
 	/** Tells it from its siblings: the kernel and a program may each have a memcpy. */
 	get key() {
-		return allFrames[this.frame]?.kind === Kind.KERNEL ? `${this.name} [kernel]` : this.name;
+		const kind = allFrames[this.frame]?.kind;
+		const owner = kind === Kind.KERNEL ? "kernel" : RUNTIMES.get(kind);
+
+		return owner ? `${this.name} [${owner}]` : this.name;
 	}
 
 	/** The nodes from the root down to this one. */

@@ -14,6 +14,7 @@ import cases_extended  # noqa: F401
 import cases_files  # noqa: F401
 import cases_findings  # noqa: F401
 import cases_formats  # noqa: F401
+import cases_runtimes  # noqa: F401
 import cases_top  # noqa: F401
 import cases_totals  # noqa: F401
 import cases_views  # noqa: F401

@@ -113,9 +113,12 @@ class Recording:
                      tail=string(symbol) if symbol else b"")
         return number
 
-    def object(self, path, kind=0):
+    def object(self, path, kind=0, runtime=0):
         number, new = self.intern(OBJECT, path)
-        if new:
+        if new and runtime:
+            self.put(OBJECT, "IHH32sIIII", number, kind, 0, b"", 64, 0, runtime, 0,
+                     tail=string(path))
+        elif new:
             self.put(OBJECT, "IHH32sII", number, kind, len(BUILD_ID), BUILD_ID, 56, 0,
                      tail=string(path))
         return number
