@@ -105,6 +105,7 @@ struct kprof_capture {
 	struct kprof_cpu __percpu *cpus;
 	cpumask_var_t cpumask;
 	bool copy_stacks;
+	bool stack_parts; /* the reader has KPROF_ATTACH_STACK_PARTS */
 	int clock_event; /* the first that is time, or -1 */
 	struct kprof_settings set;
 	struct kprof_subject idle;

@@ -19,6 +19,7 @@
 /* A sleeper as it was found. */
 struct sleeper {
 	struct task_struct *task; /* a reference; NULL if its user stack is out of reach */
+	bool has_no_user_stack;
 	struct pt_regs regs;
 	unsigned long switches;
 	struct kprof_uses uses; /* of its facts */
@@ -37,7 +38,8 @@ static void look_at(struct kprof_slot *slot, struct kprof_draft *draft, struct s
 	if (!(slot->cap->set.flags & KPROF_CAPTURE_NO_KERNEL))
 		kprof_arch_walk_sleeper(&draft->kernel, task, NULL);
 	kprof_facts_note(draft, task, &slot->cap->checkpoint.spare);
-	if (!kprof_user_stack_readable(task))
+	sleeper->has_no_user_stack = !kprof_user_stack_readable(task);
+	if (sleeper->has_no_user_stack)
 		return;
 	sleeper->task = get_task_struct(task);
 	sleeper->regs = *task_pt_regs(task);
@@ -118,7 +120,8 @@ static void report_wait(struct kprof_slot *slot, struct kprof_identity *identity
 	draft->trace.rec.flags |= KPROF_WAIT_OPEN;
 	end = kprof_draft_write(draft, trace);
 	user_end = write_user_stack(cap, sleeper, trace, end, &set);
-	if (!user_end && !(identity->rec.rec.flags & KPROF_TASK_KERNEL)) {
+	if (!user_end && !sleeper->has_no_user_stack &&
+	    !(identity->rec.rec.flags & KPROF_TASK_KERNEL)) {
 		trace->stack_flags |= KPROF_STACK_USER_MISSING;
 		WRITE_ONCE(state->stacks_missed, state->stacks_missed + 1);
 	}
@@ -219,6 +222,7 @@ static bool report(struct kprof_slot *slot, u64 time, bool awaited)
 		return false;
 	rec = (struct kprof_thread *)note->rec;
 	sleeper.task = NULL;
+	sleeper.has_no_user_stack = false;
 	sleeper.uses = (struct kprof_uses){ .entries = sleeper.used };
 
 	local_irq_disable();

@@ -61,8 +61,9 @@ static const struct nla_policy start_policy[] = {
 	[KPROF_A_DELAY_NS] = { .type = NLA_U64 },
 	[KPROF_A_CPUS] = { .type = NLA_NUL_STRING, .len = MAX_CPU_LIST },
 	[KPROF_A_READER_FD] = { .type = NLA_U32 },
-	[KPROF_A_READER_FLAGS] = NLA_POLICY_MASK(NLA_U32,
-						 KPROF_ATTACH_UNWINDS | KPROF_ATTACH_NO_RINGS),
+	[KPROF_A_READER_FLAGS] = NLA_POLICY_MASK(NLA_U32, KPROF_ATTACH_UNWINDS |
+								  KPROF_ATTACH_NO_RINGS |
+								  KPROF_ATTACH_STACK_PARTS),
 };
 
 static struct genl_family family;

@@ -50,7 +50,7 @@ int kprof_registry_check(const char *name, struct netlink_ext_ack *ack)
 int kprof_registry_may_read(const struct kprof_capture *cap, const struct kprof_reader *reader,
 			    u32 flags)
 {
-	if (flags & ~(KPROF_ATTACH_UNWINDS | KPROF_ATTACH_NO_RINGS))
+	if (flags & ~(KPROF_ATTACH_UNWINDS | KPROF_ATTACH_NO_RINGS | KPROF_ATTACH_STACK_PARTS))
 		return -EINVAL;
 	if (READ_ONCE(reader->cap))
 		return -EISCONN;
@@ -64,6 +64,7 @@ void kprof_registry_choose_copies(struct kprof_capture *cap, u32 flags)
 	bool wanted = mode == KPROF_CALL_GRAPH_AUTO && flags & KPROF_ATTACH_UNWINDS;
 
 	WRITE_ONCE(cap->copy_stacks, wanted || mode == KPROF_CALL_GRAPH_COPY);
+	WRITE_ONCE(cap->stack_parts, flags & KPROF_ATTACH_STACK_PARTS);
 }
 
 static void set_reader(struct kprof_capture *cap, struct kprof_reader *reader, u32 flags)

@@ -42,8 +42,6 @@ static void complete_sample(struct kprof_counter *counter, struct kprof_draft *d
 	gfp_t gfp = timer ? KPROF_GFP_ATOMIC : 0;
 
 	if (unlikely(!kprof_user_stack_readable(current))) {
-		if (!kprof_task_is_kernel(current))
-			draft->trace.stack_flags |= KPROF_STACK_USER_MISSING;
 		kprof_draft_commit(cpu, draft, NULL, gfp);
 	} else if (likely(timer || (counter->under_switch && !in_nmi()))) {
 		/* A thread that is leaving will be gone by the irq_work: use what it has. */

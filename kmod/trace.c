@@ -278,12 +278,12 @@ void kprof_draft_defer(struct kprof_cpu *cpu, struct kprof_draft *draft, struct 
 
 	/* A CPU on its way down would never run the irq_work. */
 	if (unlikely(!cpu_online(cpu->id))) {
-		commit_without_user(cpu, draft, !kprof_task_is_kernel(task));
+		commit_without_user(cpu, draft, kprof_user_stack_readable(task));
 		return;
 	}
 
 	draft->task = task;
-	draft->has_user = !kprof_task_is_kernel(task);
+	draft->has_user = kprof_user_stack_readable(task);
 	draft->switches = kprof_switches(task);
 	draft->ip = instruction_pointer(regs);
 	draft->sp = user_stack_pointer(regs);
@@ -358,7 +358,7 @@ static void finish(struct kprof_cpu *cpu, struct kprof_draft *draft)
 	if (unlikely(draft->subject == &cpu->waker))
 		describe_waker(cpu);
 	if (unlikely(!kprof_user_stack_readable(current) || has_returned(draft, regs))) {
-		if (!kprof_task_is_kernel(current))
+		if (draft->has_user && kprof_user_stack_readable(current))
 			draft->trace.stack_flags |= KPROF_STACK_USER_MISSING;
 		regs = NULL;
 	}

@@ -79,7 +79,7 @@ void kprof_trace_lose_wait(struct kprof_cpu *cpu, struct kprof_slot *slot,
 void kprof_trace_take_loss(struct kprof_cpu *cpu, struct kprof_lost *rec);
 void kprof_subject_release(struct kprof_capture *cap, struct kprof_subject *subject);
 
-/* During exec the old registers meet the new address space. */
+/* A thread has none late in exit, or in exec, where the old registers meet the new address space. */
 static inline bool kprof_user_stack_readable(const struct task_struct *task)
 {
 	return !kprof_task_is_kernel(task) && task->mm && !task->in_execve;

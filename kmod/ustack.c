@@ -8,6 +8,8 @@
 #include <linux/nospec.h>
 #include <linux/sizes.h>
 #include <linux/uaccess.h>
+#include <asm/sigcontext.h>
+#include <asm/ucontext.h>
 
 #include "capture.h"
 #include "page.h"
@@ -22,15 +24,48 @@
 #define STACK_REACH SZ_8M
 #define MAX_REGS    (KPROF_REG_DWARF + KPROF_ARCH_MAX_REGS)
 
+/* What a leaf may use below the stack pointer. */
+#define RED_ZONE (IS_ENABLED(CONFIG_X86_64) ? 128 : 0)
+/* A frame of this size is worth a part of its own for what lies above it. */
+#define LARGE_FRAME	 SZ_4K
+#define MAX_LARGE_FRAMES 2
+/* With the red zone and the top of the stack. */
+#define MAX_PARTS (MAX_LARGE_FRAMES + 2)
+/* In place of an address that may be code. 0 would pass for the end of a fiber's stack. */
+#define UNPROVED 1
+
 /* A walk goes one frame past the limit, to tell a stack that ends there from one that is cut. */
 static size_t room_for(u32 max_depth, u32 copy_size)
 {
 	return (max_depth + 1 + MAX_REGS) * sizeof(u64) + copy_size;
 }
 
+/* The most bytes that are taken from beyond a copy that was cut. */
+static size_t far_size(const struct kprof_settings *set)
+{
+	return round_down(min_t(u32, set->stack_copy / 2, SZ_16K), 4 * sizeof(u64));
+}
+
+static size_t room_for_parts(size_t bytes)
+{
+	return MAX_PARTS * sizeof(struct kprof_extra) + RED_ZONE + bytes;
+}
+
 size_t kprof_ustack_max_size(const struct kprof_settings *set)
 {
-	return room_for(set->max_depth, max(set->stack_copy, AUTO_HINT_SIZE));
+	return room_for(set->max_depth, max(set->stack_copy, AUTO_HINT_SIZE)) +
+	       room_for_parts(far_size(set));
+}
+
+static bool on_signal_stack(const struct kprof_ustack *stack, unsigned long sp)
+{
+	return sp - stack->task->sas_ss_sp < stack->task->sas_ss_size;
+}
+
+/* A stack ends at the arguments, or a thread's at its TLS: whichever comes first. */
+static unsigned long live_size(const struct kprof_ustack *stack, unsigned long sp)
+{
+	return min(stack->view.mm->start_stack - sp, stack->frame.tls - sp);
 }
 
 /* By words: these are short, and hardened usercopy may take locks. len is a multiple of 4. */
@@ -193,8 +228,7 @@ static __always_inline unsigned int walk(struct kprof_ustack *stack, struct kpro
 	frames[0] = stack->frame.ip;
 	follow(stack, &chain);
 	/* From a signal stack the chain leads back to the thread's own, which may lie lower. */
-	if (unlikely(stack->frame.sp - task->sas_ss_sp < task->sas_ss_size) &&
-	    chain.fp < task->sas_ss_sp) {
+	if (unlikely(on_signal_stack(stack, stack->frame.sp)) && chain.fp < task->sas_ss_sp) {
 		chain.floor = 0;
 		follow(stack, &chain);
 	}
@@ -234,19 +268,19 @@ static noinline unsigned int walk_from_guess(struct kprof_ustack *stack, struct 
 }
 
 /* Returns the bytes copied. A page that was never touched is zeros, if the stack goes on. */
-static size_t copy(struct kprof_ustack *stack, void *to)
+static size_t copy(struct kprof_ustack *stack, void *to, unsigned long from, size_t size,
+		   bool bounded)
 {
 	bool swapped = stack->swapped;
 	size_t done = 0;
 
 	stack->swapped = false;
-	while (done < stack->copy_size) {
-		unsigned long addr = stack->frame.sp + done;
-		size_t len = min_t(size_t, stack->copy_size - done,
-				   PAGE_SIZE - offset_in_page(addr));
+	while (done < size) {
+		unsigned long addr = from + done;
+		size_t len = min_t(size_t, size - done, PAGE_SIZE - offset_in_page(addr));
 
 		if (!read_piece(stack, to + done, addr, len)) {
-			if (!stack->bounded || stack->swapped)
+			if (!bounded || stack->swapped)
 				break;
 			memset(to + done, 0, len);
 		}
@@ -275,13 +309,13 @@ static void scrub(struct kprof_ustack *stack, void *data, size_t size)
 	if (unlikely(stack->frame.compat)) {
 		for (; (void *)half < data + size; half++) {
 			if (*half && !may_keep(stack, *half))
-				*half = 0;
+				*half = stack->full ? UNPROVED : 0;
 		}
 		return;
 	}
 	for (; (void *)word < data + size; word++) {
 		if (*word < PAGE_SIZE ? !stack->full : !may_keep(stack, *word))
-			*word = 0;
+			*word = stack->full ? UNPROVED : 0;
 	}
 }
 
@@ -301,12 +335,99 @@ static u64 *write_copy(struct kprof_ustack *stack, struct kprof_trace *trace, u6
 		trace->stack_flags |= KPROF_STACK_SCRUBBED;
 	out += trace->nr_regs;
 
-	trace->copy_size = copy(stack, out);
+	trace->copy_size = copy(stack, out, frame->sp, stack->copy_size, stack->bounded);
 	if (stack->copy_cut && trace->copy_size == stack->copy_size)
 		trace->stack_flags |= KPROF_STACK_COPY_CUT;
 	if (!as_it_is)
 		scrub(stack, out, trace->copy_size);
 	return out + trace->copy_size / sizeof(*out);
+}
+
+/* Adds an extra, if any of these bytes can be read, and returns its end. */
+static u64 *write_part(struct kprof_ustack *stack, u64 *out, unsigned long addr, size_t size,
+		       bool bounded)
+{
+	struct kprof_extra *part = (struct kprof_extra *)out;
+	bool swapped = stack->swapped;
+
+	size = addr % sizeof(u32) ? 0 : round_down(size, sizeof(u64));
+	size = copy(stack, part + 1, addr, size, bounded);
+	stack->swapped = swapped;
+	if (!size)
+		return out;
+	if (!stack->view.trusted)
+		scrub(stack, part + 1, size);
+	*part = (struct kprof_extra){ .addr = addr, .size = size, .kind = KPROF_EXTRA_STACK };
+	return (void *)(part + 1) + size;
+}
+
+/* The signal that changed stacks left its context nearest to the top. 0 if it is not there. */
+static unsigned long interrupted_sp(const struct kprof_ustack *stack, const void *data, size_t size)
+{
+	size_t need = offsetofend(struct ucontext, uc_mcontext.sp);
+	const struct task_struct *task = stack->task;
+
+	for (; size >= need; size -= sizeof(u64)) {
+		const struct ucontext *context = data + size - need;
+
+		if ((unsigned long)context->uc_stack.ss_sp == task->sas_ss_sp &&
+		    context->uc_stack.ss_size == task->sas_ss_size &&
+		    !on_signal_stack(stack, context->uc_mcontext.sp))
+			return context->uc_mcontext.sp;
+	}
+	return 0;
+}
+
+/*
+ * What may let an unwinder go on past a frame that the copy ends in: the stack above each
+ * frame record that follows a large frame, and the top of the stack.
+ */
+static u64 *write_far_parts(struct kprof_ustack *stack, const struct kprof_trace *trace, u64 *out)
+{
+	unsigned long sp = stack->frame.sp, end = sp + trace->copy_size;
+	unsigned long fp = stack->frame.fp, below = sp;
+	size_t left = stack->parts_size, each = left / 4;
+	unsigned int link, nr = 0;
+
+	for (link = 1; link < trace->nr_user && nr < MAX_LARGE_FRAMES; link++) {
+		if (fp >= end && fp - below >= LARGE_FRAME) {
+			out = write_part(stack, out, fp, each, false);
+			end = fp + each;
+			left -= each;
+			nr++;
+		}
+		below = fp;
+		if (stack->frame.compat || !read_local(&fp, below, sizeof(fp)))
+			break;
+	}
+	if (!stack->bounded || end >= stack->top)
+		return out;
+	left = min_t(size_t, left, round_up(stack->top - end, sizeof(u64)));
+	return write_part(stack, out, max(end, stack->top - left), left, true);
+}
+
+/* The copy ends at out. */
+static noinline u64 *write_parts(struct kprof_ustack *stack, struct kprof_trace *trace, u64 *out)
+{
+	unsigned long sp = stack->frame.sp, live;
+	u64 *first = out;
+
+	if (RED_ZONE && !stack->frame.compat)
+		out = write_part(stack, out, sp - RED_ZONE, RED_ZONE, true);
+	if (trace->stack_flags & KPROF_STACK_COPY_CUT) {
+		out = write_far_parts(stack, trace, out);
+	} else if (stack->parts_size && !stack->copy_cut && !stack->frame.compat) {
+		sp = interrupted_sp(stack, (void *)first - trace->copy_size, trace->copy_size);
+		live = live_size(stack, sp - RED_ZONE);
+		if (sp)
+			out = write_part(stack, out, sp - RED_ZONE,
+					 min_t(unsigned long, live, stack->parts_size),
+					 live < STACK_REACH);
+		if (sp && live > stack->parts_size)
+			trace->stack_flags |= KPROF_STACK_COPY_CUT;
+	}
+	trace->extras_size = (void *)out - (void *)first;
+	return out;
 }
 
 /* Fills in the rest of stack, and returns the most bytes that writing it takes. */
@@ -315,8 +436,10 @@ size_t kprof_ustack_plan(struct kprof_ustack *stack)
 	const struct kprof_settings *set = &stack->view.cap->set;
 	struct kprof_user_frame *frame = &stack->frame;
 	unsigned long live, most;
+	size_t parts = 0;
 
 	kprof_arch_user_frame(frame, stack->task, stack->regs);
+	stack->with_parts = stack->full && READ_ONCE(stack->view.cap->stack_parts);
 
 	if (likely(!stack->full && set->call_graph == KPROF_CALL_GRAPH_FP)) {
 		/* The chain takes over at the first frame record. */
@@ -327,19 +450,32 @@ size_t kprof_ustack_plan(struct kprof_ustack *stack)
 		stack->bounded = false;
 		stack->copy_cut = true;
 	} else {
+		bool in_handler = stack->with_parts && on_signal_stack(stack, frame->sp);
+
 		most = stack->full ? set->stack_copy : AUTO_HINT_SIZE;
-		/* A stack ends at the arguments, or a thread's at its TLS: whichever comes first. */
-		live = min(stack->view.mm->start_stack - frame->sp, frame->tls - frame->sp);
+		live = live_size(stack, frame->sp);
+		if (unlikely(in_handler))
+			live = round_down(stack->task->sas_ss_sp + stack->task->sas_ss_size -
+						  frame->sp,
+					  sizeof(u64));
 		stack->bounded = live < STACK_REACH;
 		stack->copy_cut = live > most;
 		stack->copy_size = min(live, most);
+		stack->top = frame->sp + live;
+
+		/* The interrupted stack also gets what a handler leaves of the copy. */
+		stack->parts_size = 0;
+		if (stack->copy_cut || in_handler)
+			stack->parts_size = far_size(set) + most - stack->copy_size;
+		if (stack->with_parts)
+			parts = room_for_parts(stack->parts_size);
 	}
 
 	stack->copy_size = frame->sp % sizeof(u32) ? 0 : round_up(stack->copy_size, sizeof(u64));
-	return room_for(set->max_depth, stack->copy_size);
+	return room_for(set->max_depth, stack->copy_size) + parts;
 }
 
-/* Writes the user frames, registers and copy, and returns their end. */
+/* Writes the user frames, registers, copy and extras, and returns their end. */
 u64 *kprof_ustack_write(struct kprof_ustack *stack, struct kprof_trace *trace, u64 *out)
 {
 	struct kprof_view *view = &stack->view;
@@ -360,6 +496,8 @@ u64 *kprof_ustack_write(struct kprof_ustack *stack, struct kprof_trace *trace, u
 	if (likely(view->set && (good || view->trusted))) {
 		trace->maps = view->set->id;
 		out = write_copy(stack, trace, out);
+		if (stack->with_parts)
+			out = write_parts(stack, trace, out);
 	}
 
 	if (unlikely(!view->complete) && view->trusted)

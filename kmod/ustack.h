@@ -17,6 +17,9 @@ struct kprof_ustack {
 
 	struct kprof_user_frame frame;
 	u32 copy_size;
+	bool with_parts; /* of the stack that lie outside the copy */
+	u32 parts_size; /* their most bytes, without the red zone */
+	unsigned long top;
 	bool bounded; /* the top of the stack is known */
 	bool copy_cut;
 	bool swapped; /* a page of it is not in memory */

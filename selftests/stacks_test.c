@@ -336,4 +336,99 @@ CASE(a_precise_event_with_skid_has_its_stacks)
 	EXPECT_LT(100, whole[1]);
 }
 
+#define MARK 0x6b70726f66212121
+
+/* Where a sleeper keeps a mark that no copy reaches. */
+static volatile uint64_t *marked;
+
+static void wait_in_handler(int signal)
+{
+	gate_post(&parked->ready);
+	gate_wait(&parked->go);
+}
+
+static void sleep_on_signal_stack(void)
+{
+	struct sigaction action = { .sa_handler = wait_in_handler, .sa_flags = SA_ONSTACK };
+
+	MUST(sigaltstack(&(stack_t){ .ss_sp = malloc(1 << 16), .ss_size = 1 << 16 }, NULL));
+	MUST(sigaction(SIGUSR1, &action, NULL));
+	raise(SIGUSR1);
+}
+
+static void sleep_below_large_frame(void)
+{
+	volatile char room[100000];
+
+	room[0] = 0;
+	wait_in_handler(room[0]);
+}
+
+static void *mark_and_sleep(void *sleep)
+{
+	volatile uint64_t mark = MARK;
+
+	marked = &mark;
+	parked->tid = gettid();
+	((void (*)(void))sleep)();
+	return NULL;
+}
+
+/* How many bytes of extras a sleeper's stack has, and whether the mark is in its place there. */
+static size_t extras_of_sleeper(uint32_t reader_flags, bool *has_mark)
+{
+	struct stream *s = stream_start(A_U32(TID, parked->tid), A_FLAG(NO_EVENTS),
+					A_U32(READER_FLAGS, reader_flags));
+	size_t size = 0;
+
+	stream_finish(s);
+	*has_mark = false;
+	for_each_record(s, WAIT, wait, wait) {
+		const char *end = (const char *)wait + wait->trace.rec.size;
+
+		size = wait->trace.extras_size;
+		for (const char *at = end - size; at < end;) {
+			const struct kprof_extra *part = (const void *)at;
+			uint64_t offset = (uintptr_t)marked - part->addr;
+
+			at += sizeof(*part);
+			*has_mark |= offset < part->size && *(uint64_t *)(at + offset) == MARK;
+			at += part->size;
+		}
+	}
+	stream_close(s);
+	return size;
+}
+
+CASE(what_lies_outside_the_copy_goes_only_to_a_reader_that_asks)
+{
+	void (*sleeps[])(void) = { sleep_on_signal_stack, sleep_below_large_frame };
+	pthread_t thread;
+	bool has_mark;
+
+	parked = shared_zalloc(sizeof(*parked));
+	for (int i = 0; i < 2; i++) {
+		pthread_create(&thread, NULL, mark_and_sleep, sleeps[i]);
+		gate_wait(&parked->ready);
+		wait_asleep(parked->tid);
+		EXPECT_LT(0, extras_of_sleeper(KPROF_ATTACH_UNWINDS | KPROF_ATTACH_STACK_PARTS,
+					       &has_mark));
+		EXPECT_TRUE(has_mark);
+		EXPECT_EQ(0, extras_of_sleeper(KPROF_ATTACH_UNWINDS, &has_mark));
+		EXPECT_EQ(0, extras_of_sleeper(KPROF_ATTACH_STACK_PARTS, &has_mark));
+	}
+}
+
+CASE(time_in_exec_and_exit_is_not_broken)
+{
+	const char *folded;
+
+	profctl("record", "-F", "999", "-o", "f", "--", "sh", "-c",
+		"for i in 1 2 3 4 5 6 7 8 9 10; do /bin/true; /bin/true; done");
+	folded = report_folded("f", "--mode=cpu");
+	EXPECT_LT(0, folded_ns(folded, "load_elf_binary"));
+	EXPECT_LT(0, folded_ns(folded, "exit_mmap"));
+	EXPECT_EQ(0, folded_ns(folded, "\\[broken].*(load_elf_binary|exit_mmap)"));
+}
+
 CASES_MAIN_WITHOUT_DEBUG_FILES

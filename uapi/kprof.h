@@ -196,7 +196,7 @@ struct kprof_header {
 #define KPROF_STACK_KERNEL_CUT	 0x0001 /* the kernel stack's root is missing */
 #define KPROF_STACK_USER_CUT	 0x0002 /* the user chain goes on past max_depth */
 #define KPROF_STACK_USER_ROOT	 0x0004 /* the user chain ended in a null frame pointer */
-#define KPROF_STACK_USER_MISSING 0x0008 /* the thread has a user stack, which was out of reach */
+#define KPROF_STACK_USER_MISSING 0x0008 /* it was out of reach. In exec and exit there is none */
 #define KPROF_STACK_USER_32	 0x0010 /* 32-bit code: the copy's words are 4 bytes */
 #define KPROF_STACK_SCRUBBED	 0x0020 /* in the copy, all but code and stack addresses is 0 */
 #define KPROF_STACK_COPY_CUT	 0x0040 /* the stack may go on past the copy */
@@ -256,6 +256,10 @@ struct kprof_trace {
 	};
 };
 
+/*
+ * The parts of a stack are its red zone; from a signal stack, the stack that was interrupted;
+ * and past a copy that was cut, the top of the stack and what is above a large frame.
+ */
 enum kprof_extra_kind {
 	KPROF_EXTRA_STACK = 1, /* a part of the user stack that is outside the copy */
 };
@@ -586,8 +590,9 @@ struct kprof_ring_tail {
 };
 
 /* kprof_attach.flags */
-#define KPROF_ATTACH_UNWINDS  0x01 /* the reader wants stack copies */
-#define KPROF_ATTACH_NO_RINGS 0x02 /* read() leaves the rings to mmap */
+#define KPROF_ATTACH_UNWINDS	 0x01 /* the reader wants stack copies */
+#define KPROF_ATTACH_NO_RINGS	 0x02 /* read() leaves the rings to mmap */
+#define KPROF_ATTACH_STACK_PARTS 0x04 /* with a full copy, it wants KPROF_EXTRA_STACK too */
 
 struct kprof_attach {
 	char name[KPROF_NAME_SIZE];

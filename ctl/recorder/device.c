@@ -106,7 +106,8 @@ struct source *source_open_device(const struct copier_plan *plan)
 	struct device *device = xcalloc(1, sizeof(*device));
 	const struct kprof_reader_options opts = {
 		.size = sizeof(opts),
-		.flags = KPROF_ATTACH_UNWINDS | (plan ? KPROF_ATTACH_NO_RINGS : 0),
+		.flags = KPROF_ATTACH_UNWINDS | KPROF_ATTACH_STACK_PARTS |
+			 (plan ? KPROF_ATTACH_NO_RINGS : 0),
 		.on_record = on_record,
 		.on_spans = on_spans,
 		.ctx = device,

@@ -56,14 +56,31 @@ static void check_header(const struct kprof_header *rec)
 		     (KPROF_MAX_EVENTS - rec->nr_events) * sizeof(*rec->events)));
 }
 
+static void check_extras(const struct kprof_trace *rec)
+{
+	const char *end = (const char *)rec + rec->rec.size, *at = end - rec->extras_size;
+
+	while (at < end) {
+		const struct kprof_extra *extra = (const void *)at;
+		size_t padding = -extra->size % 8;
+
+		at += sizeof(*extra) + extra->size + padding;
+		RULE(at <= end && is_zero(at - padding, padding));
+		if (extra->kind != KPROF_EXTRA_STACK)
+			continue;
+		RULE(extra->size && !extra->tag && (int64_t)extra->addr > 0);
+		RULE(rec->nr_regs && !(rec->stack_flags & KPROF_STACK_SCRUBBED));
+	}
+}
+
 static void check_trace(const struct stream *s, const struct kprof_trace *rec, size_t size)
 {
 	size_t words = rec->nr_kernel + rec->nr_user + rec->nr_regs;
 	const struct kprof_maps *maps;
 
 	RULE(rec->data_offset == size);
-	RULE(rec->rec.size == size + 8 * words + rec->copy_size);
-	RULE(!rec->reserved);
+	RULE(rec->rec.size == size + 8 * words + rec->copy_size + rec->extras_size);
+	check_extras(rec);
 	RULE(rec->stack_flags < 2 * KPROF_STACK_SWAPPED);
 	RULE(rec->rec.type == KPROF_RECORD_SAMPLE || !rec->event);
 	RULE(rec->rec.type == KPROF_RECORD_WAIT || !rec->state);

@@ -17,6 +17,7 @@
 #include <sys/uio.h>
 #include <sys/user.h>
 #include <sys/wait.h>
+#include <ucontext.h>
 #include <unistd.h>
 
 #include "symbols/elf_file.h"
@@ -28,6 +29,15 @@
 #define AUTO_COPY    1024
 #define PAST_RECORD  48
 #define STACK_REACH  (8 << 20)
+#define FAR_BYTES    (KPROF_DEFAULT_STACK_COPY / 2)
+#define LARGE_FRAME  4096
+#ifdef __x86_64__
+#define RED_ZONE       128
+#define SP_OF(context) ((context)->uc_mcontext.gregs[REG_RSP])
+#else
+#define RED_ZONE       0
+#define SP_OF(context) ((context)->uc_mcontext.sp)
+#endif
 
 static struct {
 	struct kprof_maps head;
@@ -199,6 +209,75 @@ static void walk(struct kprof_trace *trace, uint64_t *user, uint64_t sp, uint64_
 		trace->stack_flags |= KPROF_STACK_USER_ROOT;
 }
 
+/* How much stack there is above an address: up to the arguments, or to a thread's TLS. */
+static uint64_t live_size(pid_t tid, uint64_t sp)
+{
+	unsigned long long arguments = 0, tls = 0;
+	char stat[2048] = "", *field;
+
+	file_read(stat, sizeof(stat), "/proc/%d/stat", pid);
+	field = strrchr(stat, ')');
+	for (int i = 2; field && i < 28; i++)
+		field = strchr(field + 1, ' ');
+	arguments = field ? strtoull(field, NULL, 10) : 0;
+#ifdef __x86_64__
+	tls = ptrace(PTRACE_PEEKUSER, tid, offsetof(struct user_regs_struct, fs_base), 0);
+#else
+	ptrace(PTRACE_GETREGSET, tid, NT_ARM_TLS, &(struct iovec){ &tls, sizeof(tls) });
+#endif
+	return MIN(arguments - sp, tls - sp);
+}
+
+static uint8_t *add_part(uint8_t *to, uint64_t addr, size_t size)
+{
+	struct kprof_extra *part = (struct kprof_extra *)to;
+
+	*part = (struct kprof_extra){ addr, peek(part + 1, addr, size) & ~7, KPROF_EXTRA_STACK, 0 };
+	return part->size ? (uint8_t *)(part + 1) + part->size : to;
+}
+
+/* The module asks the kernel where the signal stack is. Here the signal's context must tell. */
+static const ucontext_t *find_signal_context(const uint8_t *copy, size_t size, uint64_t sp)
+{
+	for (size_t at = 0; at + offsetof(ucontext_t, uc_mcontext) + 272 <= size; at += 8) {
+		const ucontext_t *context = (const void *)(copy + at);
+		uint64_t low = (uintptr_t)context->uc_stack.ss_sp, room = context->uc_stack.ss_size;
+
+		if (!context->uc_link && room < STACK_REACH && sp - low < room &&
+		    low + room - (sp + at) < 16384 && SP_OF(context) - low >= room &&
+		    peek(&(uint64_t){ 0 }, SP_OF(context), 8))
+			return context;
+	}
+	return NULL;
+}
+
+/* As write_parts() in kmod/ustack.c. Returns the end of the extras. */
+static uint8_t *add_parts(struct kprof_trace *trace, uint8_t *copy, uint64_t sp, uint64_t fp)
+{
+	const ucontext_t *context = find_signal_context(copy, trace->copy_size, sp);
+	uint64_t live = live_size(trace->tid, sp), end = sp + trace->copy_size, below = sp;
+	uint8_t *to = add_part(copy + trace->copy_size, sp - RED_ZONE, RED_ZONE);
+	size_t left = FAR_BYTES;
+
+	if (context)
+		return add_part(to, SP_OF(context) - RED_ZONE, KPROF_DEFAULT_STACK_COPY);
+	if (live <= trace->copy_size)
+		return to;
+	for (size_t link = 1; link < trace->nr_user && left > FAR_BYTES / 2; link++) {
+		if (fp >= end && fp - below >= LARGE_FRAME) {
+			to = add_part(to, fp, FAR_BYTES / 4);
+			end = fp + FAR_BYTES / 4;
+			left -= FAR_BYTES / 4;
+		}
+		below = fp;
+		peek(&fp, below, sizeof(fp));
+	}
+	if (live >= STACK_REACH || end >= sp + live)
+		return to;
+	end = MAX(end, sp + live - left);
+	return add_part(to, end, sp + live - end);
+}
+
 static void sample(pid_t tid)
 {
 	static struct {
@@ -239,7 +318,10 @@ static void sample(pid_t tid)
 	for (uint8_t *p = copy; scrub && p < copy + trace->copy_size; p += word)
 		if (load_le(p, word) - sp >= STACK_REACH && !is_code(load_le(p, word)))
 			memset(p, 0, word);
-	put(&trace->rec, KPROF_RECORD_SAMPLE, copy + trace->copy_size - (uint8_t *)&rec);
+	if (!scrub)
+		trace->extras_size = add_parts(trace, copy, sp, fp) - (copy + trace->copy_size);
+	put(&trace->rec, KPROF_RECORD_SAMPLE,
+	    copy + trace->copy_size + trace->extras_size - (uint8_t *)&rec);
 }
 
 /* Returns false, with the status, if the command has ended. */
