@@ -13,6 +13,8 @@ kprof-$(CONFIG_ARM64) += arch_arm64.o
 kprof-y := $(addprefix kmod/,$(kprof-y))
 
 ccflags-y := -I$(src)/uapi -I$(obj)
+# The kernel's own language since 5.18.
+ccflags-$(if $(filter -std=gnu89,$(KBUILD_CFLAGS)),y) += -std=gnu11
 # Self-checks that are too slow for production.
 ccflags-$(if $(KPROF_DEBUG),y) += -DKPROF_DEBUG
 
@@ -21,7 +23,7 @@ probe-flags = $(NOSTDINC_FLAGS) $(LINUXINCLUDE) -include $(srctree)/include/linu
 	      $(KBUILD_CPPFLAGS) $(KBUILD_CFLAGS) -DMODULE -DKBUILD_MODNAME='"kprof"'
 
 quiet_cmd_probe = PROBE   $@
-      cmd_probe = $(CONFIG_SHELL) $< $(CC) $(probe-flags) > $@
+      cmd_probe = $(CONFIG_SHELL) $< $(objtree)/Module.symvers $(CC) $(probe-flags) > $@
 
 $(obj)/kprof_probes.h: $(src)/scripts/probe-kernel.sh $(objtree)/include/config/auto.conf FORCE
 	$(call if_changed,probe)

@@ -137,5 +137,5 @@ int kprof_buffer_mmap(struct kprof_capture *cap, struct vm_area_struct *vma)
 		return -EPERM;
 
 	vm_flags_mod(vma, VM_DONTEXPAND | VM_DONTDUMP | VM_DONTCOPY, forbidden);
-	return vm_insert_pages(vma, vma->vm_start, cpu->buffer.pages + first, &nr);
+	return kprof_map_charged_pages(vma, cpu->buffer.pages + first, nr);
 }

@@ -1,12 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /*
  * The probes that note in a slot what cannot be found out when its wait ends: who woke it,
- * where it was queued, and which kernel lock, page or disk it waits for. They run with
- * preemption off, and most under scheduler locks.
+ * where it was queued, and which kernel lock, page or disk it waits for. Most run under
+ * scheduler locks. The others turn preemption off, which newer kernels do not do for them.
  */
 #include <linux/blkdev.h>
 #include <linux/interrupt.h>
-#include <linux/kprobes.h>
 #include <linux/netdevice.h>
 #include <trace/events/lock.h>
 
@@ -108,38 +107,44 @@ void kprof_clues_contend(void *data, void *lock, unsigned int flags)
 
 	if (flags & LCB_F_SPIN || !in_task())
 		return;
+	preempt_disable_notrace();
 	for_each_slot_of(current, slot) {
 		slot->clues.lock_flags = flags;
 		WRITE_ONCE(slot->clues.lock, lock);
 	}
+	preempt_enable_notrace();
 }
 
 void kprof_clues_contended(void *data, void *lock, int result)
 {
 	struct kprof_slot *slot;
 
+	preempt_disable_notrace();
 	for_each_slot_of(current, slot) {
 		if (slot->clues.lock == lock)
 			WRITE_ONCE(slot->clues.lock, NULL);
 	}
+	preempt_enable_notrace();
 }
 
 static void note_refault(bool refault)
 {
 	struct kprof_slot *slot;
 
+	preempt_disable_notrace();
 	for_each_slot_of(current, slot)
 		slot->clues.refault = refault;
+	preempt_enable_notrace();
 }
 
 /* As a page is added to the page cache. workingset_refault() follows, if it had been evicted. */
-void kprof_clues_page(void *data, struct folio *folio)
+void kprof_clues_page(void *data, kprof_cached_page *page)
 {
 	note_refault(false);
 }
 
 /* PSI counts only pages that were active, and in a cgroup that thrashes few get that far. */
-static int on_refault(struct kprobe *probe, struct pt_regs *regs)
+int kprof_clues_refault(struct kprobe *probe, struct pt_regs *regs)
 {
 	note_refault(true);
 	return 0;
@@ -147,55 +152,23 @@ static int on_refault(struct kprobe *probe, struct pt_regs *regs)
 
 #ifdef CONFIG_BLOCK
 /* A stacked device passes the request on from the same task, so the lowest disk stands. */
-void kprof_clues_bio(void *data, struct bio *bio)
+void kprof_clues_bio(void *data, KPROF_BIO_ARGS(bio))
 {
 	struct kprof_slot *slot;
 
 	if (!in_task())
 		return;
+	preempt_disable_notrace();
 	for_each_slot_of(current, slot) {
 		char *disk = slot->clues.disk;
 
-		if (strscpy(disk, bio->bi_bdev->bd_disk->disk_name, KPROF_DISK_NAME_SIZE) < 0)
+		if (strscpy(disk, kprof_bio_disk(bio)->disk_name, KPROF_DISK_NAME_SIZE) < 0)
 			*disk = '\0';
 		/* Such as direct I/O, which adds no page. */
 		if (slot->clues.refault &&
 		    (bio_op(bio) != REQ_OP_READ || !bio_has_data(bio) || PageAnon(bio_page(bio))))
 			slot->clues.refault = false;
 	}
+	preempt_enable_notrace();
 }
 #endif
-
-static struct kprobe probe = {
-	.symbol_name = "workingset_refault",
-	.pre_handler = on_refault,
-	.flags = KPROBE_FLAG_DISABLED,
-};
-
-static bool registered;
-
-/* These four may sleep. */
-void kprof_clues_start(void)
-{
-	if (registered)
-		enable_kprobe(&probe);
-}
-
-void kprof_clues_stop(void)
-{
-	if (registered)
-		disable_kprobe(&probe);
-}
-
-void kprof_clues_init(void)
-{
-	registered = !register_kprobe(&probe);
-	if (!registered)
-		pr_notice("kprof: no kprobe on %s: only PSI tells a refault\n", probe.symbol_name);
-}
-
-void kprof_clues_exit(void)
-{
-	if (registered)
-		unregister_kprobe(&probe);
-}

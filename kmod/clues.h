@@ -2,15 +2,10 @@
 #ifndef _KPROF_CLUES_H
 #define _KPROF_CLUES_H
 
-struct bio;
-struct folio;
-struct sk_buff;
-struct task_struct;
+#include "compat.h"
 
-void kprof_clues_init(void);
-void kprof_clues_exit(void);
-void kprof_clues_start(void);
-void kprof_clues_stop(void);
+struct kprobe;
+struct sk_buff;
 
 void kprof_clues_waking(void *data, struct task_struct *task);
 void kprof_clues_softirq_raise(void *data, unsigned int vector);
@@ -19,7 +14,8 @@ void kprof_clues_packet(void *data, struct sk_buff *skb);
 void kprof_clues_migrate(void *data, struct task_struct *task, int to_cpu);
 void kprof_clues_contend(void *data, void *lock, unsigned int flags);
 void kprof_clues_contended(void *data, void *lock, int result);
-void kprof_clues_page(void *data, struct folio *folio);
-void kprof_clues_bio(void *data, struct bio *bio);
+void kprof_clues_page(void *data, kprof_cached_page *page);
+int kprof_clues_refault(struct kprobe *probe, struct pt_regs *regs);
+void kprof_clues_bio(void *data, KPROF_BIO_ARGS(bio));
 
 #endif /* _KPROF_CLUES_H */

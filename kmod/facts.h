@@ -29,6 +29,8 @@ struct kprof_clues {
 	u32 holder_nr; /* its TID in the mutex, or 0 */
 	u32 polled; /* the descriptor of its last poll() of just one, plus 1 */
 
+	bool throttled; /* itself, by cpu.max, as this wait began */
+
 	/* Its latest moves between run queues, under the slot's lock. */
 	unsigned int nr_moves;
 	u32 moved_from[KPROF_NR_MOVES];

@@ -15,6 +15,7 @@
 #include <net/ipv6.h>
 
 #include "arch.h"
+#include "compat.h"
 #include "kprof.h"
 #include "label.h"
 
@@ -112,18 +113,11 @@ static const struct unix_address *unix_address_of(struct sock *sk)
 	return sk ? smp_load_acquire(&unix_sk(sk)->addr) : NULL;
 }
 
-/* An accepted socket has its listener's address, but is not hashed by it. */
-static bool is_bound_itself(const struct sock *sk)
-{
-	return READ_ONCE(sk->sk_hash) > UNIX_HASH_MOD ||
-	       !hlist_unhashed_lockless(&sk->sk_bind_node);
-}
-
 static void label_unix(struct kprof_label *label, struct sock *sk, unsigned long ino)
 {
 	const struct unix_address *addr = unix_address_of(sk);
 	struct sock *peer = READ_ONCE(unix_sk(sk)->peer);
-	bool inbound = addr && !(peer && is_bound_itself(sk));
+	bool inbound = addr && !(peer && kprof_unix_bound_itself(sk, unix_address_of(peer)));
 	const char *path;
 	int len;
 
@@ -178,12 +172,12 @@ static void label_file(struct kprof_label *label, struct file *file)
 {
 	const struct dentry *dentry = file->f_path.dentry;
 	const struct inode *inode = file_inode(file);
-	struct socket *socket = sock_from_file(file);
+	struct socket *socket = kprof_sock_from_file(file);
 
 	if (socket) {
 		label_socket(label, socket, inode->i_ino);
 	} else if (inode->i_sb->s_magic == PIPEFS_MAGIC) {
-		kprof_label_print(label, KPROF_RESOURCE_PIPE, "pipe:[%lu]", inode->i_ino);
+		kprof_label_print(label, KPROF_RESOURCE_PIPE, "pipe:[%llu]", (u64)inode->i_ino);
 	} else if (inode->i_sb->s_magic == ANON_INODE_FS_MAGIC) {
 		kprof_label_print(label, KPROF_RESOURCE_ANON, "anon_inode:%s", dentry->d_name.name);
 	} else {
@@ -199,7 +193,7 @@ static void label_file(struct kprof_label *label, struct file *file)
  */
 static bool is_held_by(struct task_struct *task, struct file *file, bool shared)
 {
-	unsigned long own = (unsigned long)file, other = (unsigned long)sock_from_file(file);
+	unsigned long own = (unsigned long)file, other = (unsigned long)kprof_sock_from_file(file);
 
 	return (!shared || file_count(file) > 1) &&
 	       kprof_arch_sleeper_holds(task, own, other ?: own);

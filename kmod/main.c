@@ -2,7 +2,6 @@
 #include <linux/module.h>
 #include <linux/tracepoint.h>
 
-#include "clues.h"
 #include "device.h"
 #include "history.h"
 #include "netlink.h"
@@ -24,8 +23,9 @@ static int __init kprof_init(void)
 	kprof_stats_init();
 
 	kprof_workqueue = alloc_workqueue("kprof", WQ_UNBOUND, 0);
-	if (!kprof_workqueue)
-		return -ENOMEM;
+	err = kprof_workqueue ? 0 : -ENOMEM;
+	if (err)
+		goto err_probes;
 	err = kprof_slots_init();
 	if (err)
 		goto err_workqueue;
@@ -35,7 +35,6 @@ static int __init kprof_init(void)
 	err = kprof_quota_init();
 	if (err)
 		goto err_history;
-	kprof_clues_init();
 	kprof_watch_init();
 	err = kprof_symbol_init();
 	if (err)
@@ -59,7 +58,6 @@ err_symbol:
 	kprof_symbol_exit();
 err_watch:
 	kprof_watch_exit();
-	kprof_clues_exit();
 	kprof_quota_exit();
 err_history:
 	kprof_history_exit();
@@ -67,6 +65,8 @@ err_slots:
 	kprof_slots_exit();
 err_workqueue:
 	destroy_workqueue(kprof_workqueue);
+err_probes:
+	kprof_probes_exit();
 	return err;
 }
 
@@ -78,7 +78,7 @@ static void __exit kprof_exit(void)
 	kprof_events_exit();
 	kprof_symbol_exit();
 	kprof_watch_exit();
-	kprof_clues_exit();
+	kprof_probes_exit();
 	destroy_workqueue(kprof_workqueue);
 	/* For probes that were still running, and the callbacks that free targets. */
 	tracepoint_synchronize_unregister();

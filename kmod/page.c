@@ -9,6 +9,7 @@
 #include <linux/uaccess.h>
 
 #include "arch.h"
+#include "compat.h"
 #include "page.h"
 
 /* Returns the size of the page; 0 if there is none; -EBUSY if it is in swap, or migrating. */
@@ -80,7 +81,7 @@ int kprof_page_read(struct mm_struct *mm, void *to, unsigned long addr, size_t l
 
 	/* Only anonymous and shared memory: a device's must not be touched. */
 	page = pfn_valid(pfn) ? pfn_to_page(pfn) : NULL;
-	if (!page || !folio_test_swapbacked(page_folio(page)))
+	if (!page || !kprof_page_swapbacked(page))
 		return -EFAULT;
 	if (!copy_from_kernel_nofault(to, page_address(page) + offset_in_page(addr), len)) {
 		/* Orders the copy before the second look: the page may have been given away. */

@@ -1,7 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* The tracepoints, which are attached only while there is a capture. */
+/* The tracepoints and optional kprobes, which are attached only while there is a capture. */
 #include <linux/binfmts.h>
 #include <linux/cgroup.h>
+#include <linux/kprobes.h>
 #include <linux/tracepoint.h>
 #include <trace/events/block.h>
 #include <trace/events/cgroup.h>
@@ -17,25 +18,31 @@
 #include "probes.h"
 #include "quota.h"
 #include "sched.h"
+#include "watch.h"
 
+/* Newer kernels leave preemption on for these two. */
 static void on_fork(void *data, struct task_struct *task, kprof_clone_flags flags)
 {
 	struct kprof_capture *cap;
 
+	preempt_disable();
 	rcu_read_lock();
 	list_for_each_entry_rcu(cap, &kprof_running, running_node)
 		kprof_slot_fork(cap, task);
 	rcu_read_unlock();
+	preempt_enable();
 }
 
 static void on_exec(void *data, struct task_struct *task, pid_t old_pid, struct linux_binprm *bprm)
 {
 	struct kprof_capture *cap;
 
+	preempt_disable();
 	rcu_read_lock();
 	list_for_each_entry_rcu(cap, &kprof_running, running_node)
 		kprof_slot_exec(cap);
 	rcu_read_unlock();
+	preempt_enable();
 }
 
 static void on_attach(void *data, struct cgroup *cgrp, const char *path, struct task_struct *task,
@@ -56,8 +63,10 @@ struct probe {
 };
 
 static struct probe probes[] = {
+#ifdef KPROF_HAVE_CONTENTION
 	{ "contention_begin", kprof_clues_contend },
 	{ "contention_end", kprof_clues_contended },
+#endif
 	{ "softirq_raise", kprof_clues_softirq_raise },
 	{ "softirq_entry", kprof_clues_softirq_entry },
 	{ "netif_receive_skb", kprof_clues_packet },
@@ -74,7 +83,51 @@ static struct probe probes[] = {
 	{ "cgroup_attach_task", on_attach },
 };
 
+/* Without one of these, some waits have no cause. */
+struct optional {
+	struct kprobe kprobe;
+	u64 lack; /* KPROF_LACKS_* */
+};
+
+#define OPTIONAL(name, handler, what)                                                           \
+	{                                                                                       \
+		{ .symbol_name = name, .pre_handler = handler, .flags = KPROBE_FLAG_DISABLED }, \
+			what                                                                    \
+	}
+
+static struct optional optionals[] = {
+	OPTIONAL("workingset_refault", kprof_clues_refault, KPROF_LACKS_REFAULTS),
+#ifdef CONFIG_CFS_BANDWIDTH
+	OPTIONAL("unthrottle_cfs_rq", kprof_quota_unthrottle, KPROF_LACKS_QUOTA),
+#endif
+};
+
+static u64 lacking __read_mostly;
 static unsigned int users;
+
+/* Any context. KPROF_LACKS_* */
+u64 kprof_probes_lacking(void)
+{
+	u64 all = KPROF_LACKS_MAPPINGS | KPROF_LACKS_QUOTA | KPROF_LACKS_REFAULTS;
+
+	if (kprof_watch_disarmed())
+		return lacking | all;
+	return lacking | (kprof_watch_registered() ? 0 : KPROF_LACKS_MAPPINGS);
+}
+
+static void arm_optionals(bool on)
+{
+	unsigned int i;
+
+	for (i = 0; i < ARRAY_SIZE(optionals); i++) {
+		if (lacking & optionals[i].lack)
+			continue;
+		if (on)
+			enable_kprobe(&optionals[i].kprobe);
+		else
+			disable_kprobe(&optionals[i].kprobe);
+	}
+}
 
 static void match(struct tracepoint *tracepoint, void *data)
 {
@@ -101,8 +154,12 @@ int kprof_probes_init(void)
 	check_trace_callback_type_softirq_raise(kprof_clues_softirq_raise);
 	check_trace_callback_type_softirq_entry(kprof_clues_softirq_entry);
 	check_trace_callback_type_netif_receive_skb(kprof_clues_packet);
+#ifdef KPROF_HAVE_CONTENTION
 	check_trace_callback_type_contention_begin(kprof_clues_contend);
 	check_trace_callback_type_contention_end(kprof_clues_contended);
+#else
+	lacking = KPROF_LACKS_KERNEL_LOCKS;
+#endif
 	check_trace_callback_type_mm_filemap_add_to_page_cache(kprof_clues_page);
 	check_trace_callback_type_block_bio_queue(kprof_clues_bio);
 
@@ -113,15 +170,29 @@ int kprof_probes_init(void)
 			return -ENOENT;
 		}
 	}
+
+	for (i = 0; i < ARRAY_SIZE(optionals); i++) {
+		if (register_kprobe(&optionals[i].kprobe))
+			lacking |= optionals[i].lack;
+	}
 	return 0;
+}
+
+void kprof_probes_exit(void)
+{
+	unsigned int i;
+
+	for (i = 0; i < ARRAY_SIZE(optionals); i++) {
+		if (!(lacking & optionals[i].lack))
+			unregister_kprobe(&optionals[i].kprobe);
+	}
 }
 
 static void detach(unsigned int nr)
 {
 	while (nr--)
 		tracepoint_probe_unregister(probes[nr].tracepoint, probes[nr].func, NULL);
-	kprof_clues_stop();
-	kprof_quota_stop();
+	arm_optionals(false);
 }
 
 static int attach(void)
@@ -130,7 +201,7 @@ static int attach(void)
 	int err;
 
 	kprof_quota_start();
-	kprof_clues_start();
+	arm_optionals(true);
 	for (i = 0; i < ARRAY_SIZE(probes); i++) {
 		err = tracepoint_probe_register(probes[i].tracepoint, probes[i].func, NULL);
 		if (err) {

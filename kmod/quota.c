@@ -7,10 +7,13 @@
  * neighbour's whole slice. The groups above a throttled one are off their queues too,
  * and may or may not be throttled themselves, so each gets a throttle that counts only
  * if the kprobe ends it. A throttle whose end was missed leaves its time unexplained.
+ *
+ * Since Linux 6.18 groups stay on their queues, and each task takes itself off as it returns to
+ * user space. Then a throttle begins at that switch, for every one of its groups and in the same
+ * way, and applies only to waits that began so.
  */
 #include <linux/cgroup.h>
 #include <linux/hashtable.h>
-#include <linux/kprobes.h>
 #include <linux/sched/rt.h>
 #include <linux/slab.h>
 
@@ -69,7 +72,7 @@ static void end(struct throttle *throttle, u64 now, bool lost)
 }
 
 static struct throttle *begin(struct throttles *log, const struct cfs_rq *queue,
-			      struct cgroup *cgrp, u64 now)
+			      struct cgroup *cgrp, int level, u64 now)
 {
 	struct throttle *throttle = &log->ring[log->next++ % NR_THROTTLES];
 
@@ -81,10 +84,10 @@ static struct throttle *begin(struct throttles *log, const struct cfs_rq *queue,
 	*throttle = (struct throttle){
 		.queue = queue,
 		.log = log,
-		.cgroup_id = cgroup_id(cgrp),
+		.cgroup_id = kprof_cgroup_ancestor_id(cgrp, level),
 		.from = now,
 		.to = KPROF_NEVER,
-		.level = cgrp->level,
+		.level = level,
 	};
 	hash_add(open_throttles, &throttle->node, (unsigned long)queue);
 	return throttle;
@@ -115,10 +118,11 @@ static bool has_quota(const struct task_struct *task)
 	return !rt_prio(READ_ONCE(task->prio));
 }
 
-/* With interrupts off. If the task was running, any earlier throttle of its groups is over. */
+/* With interrupts off. A task runs in a throttled group only where tasks are throttled. */
 void kprof_quota_open(struct task_struct *task, bool was_running)
 {
 	struct sched_entity *lowest = kprof_throttled_group(task), *group;
+	bool earlier_over = was_running && !KPROF_THROTTLES_TASKS;
 	struct throttles *log = per_cpu(throttles, task_cpu(task));
 	struct cgroup *cgrp = cpu_cgroup(task);
 	u64 now = kprof_now();
@@ -129,19 +133,19 @@ void kprof_quota_open(struct task_struct *task, bool was_running)
 	/* An autogroup has no cgroup, and no limit. */
 	for (group = lowest; group && group->depth < cgrp->level; group = group->parent) {
 		struct throttle *throttle = find_open(group->my_q);
-		struct cgroup *limited = cgrp->ancestors[group->depth + 1];
+		int level = group->depth + 1;
 
-		if (throttle && (was_running || throttle->log != log ||
-				 throttle->cgroup_id != cgroup_id(limited))) {
+		if (throttle && (earlier_over || throttle->log != log ||
+				 throttle->cgroup_id != kprof_cgroup_ancestor_id(cgrp, level))) {
 			end_open(throttle, now, true);
 			throttle = NULL;
 		}
-		if (READ_ONCE(group->on_rq))
+		if (!KPROF_THROTTLES_TASKS && READ_ONCE(group->on_rq))
 			continue;
 
 		raw_spin_lock(&log->lock);
-		throttle = throttle ?: begin(log, group->my_q, limited, now);
-		if (group == lowest)
+		throttle = throttle ?: begin(log, group->my_q, cgrp, level, now);
+		if (!KPROF_THROTTLES_TASKS && group == lowest)
 			mark_seen(throttle);
 		raw_spin_unlock(&log->lock);
 	}
@@ -149,7 +153,7 @@ void kprof_quota_open(struct task_struct *task, bool was_running)
 }
 
 /* unthrottle_cfs_rq(queue) is called under that queue's run-queue lock, on any CPU. */
-static int on_unthrottle(struct kprobe *probe, struct pt_regs *regs)
+int kprof_quota_unthrottle(struct kprobe *probe, struct pt_regs *regs)
 {
 	struct throttle *throttle;
 	unsigned long flags;
@@ -175,6 +179,30 @@ static int level_of(const struct throttle *throttle, struct task_struct *task,
 										  0;
 }
 
+static bool is_of(const struct throttle *throttle, struct cgroup *cgrp)
+{
+	return throttle->level <= cgrp->level &&
+	       throttle->cgroup_id == kprof_cgroup_ancestor_id(cgrp, throttle->level);
+}
+
+/*
+ * Under the CPU's lock, for a task that is still throttled, and so has been for all of its wait.
+ * Only the end will tell by which limit: take the one that held it last, or the only one.
+ */
+static int level_so_far(const struct throttles *log, struct task_struct *task, struct cgroup *cgrp)
+{
+	const struct throttle *throttle;
+	unsigned int age;
+
+	for (age = 1; age <= NR_THROTTLES; age++) {
+		throttle = &log->ring[(log->next - age) % NR_THROTTLES];
+		if (throttle->level && is_of(throttle, cgrp) && !throttle->lost &&
+		    (throttle->to != KPROF_NEVER || cgrp->level == 1))
+			return level_of(throttle, task, cgrp);
+	}
+	return KPROF_QUOTA_UNKNOWN;
+}
+
 /*
  * With interrupts off, for a task that cannot start to run. It waited for cpu at each of the
  * times, which ascend. Where a limit held it back, raises the level to that of the lowest.
@@ -188,8 +216,17 @@ void kprof_quota_find(struct task_struct *task, unsigned int cpu, const u64 *tim
 	unsigned int i, age, first = 0;
 	int level;
 
-	if (likely(READ_ONCE(log->latest) <= times[0] && !READ_ONCE(log->nr_seen)) ||
-	    !cgrp->level || !has_quota(task))
+	if (!cgrp->level || !has_quota(task))
+		return;
+	if (unlikely(kprof_task_throttled(task))) {
+		raw_spin_lock(&log->lock);
+		level = level_so_far(log, task, cgrp);
+		raw_spin_unlock(&log->lock);
+		for (i = 0; i < nr; i++)
+			levels[i] = level;
+		return;
+	}
+	if (likely(READ_ONCE(log->latest) <= times[0] && !READ_ONCE(log->nr_seen)))
 		return;
 
 	raw_spin_lock(&log->lock);
@@ -198,8 +235,7 @@ void kprof_quota_find(struct task_struct *task, unsigned int cpu, const u64 *tim
 	/* In the order that they began. */
 	for (age = 0; age < NR_THROTTLES; age++) {
 		throttle = &log->ring[(log->next + age) % NR_THROTTLES];
-		if (throttle->to <= times[0] || throttle->level > cgrp->level ||
-		    throttle->cgroup_id != cgroup_id(cgrp->ancestors[throttle->level]) ||
+		if (throttle->to <= times[0] || !is_of(throttle, cgrp) ||
 		    (throttle->to == KPROF_NEVER && !throttle->seen))
 			continue;
 		level = level_of(throttle, task, cgrp);
@@ -213,15 +249,7 @@ void kprof_quota_find(struct task_struct *task, unsigned int cpu, const u64 *tim
 	raw_spin_unlock(&log->lock);
 }
 
-static struct kprobe probe = {
-	.symbol_name = "unthrottle_cfs_rq",
-	.pre_handler = on_unthrottle,
-	.flags = KPROBE_FLAG_DISABLED,
-};
-
-static bool registered;
-
-/* These two may sleep. The first comes before the tracepoints are attached. */
+/* May sleep. Comes before the probes are attached. */
 void kprof_quota_start(void)
 {
 	struct hlist_node *next;
@@ -234,14 +262,6 @@ void kprof_quota_start(void)
 			end_open(stale, stale->from, true);
 		raw_spin_unlock_irq(&open_lock);
 	}
-	if (registered)
-		enable_kprobe(&probe);
-}
-
-void kprof_quota_stop(void)
-{
-	if (registered)
-		disable_kprobe(&probe);
 }
 
 int kprof_quota_init(void)
@@ -258,10 +278,6 @@ int kprof_quota_init(void)
 		raw_spin_lock_init(&log->lock);
 		per_cpu(throttles, cpu) = log;
 	}
-	registered = !register_kprobe(&probe);
-	if (!registered)
-		pr_notice("kprof: no kprobe on %s: waits for cpu.max get no cause\n",
-			  probe.symbol_name);
 	return 0;
 }
 
@@ -269,8 +285,6 @@ void kprof_quota_exit(void)
 {
 	unsigned int cpu;
 
-	if (registered)
-		unregister_kprobe(&probe);
 	for_each_possible_cpu(cpu)
 		kvfree(per_cpu(throttles, cpu));
 }

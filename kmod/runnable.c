@@ -6,6 +6,7 @@
  */
 #include "facts.h"
 #include "history.h"
+#include "probes.h"
 #include "quota.h"
 #include "random.h"
 #include "slot.h"
@@ -104,6 +105,8 @@ void kprof_runnable_note(struct kprof_draft *draft, struct task_struct *task)
 	u64 length = wait->trace.time - wait->woken, left = wait->runnable_ns, part, since;
 	struct instants *instants = this_cpu_ptr(&scratch);
 	struct kprof_history_cursor cursor;
+	bool throttled = draft->slot->clues.throttled;
+	bool blind = throttled && kprof_probes_lacking() & KPROF_LACKS_QUOTA;
 	u64 *times = instants->times;
 	unsigned int nr, i, cpu;
 
@@ -113,14 +116,15 @@ void kprof_runnable_note(struct kprof_draft *draft, struct task_struct *task)
 	instants->random += wait->trace.time;
 	for (i = 0; i < nr; i++) {
 		times[i] = wait->woken + i * part + kprof_random_below(&instants->random, part);
-		instants->levels[i] = KPROF_QUOTA_NONE;
+		instants->levels[i] = blind ? KPROF_QUOTA_UNKNOWN : KPROF_QUOTA_NONE;
 	}
 
 	/* Backwards, one run queue at a time. */
 	while (nr && (cpu = cpu_at(&draft->slot->clues, task, times[nr - 1], &since)) != NO_CPU) {
 		for (i = nr - 1; i && times[i - 1] >= since; i--)
 			;
-		kprof_quota_find(task, cpu, times + i, instants->levels + i, nr - i);
+		if (!KPROF_THROTTLES_TASKS || throttled)
+			kprof_quota_find(task, cpu, times + i, instants->levels + i, nr - i);
 		kprof_history_open(&cursor, cpu);
 		while (nr > i) {
 			u64 ns = left / nr--;

@@ -22,10 +22,10 @@ static noinline void add_extras(struct kprof_sample *sample, u32 flags,
 	unsigned long irq_flags;
 
 	if (flags & KPROF_CAPTURE_MEM_INFO) {
-		if (data->sample_flags & PERF_SAMPLE_ADDR &&
+		if (kprof_sample_flags(data) & PERF_SAMPLE_ADDR &&
 		    (data->addr < TASK_SIZE_MAX || !(flags & KPROF_CAPTURE_NO_KERNEL)))
 			sample->addr = data->addr;
-		if (data->sample_flags & PERF_SAMPLE_DATA_SRC)
+		if (kprof_sample_flags(data) & PERF_SAMPLE_DATA_SRC)
 			sample->data_src = data->data_src.val;
 	}
 	if (flags & KPROF_CAPTURE_CODE_PAGE_SIZE) {

@@ -29,7 +29,7 @@ static __always_inline u8 blocked_state(struct task_struct *task, unsigned int s
 {
 	if (likely(state == TASK_INTERRUPTIBLE && !task->frozen && !task->in_iowait))
 		return KPROF_STATE_SLEEP;
-	if (unlikely(state & (__TASK_STOPPED | __TASK_TRACED | TASK_FROZEN)))
+	if (unlikely(state & (__TASK_STOPPED | __TASK_TRACED) || kprof_task_frozen(task, state)))
 		return KPROF_STATE_STOPPED;
 	/* In the cgroup freezer's trap. A parent in vfork() has the flag too. */
 	if (unlikely(task->frozen && state & TASK_INTERRUPTIBLE))
@@ -123,7 +123,7 @@ void kprof_sched_adopt(struct kprof_slot *slot)
 	unsigned int state;
 
 	raw_spin_lock(&slot->lock);
-	state = READ_ONCE(task->__state);
+	state = kprof_task_state(task);
 	if (slot->place != KPROF_PLACE_UNSURE)
 		goto out;
 
@@ -133,6 +133,7 @@ void kprof_sched_adopt(struct kprof_slot *slot)
 	} else if (state == TASK_RUNNING || state == TASK_NEW ||
 		   (READ_ONCE(task->on_rq) && !kprof_sched_delayed(task))) {
 		WRITE_ONCE(slot->woken, 0);
+		slot->clues.throttled = kprof_task_throttled(task);
 		kprof_quota_check(task, false);
 	} else {
 		slot->state = blocked_state(task, state);
@@ -182,7 +183,8 @@ void kprof_sched_begin_wait(struct kprof_draft *draft, struct kprof_slot *slot,
 	wait->blocked_ns = span->woken - span->start;
 	wait->runnable_ns = span->end - span->woken;
 	wait->waker = READ_ONCE(slot->waker);
-	memset_after(wait, 0, waker);
+	memset((void *)wait + offsetofend(struct kprof_wait, waker), 0,
+	       sizeof(*wait) - offsetofend(struct kprof_wait, waker));
 	wait->began = min(max(slot->began, READ_ONCE(slot->cap->start)), span->start);
 
 	draft->facts.woken_by.tid = 0;
@@ -334,6 +336,8 @@ static __always_inline void switch_out(struct kprof_slot *slot, u64 now, unsigne
 	account_run(slot, now, true);
 	slot->place = KPROF_PLACE_OFF;
 	slot->began = now;
+	if (KPROF_THROTTLES_TASKS)
+		slot->clues.throttled = kprof_task_throttled(slot->task);
 	WRITE_ONCE(slot->waker, 0);
 	WRITE_ONCE(slot->woken, state == TASK_RUNNING ? 0 : KPROF_NEVER);
 	if (unlikely(state == TASK_DEAD)) {
@@ -356,13 +360,12 @@ static noinline void switch_slots(struct kprof_slot *out, bool preempt, struct k
 {
 	/* Not the probe's prev_state, which can miss a signal or a wake-up that ended the sleep. */
 	for (; out; out = kprof_slot_next(out))
-		switch_out(out, now, preempt ? TASK_RUNNING : READ_ONCE(out->task->__state));
+		switch_out(out, now, preempt ? TASK_RUNNING : kprof_task_state(out->task));
 	for (; in; in = kprof_slot_next(in))
 		switch_in(in, now);
 }
 
-void kprof_sched_switch(void *data, bool preempt, struct task_struct *prev,
-			struct task_struct *next, unsigned int prev_state)
+void kprof_sched_switch(void *data, bool preempt, KPROF_SWITCH_ARGS(prev, next))
 {
 	struct kprof_slot *out, *in;
 	u64 now = kprof_stamp_now();

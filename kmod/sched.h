@@ -17,8 +17,7 @@ void kprof_sched_begin_wait(struct kprof_draft *draft, struct kprof_slot *slot,
 			    struct task_struct *task, const struct kprof_span *span);
 void kprof_sched_lower_thresholds(struct kprof_capture *cap);
 
-void kprof_sched_switch(void *data, bool preempt, struct task_struct *prev,
-			struct task_struct *next, unsigned int prev_state);
+void kprof_sched_switch(void *data, bool preempt, KPROF_SWITCH_ARGS(prev, next));
 void kprof_sched_wakeup(void *data, struct task_struct *task);
 
 #endif /* _KPROF_SCHED_H */

@@ -154,7 +154,7 @@ static bool settle(struct kprof_capture *cap, struct task_struct *task, u32 *lin
 	bool wanted;
 	u64 now;
 
-	if (cap->end != KPROF_NEVER || READ_ONCE(task->__state) == TASK_DEAD)
+	if (cap->end != KPROF_NEVER || kprof_task_state(task) == TASK_DEAD)
 		return false;
 
 	if (slot && slot->lineage)

@@ -4,6 +4,7 @@
 #include <linux/utsname.h>
 #include <linux/uuid.h>
 
+#include "probes.h"
 #include "stats.h"
 
 static char boot_id[UUID_STRING_LEN + 1];
@@ -72,6 +73,7 @@ void kprof_stats_read(struct kprof_capture *cap, struct kprof_stats *stats)
 		.names_missed = atomic64_read(&cap->names_missed),
 		.cpus_failed = atomic64_read(&cap->cpus_failed),
 		.table_bytes = atomic_long_read(&cap->table.bytes),
+		.lacks = kprof_probes_lacking(),
 	};
 
 	for_each_possible_cpu(i) {

@@ -9,6 +9,7 @@
 #include <net/netlink.h>
 
 #include "cgroup.h"
+#include "compat.h"
 #include "kprof_netlink.h"
 #include "target.h"
 
@@ -53,7 +54,7 @@ bool kprof_targets_match(struct kprof_targets *targets, struct task_struct *task
 		return true;
 
 	for (level = cgrp->level; level >= 0; level--) {
-		if (find(targets, KPROF_A_CGROUP_ID, cgroup_id(cgrp->ancestors[level])))
+		if (find(targets, KPROF_A_CGROUP_ID, kprof_cgroup_ancestor_id(cgrp, level)))
 			return true;
 	}
 	return false;
@@ -137,7 +138,7 @@ static int resolve_cgroup(struct kprof_target *target, const struct nlattr *attr
 	if (!by_id && !*(char *)nla_data(attr))
 		cgrp = NULL;
 	else
-		cgrp = by_id ? cgroup_get_from_id(nla_get_u64(attr)) :
+		cgrp = by_id ? kprof_cgroup_from_id(nla_get_u64(attr)) :
 			       cgroup_get_from_path(nla_data(attr));
 	if (IS_ERR_OR_NULL(cgrp)) {
 		NL_SET_ERR_MSG_ATTR(ack, attr, "no such cgroup in the cgroup2 hierarchy");

@@ -401,6 +401,6 @@ static void run_deferred(struct irq_work *work)
 /* Process context, from any CPU. */
 void kprof_trace_init_cpu(struct kprof_cpu *cpu)
 {
-	cpu->work = IRQ_WORK_INIT_HARD(run_deferred);
+	kprof_init_hard_irq_work(&cpu->work, run_deferred);
 	INIT_CSD(&cpu->resume_call, kprof_clocks_resume, cpu);
 }

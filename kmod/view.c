@@ -53,17 +53,18 @@ static noinline bool page_matches(struct mm_struct *mm, const struct kprof_range
 {
 	struct page *page = kprof_page_at(mm, addr);
 	struct address_space *owner;
-	struct folio *folio;
+	kprof_page_head *head;
 
 	if (!page)
 		return false;
-	folio = page_folio(page);
-	owner = READ_ONCE(folio->mapping);
+	head = kprof_head_of(page);
+	owner = READ_ONCE(head->mapping);
 	if (!range->file)
-		return !owner || folio_test_anon(folio);
+		return !owner || kprof_page_anon(page);
 	/* The page was mapped a moment ago, and inodes are freed by RCU. */
 	return kprof_file_is(range->file, owner) &&
-	       folio->index + folio_page_idx(folio, page) == (addr - range->origin) >> PAGE_SHIFT;
+	       head->index + page_to_pfn(page) - kprof_head_pfn(head) ==
+		       (addr - range->origin) >> PAGE_SHIFT;
 }
 
 enum kprof_verdict kprof_view_look_up(struct kprof_view *view, unsigned long addr)

@@ -236,10 +236,10 @@ void kprof_vma_exit(struct kprof_capture *cap, struct kprof_space *space, struct
 {
 	unsigned int left = EXIT_VMAS;
 	struct vm_area_struct *vma;
-
-	VMA_ITERATOR(iter, mm, 0);
+	struct vma_iterator iter;
 
 	if (jiffies - READ_ONCE(space->first_use) < KPROF_FILE_HOLD_TIME) {
+		vma_iter_init(&iter, mm, 0);
 		while (left-- && (vma = vma_next(&iter))) {
 			if (vma->vm_flags & VM_EXEC)
 				hold_file_of(cap, space, vma);

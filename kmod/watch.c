@@ -21,7 +21,7 @@ unsigned int kprof_watch_epoch __read_mostly;
 
 static DEFINE_MUTEX(watch_mutex);
 static unsigned int users;
-static bool registered, canary_hit;
+static bool registered, disarmed, canary_hit;
 
 /* Under RCU. Returns mm's space in the next capture after *cursor that has one, or NULL. */
 static __always_inline struct kprof_space *next_space(const struct mm_struct *mm,
@@ -179,11 +179,25 @@ static void check(void)
 
 	WRITE_ONCE(canary_hit, false);
 	canary();
-	if (!works || !READ_ONCE(canary_hit))
+	if (works)
+		WRITE_ONCE(disarmed, !READ_ONCE(canary_hit));
+	if (!works || disarmed)
 		WRITE_ONCE(kprof_watch_epoch, KPROF_UNWATCHED);
 	else if (kprof_watch_epoch == KPROF_UNWATCHED || missed != last_missed)
 		WRITE_ONCE(kprof_watch_epoch, ++last_epoch);
 	last_missed = missed;
+}
+
+/* These two run in any context. */
+bool kprof_watch_registered(void)
+{
+	return registered;
+}
+
+/* Whether all of the kernel's kprobes were, when a capture last looked. */
+bool kprof_watch_disarmed(void)
+{
+	return READ_ONCE(disarmed);
 }
 
 /* These three may sleep. */
@@ -234,9 +248,6 @@ void kprof_watch_init(void)
 		if (err)
 			unregister_kprobes(kprobes, ARRAY_SIZE(kprobes));
 	}
-	if (err)
-		pr_notice("kprof: no kprobes (%d): stacks cost more, and new code is named late\n",
-			  err);
 	registered = !err;
 }
 

@@ -12,5 +12,7 @@ void kprof_watch_exit(void);
 void kprof_watch_get(void);
 void kprof_watch_put(void);
 void kprof_watch_check(void);
+bool kprof_watch_registered(void);
+bool kprof_watch_disarmed(void);
 
 #endif /* _KPROF_WATCH_H */

@@ -5,7 +5,7 @@
 #
 # Runs COMMAND as root in a QEMU guest that sees the host's files and cannot change them.
 #
-#   --kernel NAME  6.1 (default), 6.12 or debug
+#   --kernel NAME  5.10, 6.1 (default), 6.12, newest or debug
 #   --cpus N       default 2, or 1 with --icount
 #   --mem SIZE     in MiB or with a unit; default 2G
 #   --numa         two NUMA nodes, with CPU 0 on the first and the rest on the second

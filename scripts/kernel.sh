@@ -52,6 +52,8 @@ wrap_programs()
 		printf '#!/bin/sh\nexec %s --library-path %s %s "$@"\n' \
 			"${loader@Q}" "${libraries@Q}" "'$PWD/$file.elf'" >"$file"
 		chmod +x "$file"
+		# Debian's modpost and objtool run a program whose name begins with their own.
+		[[ $file != *.real-* ]] || ln -s "${file##*/}" "${file/.real-/.elf.real-}"
 	done
 }
 

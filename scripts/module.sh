@@ -15,7 +15,10 @@ shift
 dir=${KPROF_MODULE_DIR:-$top/build/$prefix$kernel}
 kdir=$("$top/scripts/kernel.sh" "$kernel")
 PATH=$kdir/host/usr/bin:$PATH
-kbuild=(make -s -C "$kdir/build" -j"$(nproc)" CONFIG_DEBUG_INFO_BTF_MODULES= "$@")
+# No test reads BTF, so no pahole is needed.
+# shellcheck disable=SC2016
+kbuild=(make -s -C "$kdir/build" -j"$(nproc)" CONFIG_DEBUG_INFO_BTF_MODULES=
+	'PAHOLE_VERSION=$(CONFIG_PAHOLE_VERSION)' "$@")
 [ "$kernel" != debug ] || kbuild+=(KPROF_DEBUG=1)
 [ "$arch" != arm64 ] || kbuild+=(ARCH=arm64 CROSS_COMPILE=aarch64-linux-gnu-)
 

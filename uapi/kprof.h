@@ -420,6 +420,12 @@ struct kprof_event_stats {
 	__u64 throttles;
 };
 
+/* What the kernel does not let the module see. The time is counted all the same. */
+#define KPROF_LACKS_KERNEL_LOCKS 0x01 /* which kernel lock a thread waits for, and who holds it */
+#define KPROF_LACKS_QUOTA	 0x02 /* when cpu.max held a thread back */
+#define KPROF_LACKS_REFAULTS	 0x04 /* that a page being read had been evicted */
+#define KPROF_LACKS_MAPPINGS	 0x08 /* new code, as it is mapped */
+
 /* Counted from the start of the capture. */
 struct kprof_stats {
 	__u64 samples; /* SAMPLE records kept */
@@ -439,7 +445,8 @@ struct kprof_stats {
 	__u64 unread_bytes; /* in the rings now */
 	__u64 table_bytes; /* in descriptions now */
 	__u64 wakers_skipped; /* not recorded, past 1,000 a second on one CPU */
-	__u64 reserved[7];
+	__u64 lacks; /* KPROF_LACKS_*, now */
+	__u64 reserved[6];
 	struct kprof_event_stats events[KPROF_MAX_EVENTS];
 };
 

@@ -100,6 +100,24 @@ enum probe_result probe_fire(struct kprof_control *control, const struct kprof_e
 	return event_was_multiplexed(&stats) ? PROBE_MULTIPLEXED : PROBE_WORKS;
 }
 
+static void keep_lacks(void *lacks, const struct kprof_status *status)
+{
+	*(uint64_t *)lacks = status->stats->lacks;
+}
+
+int probe_lacks(struct kprof_control *control, uint64_t *lacks, struct kprof_error *err)
+{
+	struct kprof_event event;
+	struct probe probe;
+	bool failed;
+
+	event_parse("cpu-clock", &event);
+	failed = begin(&probe, control, &event, 1, err) ||
+		 kprof_get(control, probe.name, keep_lacks, lacks, err);
+	kprof_reader_close(probe.reader);
+	return -failed;
+}
+
 const char *probe_text(enum probe_result result)
 {
 	switch (result) {

@@ -3,6 +3,8 @@
 #ifndef CAPTURE_EVENT_PROBE_H
 #define CAPTURE_EVENT_PROBE_H
 
+#include <stdint.h>
+
 #include "lib/libkprof.h"
 
 enum probe_result {
@@ -21,6 +23,9 @@ enum probe_result probe_open(struct kprof_control *control, const struct kprof_e
 /* Spins briefly, and checks that an event such as cycles keeps giving samples. */
 enum probe_result probe_fire(struct kprof_control *control, const struct kprof_event *event,
 			     struct kprof_error *err);
+
+/* Sets *lacks to the KPROF_LACKS_* of this kernel. Returns 0, or -1 with err set. */
+int probe_lacks(struct kprof_control *control, uint64_t *lacks, struct kprof_error *err);
 
 /* "never fires", to follow the event's name. */
 const char *probe_text(enum probe_result result);

@@ -8,6 +8,7 @@
 #include "cmd/cmd.h"
 #include "capture/capture.h"
 #include "capture/event_probe.h"
+#include "profile/warnings.h"
 #include "util/event.h"
 #include "util/file.h"
 #include "util/options.h"
@@ -102,6 +103,24 @@ static bool check_sampling(struct kprof_control *control)
 		   probe_text(result));
 }
 
+static void say_lack(void *ctx, const struct warning *warning)
+{
+	say(WARN, "kernel", "%s", warning->text);
+}
+
+static bool check_kernel(struct kprof_control *control)
+{
+	struct kprof_error err;
+	uint64_t lacks;
+
+	if (probe_lacks(control, &lacks, &err))
+		return say(FAIL, "kernel", "%s", err.text);
+	if (!lacks)
+		say(OK, "kernel", "has every tracepoint and kprobe that kprof uses");
+	warnings_of_kernel(lacks, say_lack, NULL);
+	return true;
+}
+
 static void check_names(void)
 {
 	char restricted[16], lockdown[128];
@@ -159,9 +178,11 @@ int cmd_doctor(int argc, char **argv)
 		say(OK, "module", "kprof is loaded, and speaks this profctl's protocol");
 	else
 		possible = say(FAIL, "module", "%s", err.text);
-	possible = possible && check_sampling(control);
+	possible = possible && check_sampling(control) && check_kernel(control);
 	check_names();
-	check_cgroups();
+	/* In a namespace, a mount need not show the root, and would be taken for missing. */
+	if (!capture_namespace_fault())
+		check_cgroups();
 
 	kprof_control_close(control);
 	return possible ? EXIT_SUCCESS : EXIT_FAILURE;

@@ -79,6 +79,18 @@ static void event_rows(struct rows *rows, const char *name, const struct kprof_e
 	    name, COUNT(stats->throttles));
 }
 
+static void lack_rows(struct rows *rows, uint64_t lacks)
+{
+	row(rows, WARNING_DETAIL, lacks & KPROF_LACKS_KERNEL_LOCKS,
+	    "Waits for kernel locks have their stacks, but no address or owner: those need Linux 5.19.");
+	row(rows, WARNING_NOTE, lacks & KPROF_LACKS_QUOTA,
+	    "Waits for cpu.max cannot be told from other waits for a CPU: that needs a kprobe on unthrottle_cfs_rq.");
+	row(rows, WARNING_NOTE, lacks & KPROF_LACKS_REFAULTS,
+	    "Reading back evicted pages may be taken for plain disk I/O: telling them apart needs a kprobe on workingset_refault.");
+	row(rows, WARNING_NOTE, lacks & KPROF_LACKS_MAPPINGS,
+	    "Stacks cost more, and short-lived code may have no names: following it needs CONFIG_KPROBES, 1 in /sys/kernel/debug/kprobes/enabled, and a kernel without link-time optimisation.");
+}
+
 static void setting_rows(struct rows *rows, const struct kprof_header *header)
 {
 	row(rows, WARNING_NOTE, header->flags & KPROF_CAPTURE_NO_KERNEL,
@@ -96,6 +108,14 @@ void warnings_of_capture(const struct kprof_header *header, const struct kprof_s
 	for (uint32_t i = 0; i < header->nr_events; i++)
 		event_rows(&rows, EVENT_NAME(&header->events[i]), &stats->events[i], ended);
 	setting_rows(&rows, header);
+	lack_rows(&rows, header->flags & KPROF_CAPTURE_NO_OFF_CPU ?
+				 stats->lacks & KPROF_LACKS_MAPPINGS :
+				 stats->lacks);
+}
+
+void warnings_of_kernel(uint64_t lacks, warning_fn fn, void *ctx)
+{
+	lack_rows(&(struct rows){ .fn = fn, .ctx = ctx }, lacks);
 }
 
 char *warning_of_lost_records(uint64_t records, uint64_t ns)

@@ -27,6 +27,9 @@ typedef void (*warning_fn)(void *ctx, const struct warning *warning);
 void warnings_of_capture(const struct kprof_header *header, const struct kprof_stats *stats,
 			 bool ended, warning_fn fn, void *ctx);
 
+/* The same for what the kernel does not let the module see: lacks is KPROF_LACKS_*. */
+void warnings_of_kernel(uint64_t lacks, warning_fn fn, void *ctx);
+
 /* These two are about a recording, which may be part of a capture. The caller frees the text. */
 char *warning_of_lost_records(uint64_t records, uint64_t ns);
 /* ns is how long the threads ran or, without on_cpu, how long they waited. */

@@ -1,9 +1,15 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* A file of its own, because libiberty's header declares another xmemdup(). */
-#include <libiberty/demangle.h>
 #include <setjmp.h>
 #include <string.h>
 #include <sys/param.h>
+
+/* Debian gives libiberty's headers a folder, and Fedora does not. */
+#if __has_include(<libiberty/demangle.h>)
+#include <libiberty/demangle.h>
+#else
+#include <demangle.h>
+#endif
 
 #include "symbols/demangle.h"
 

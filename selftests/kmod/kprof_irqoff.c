@@ -2,6 +2,11 @@
 /* Times the calls of kprof's functions that are made with interrupts off, and keeps the longest. */
 #include <linux/kprobes.h>
 #include <linux/module.h>
+#include <linux/version.h>
+
+#if LINUX_VERSION_CODE < KERNEL_VERSION(5, 11, 0)
+#define get_kretprobe(instance) ((instance)->rp)
+#endif
 
 #define MAX_FUNCTIONS 16
 

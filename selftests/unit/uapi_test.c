@@ -166,7 +166,8 @@ static const struct pin layouts[] = {
 	FIELD(stats, unread_bytes, 112, 8),
 	FIELD(stats, table_bytes, 120, 8),
 	FIELD(stats, wakers_skipped, 128, 8),
-	FIELD(stats, reserved, 136, 56),
+	FIELD(stats, lacks, 136, 8),
+	FIELD(stats, reserved, 144, 48),
 	FIELD(stats, events, 192, 384),
 
 	SIZE(checkpoint, 592),
