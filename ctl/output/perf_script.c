@@ -37,16 +37,29 @@ static void put_access(FILE *out, const struct profile_access *access)
 		fprintf(out, " %" PRIu64 "%c", size, *unit);
 }
 
-static const char *object_name(const struct profile *p, const struct profile_location *location)
+/*
+ * Readers tell a frame's type by its file: one in brackets is the kernel, unless it is [unknown],
+ * and a perf map is JIT code. They skip a frame whose file has a blank.
+ */
+static void put_file(FILE *out, const struct profile *p, const struct profile_row *row,
+		     const struct profile_location *location)
 {
-	const struct profile_object *object;
+	const struct profile_object *object = location->object == PROFILE_NONE ?
+						      NULL :
+						      &p->objects[location->object];
 
-	if (location->object == PROFILE_NONE)
-		return location->kind == PROFILE_FRAME_KERNEL ? "[kernel.kallsyms]" : "[unknown]";
-	object = &p->objects[location->object];
-	if (object->kind == KPROF_OBJECT_KERNEL)
-		return "[kernel.kallsyms]";
-	return *object->path ? object->path : "[unknown]";
+	if (location->kind == PROFILE_FRAME_KERNEL)
+		fputs("[kernel.kallsyms]", out);
+	else if (object && object->kind == KPROF_OBJECT_JIT)
+		fprintf(out, "/tmp/perf-%u.map", p->tasks[row->task].pid);
+	else if (!object || !*object->path)
+		fputs("[unknown]", out);
+	else
+		for (const char *c = object->path; *c; c++)
+			if (*c == ' ')
+				fputs("\\x20", out);
+			else
+				fputc(*c, out);
 }
 
 static void put_stack(FILE *out, const struct profile *p, const struct profile_row *row)
@@ -59,8 +72,12 @@ static void put_stack(FILE *out, const struct profile *p, const struct profile_r
 		for (uint32_t i = 0; i < location->nr_lines; i++) {
 			const struct profile_line *line = &p->lines[location->lines + i];
 
-			fprintf(out, "\t%16" PRIx64 " %s (%s)\n", location->offset, line->function,
-				i + 1 < location->nr_lines ? "inlined" : object_name(p, location));
+			fprintf(out, "\t%16" PRIx64 " %s (", location->offset, line->function);
+			if (i + 1 < location->nr_lines)
+				fputs("inlined", out);
+			else
+				put_file(out, p, row, location);
+			fputs(")\n", out);
 			if (view->lines && *line->file)
 				fprintf(out, "  %s:%u\n", basename(line->file), line->line);
 		}
@@ -70,7 +87,7 @@ static void put_stack(FILE *out, const struct profile *p, const struct profile_r
 	if (view->nr_by == 1 && !strcmp(view->by[0]->name, "process"))
 		return;
 	for (uint32_t path = row->root; path; path = p->paths[path].parent)
-		fprintf(out, "\t%16d %s ([group])\n", 0, p->frames[p->paths[path].frame].name);
+		fprintf(out, "\t%16d %s ([unknown])\n", 0, p->frames[p->paths[path].frame].name);
 }
 
 static void put_sample(FILE *out, const struct profile *p, const struct profile_row *row,
