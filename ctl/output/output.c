@@ -39,6 +39,7 @@ static const struct output_format formats[] = {
 	  .uses = PROFILE_USE_LABEL,
 	  .sorts_rows = true,
 	  .binary = true },
+	{ "otlp", { ".otlp" }, output_otlp, .uses = PROFILE_USE_LABEL, .binary = true },
 	{ "perf-script",
 	  { ".perf", ".perf-script" },
 	  output_perf_script,
@@ -74,6 +75,12 @@ const struct output_format *output_format_of_file(const char *path)
 		}
 	}
 	return NULL;
+}
+
+int output_emit(void *out, const void *data, size_t size)
+{
+	fwrite(data, 1, size, out);
+	return 0;
 }
 
 struct output_amount output_amount(uint64_t weight, bool time)

@@ -24,6 +24,7 @@ typedef int output_differ(FILE *out, const struct profile *before, const struct 
 
 output_writer output_text, output_threads, output_json, output_folded, output_html, output_svg;
 output_writer output_pprof, output_firefox, output_perf_script, output_waits, output_why;
+output_writer output_otlp;
 output_differ output_text_diff, output_json_diff, output_folded_diff, output_html_diff;
 output_differ output_svg_diff;
 
@@ -44,6 +45,9 @@ struct output_format {
 const struct output_format *output_format_at(size_t index);
 const struct output_format *output_format_named(const char *name);
 const struct output_format *output_format_of_file(const char *path);
+
+/* For an encoder that hands over parts: writes each to the FILE. Returns 0. */
+int output_emit(void *out, const void *data, size_t size);
 
 struct output_amount {
 	char text[32];

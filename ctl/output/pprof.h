@@ -17,6 +17,8 @@ struct pprof_options {
 	struct pprof_type types[PPROF_MAX_TYPES]; /* the first is the default, and the period's */
 	unsigned int nr_types;
 	unsigned int labels; /* PROFILE_USE_*: the dimensions with any of these uses */
+	const uint32_t *rows; /* the indexes of the only rows to write; NULL for all */
+	size_t nr_rows;
 	size_t max_samples; /* in one part; 0 for no limit */
 	size_t max_bytes; /* of one part before compression, unless it is one sample; 0 likewise */
 	/* Takes each part: a whole profile, in gzip. Any result but 0 ends the encoding. */

@@ -56,6 +56,7 @@ struct part {
 struct pprof_writer {
 	const struct profile *p;
 	const struct pprof_options *opts;
+	uint32_t binary;
 	unsigned int nr_parts;
 	struct part part;
 	struct packed ids; /* of the sample's locations */
@@ -135,23 +136,23 @@ static const char *mapping_name(const struct profile_object *object)
 	return object->runtime == KPROF_RUNTIME_JAVA ? "[java]" : object->path;
 }
 
-static void place(struct pprof_writer *w, Pb__Location *location,
-		  const struct profile_location *from)
+static bool is_file(const struct profile_object *object)
 {
-	const struct profile_object *object = &w->p->objects[from->object];
-	bool file = object->kind == KPROF_OBJECT_FILE || object->kind == KPROF_OBJECT_VDSO;
-	struct map_entry *known = map_at(&w->part.mappings, from->object);
+	return object->kind == KPROF_OBJECT_FILE || object->kind == KPROF_OBJECT_VDSO;
+}
+
+static uint64_t mapping_id(struct pprof_writer *w, uint32_t index)
+{
+	const struct profile_object *object = &w->p->objects[index];
+	struct map_entry *known = map_at(&w->part.mappings, index);
 	Pb__Mapping mapping = PB__MAPPING__INIT;
 
-	mapping.id = known->value ?: w->part.mappings.count;
-	mapping.memory_start = file ? mapping.id * FILE_RANGE : 0;
-	mapping.memory_limit = file ? mapping.memory_start + FILE_RANGE - 1 : UINT64_MAX;
-	location->mapping_id = mapping.id;
-	location->address = mapping.memory_start + from->offset;
 	if (known->value)
-		return;
-
-	known->value = mapping.id;
+		return known->value;
+	known->value = w->part.mappings.count;
+	mapping.id = known->value;
+	mapping.memory_start = is_file(object) ? mapping.id * FILE_RANGE : 0;
+	mapping.memory_limit = is_file(object) ? mapping.memory_start + FILE_RANGE - 1 : UINT64_MAX;
 	mapping.filename = string_id(w, mapping_name(object));
 	mapping.build_id = string_id(w, object->build_id);
 	mapping.has_functions = true;
@@ -159,6 +160,7 @@ static void place(struct pprof_writer *w, Pb__Location *location,
 	mapping.has_line_numbers = true;
 	mapping.has_inline_frames = true;
 	PACK_ONE(w, mapping, &mapping);
+	return mapping.id;
 }
 
 static uint32_t write_location(struct pprof_writer *w, const struct profile_location *from,
@@ -176,8 +178,12 @@ static uint32_t write_location(struct pprof_writer *w, const struct profile_loca
 		lines[i].line = from_lines[i].line;
 		location.line[i] = &lines[i];
 	}
-	if (from->object != PROFILE_NONE)
-		place(w, &location, from);
+	if (from->object != PROFILE_NONE) {
+		location.mapping_id = mapping_id(w, from->object);
+		location.address = from->offset;
+		if (is_file(&w->p->objects[from->object]))
+			location.address += location.mapping_id * FILE_RANGE;
+	}
 	PACK_ONE(w, location, &location);
 	free(location.line);
 	free(lines);
@@ -359,6 +365,8 @@ static void begin_part(struct pprof_writer *w)
 	head.time_nanos = p->start + w->nr_parts++ * NSEC_PER_MSEC;
 	head.duration_nanos = p->duration;
 	pack(&w->part.plain, &head.base);
+	if (w->binary != PROFILE_NONE)
+		mapping_id(w, w->binary);
 }
 
 static int compress_plain(struct pprof_writer *w, bool last)
@@ -408,12 +416,14 @@ static void free_part(struct part *part)
 	memset(part, 0, sizeof(*part));
 }
 
-struct pprof_writer *pprof_writer_new(const struct profile *p, const struct pprof_options *opts)
+struct pprof_writer *pprof_writer_new(const struct profile *p, const struct pprof_options *opts,
+				      uint32_t binary)
 {
 	struct pprof_writer *w = xcalloc(1, sizeof(*w));
 
 	w->p = p;
 	w->opts = opts;
+	w->binary = binary;
 	begin_part(w);
 	return w;
 }

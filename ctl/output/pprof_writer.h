@@ -7,7 +7,9 @@
 
 struct pprof_writer;
 
-struct pprof_writer *pprof_writer_new(const struct profile *p, const struct pprof_options *opts);
+/* binary is the object that gets the first mapping, or PROFILE_NONE. */
+struct pprof_writer *pprof_writer_new(const struct profile *p, const struct pprof_options *opts,
+				      uint32_t binary);
 
 /*
  * Adds a sample with the row's stack and labels, and a value for each type. Rows with one number

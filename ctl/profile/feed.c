@@ -77,6 +77,7 @@ static const char *stream_begin(struct builder *b, const struct kprof_header *he
 		p->origin = UINT64_MAX;
 		p->first = UINT64_MAX;
 	}
+	p->several_hosts |= p->hostname != builder_string(b, header->hostname);
 	p->origin = MIN(p->origin, header->start + s->to_realtime);
 	b->off_cpu |= !(header->flags & KPROF_CAPTURE_NO_OFF_CPU);
 	return begin_events(b);

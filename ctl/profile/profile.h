@@ -285,6 +285,7 @@ struct profile {
 	uint64_t start, end;
 	uint64_t duration; /* end - start, less any gaps between files */
 	bool cut;
+	bool several_hosts; /* the files differ in their hostname */
 	bool has_pods; /* some cgroup has Kubernetes names */
 	bool rows_sorted; /* by stack; otherwise in the order in which they were first seen */
 	unsigned int keep; /* PROFILE_KEEP_*: all that the view needs */

@@ -1,9 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-only
 #include <errno.h>
 #include <stdio.h>
-#include <sys/utsname.h>
 
-#include "sink/identity.h"
+#include "sink/protocol.h"
 #include "util/array.h"
 #include "util/log.h"
 #include "util/text.h"
@@ -13,20 +12,22 @@
 #define BLANKS	 " \t\r\n"
 #define UTF8_BOM "\xef\xbb\xbf"
 
-/* A series may have 30 labels. The server adds 4, and we add 6 for the host and the samples. */
-#define MAX_LABELS	20
 #define MAX_LABEL_NAME	1024
 #define MAX_LABEL_VALUE 2048
 #define MAX_TENANT	150
 #define MAX_TOKEN_FILE	16384
 
-struct label {
-	char *name, *value;
-};
-
-static bool made_of(const char *text, const char *characters)
+bool identity_is_word(const char *text, const char *punctuation)
 {
-	return *text && !text[strspn(text, characters)];
+	for (const char *c = text; *c; c++)
+		if (!strchr(ALNUM, *c) && !strchr(punctuation, *c))
+			return false;
+	return *text;
+}
+
+bool identity_is_name(const char *text, const char *punctuation)
+{
+	return identity_is_word(text, punctuation) && !strspn(text, DIGITS);
 }
 
 static char *trimmed_copy(const char *text, size_t size)
@@ -49,107 +50,69 @@ static bool is_plain_text(const char *text)
 	return plain;
 }
 
-/* On the server a request's label overrides a sample's label of the same name. */
-static bool is_sample_label(const char *name)
+static const char *label_fault(const struct push_protocol *protocol, struct service_label *label)
 {
-	return !strcmp(name, "cgroup") || !strcmp(name, "container_id") ||
-	       !strcmp(name, "pod_uid") || !strcmp(name, "unit") || !strcmp(name, "state");
-}
+	const char *fault = protocol->check_label(label);
 
-static const char *label_fault(const struct label *label)
-{
-	if (!made_of(label->name, ALNUM "_") || strspn(label->name, DIGITS))
-		return "a name is letters, digits and _, and starts with no digit";
-	if (!strncmp(label->name, "__", 2))
-		return "the server keeps names that start with __ for itself";
-	if (is_sample_label(label->name))
-		return "kprof gives each sample a label of that name; choose another";
+	if (fault)
+		return fault;
 	if (strlen(label->name) > MAX_LABEL_NAME || strlen(label->value) > MAX_LABEL_VALUE)
 		return "the server takes names of 1024 bytes and values of 2048 at most";
 	if (!*label->value)
 		return "the value is empty; give one, or leave the label out";
-	if (strpbrk(label->value, ",}"))
-		return "the server takes no , or } in a value; give each label its own --label";
 	if (!is_plain_text(label->value))
 		return "a value is UTF-8 without control characters";
-	if (!strcmp(label->name, "service_name") && !made_of(label->value, ALNUM "_.-/"))
-		return "a service's name is letters, digits and _ . - /";
 	return NULL;
 }
 
-static const char *label_value(const struct label *labels, size_t nr, const char *name)
+const char *identity_label(const struct identity *identity, const char *name)
 {
-	for (size_t i = 0; i < nr; i++)
-		if (!strcmp(labels[i].name, name))
-			return labels[i].value;
+	for (size_t i = 0; i < identity->nr_labels; i++)
+		if (!strcmp(identity->labels[i].name, name))
+			return identity->labels[i].value;
 	return NULL;
 }
 
-/* What it puts in labels[nr] is the caller's to free, even if it fails. */
-static int parse_label(struct label *labels, size_t nr, const char *text)
+static int add_label(struct identity *identity, const struct push_protocol *protocol,
+		     const char *text)
 {
 	const char *equals = strchr(text, '='), *fault;
+	struct service_label label;
 
-	if (!equals) {
-		log_error("--label %.80s: expected NAME=VALUE, such as env=prod", text);
-		return -1;
-	}
-	labels[nr].name = trimmed_copy(text, equals - text);
-	labels[nr].value = trimmed_copy(equals + 1, strlen(equals + 1));
-	fault = label_fault(&labels[nr]);
-	if (!fault && label_value(labels, nr, labels[nr].name))
+	if (!equals)
+		return log_error("--label %.80s: expected NAME=VALUE, such as env=prod", text);
+	label.name = trimmed_copy(text, equals - text);
+	label.value = trimmed_copy(equals + 1, strlen(equals + 1));
+	fault = label_fault(protocol, &label);
+	if (!fault && identity_label(identity, label.name))
 		fault = "that name has a value already; give it once";
+	identity->labels[identity->nr_labels++] = label;
 	return fault ? log_error("--label %.80s: %s", text, fault) : 0;
 }
 
-static char *join_labels(const struct label *labels, size_t nr)
+int identity_parse(struct identity *identity, const struct push_options *opts)
 {
-	const char *service = label_value(labels, nr, "service_name") ?: "kprof";
-	const char *hostname = label_value(labels, nr, "hostname");
-	struct utsname system;
-	char *series, *head;
-
-	if (!hostname && !uname(&system) && made_of(system.nodename, ALNUM "_.-"))
-		hostname = system.nodename;
-	head = xasprintf("%s{hostname=%s", service, hostname ?: "unknown");
-	for (size_t i = 0; i < nr; i++) {
-		if (labels[i].value == service || labels[i].value == hostname)
-			continue;
-		series = xasprintf("%s,%s=%s", head, labels[i].name, labels[i].value);
-		free(head);
-		head = series;
-	}
-	series = xasprintf("%s}", head);
-	free(head);
-	return series;
+	if (opts->nr_labels > IDENTITY_MAX_LABELS)
+		return log_error(
+			"--label is given %zu times, and the server has room for %d; leave some out",
+			opts->nr_labels, IDENTITY_MAX_LABELS);
+	for (size_t i = 0; i < opts->nr_labels; i++)
+		if (add_label(identity, opts->protocol, opts->labels[i]))
+			return -1;
+	return 0;
 }
 
-char *identity_series(const struct push_options *opts)
+void identity_free(struct identity *identity)
 {
-	struct label labels[MAX_LABELS] = { 0 };
-	char *series = NULL;
-
-	if (opts->nr_labels > MAX_LABELS) {
-		log_error(
-			"--label is given %zu times, and the server has room for %d; leave some out",
-			opts->nr_labels, MAX_LABELS);
-		return NULL;
+	for (size_t i = 0; i < identity->nr_labels; i++) {
+		free(identity->labels[i].name);
+		free(identity->labels[i].value);
 	}
-	for (size_t i = 0; i < opts->nr_labels; i++)
-		if (parse_label(labels, i, opts->labels[i]))
-			goto out;
-	series = join_labels(labels, opts->nr_labels);
-out:
-	for (size_t i = 0; i < opts->nr_labels; i++) {
-		free(labels[i].name);
-		free(labels[i].value);
-	}
-	return series;
 }
 
 int identity_check_tenant(const char *tenant)
 {
-	if (made_of(tenant, ALNUM "!-_.*'()") && strlen(tenant) <= MAX_TENANT &&
+	if (identity_is_word(tenant, "!-_.*'()") && strlen(tenant) <= MAX_TENANT &&
 	    strcmp(tenant, ".") != 0 && strcmp(tenant, "..") != 0)
 		return 0;
 	return log_error(

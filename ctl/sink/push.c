@@ -4,12 +4,14 @@
  *
  * Both queues are bounded and lose their oldest first, so no stage waits for the next.
  */
+#include <errno.h>
 #include <inttypes.h>
 #include <string.h>
 #include <sys/queue.h>
 #include <unistd.h>
 
-#include "sink/convert.h"
+#include "recorder/load.h"
+#include "sink/protocol.h"
 #include "util/alloc.h"
 #include "util/log.h"
 #include "util/text.h"
@@ -39,18 +41,19 @@ struct spooled {
 	STAILQ_ENTRY(spooled) link;
 	struct server_request request;
 	struct push_window *window;
-	char body[];
+	char data[]; /* the body, then any series */
 };
 
 struct push {
 	struct push_options opts;
+	struct identity identity;
 	struct server *server;
 	pthread_t converter, sender;
 	bool started;
 
 	/* The sender's own. */
 	char failure[SERVER_TEXT_SIZE]; /* of the last request; empty if it succeeded */
-	uint64_t failure_warning_due;
+	uint64_t failure_warning_due, server_warning_due;
 	bool failure_reported;
 
 	pthread_mutex_t lock; /* for all below, and for each window */
@@ -67,6 +70,18 @@ struct push {
 	uint64_t loss_warning_due;
 	char loss_cause[sizeof(struct kprof_error)];
 };
+
+const struct push_protocol *push_protocol_at(size_t index)
+{
+	static const struct push_protocol *const all[] = { &pyroscope_protocol, &otlp_protocol };
+
+	return index < ARRAY_SIZE(all) ? all[index] : NULL;
+}
+
+const char *push_protocol_name_at(size_t index)
+{
+	return push_protocol_at(index) ? push_protocol_at(index)->name : NULL;
+}
 
 static bool is_due(uint64_t *due)
 {
@@ -149,12 +164,16 @@ static void spooled_free(struct spooled *item, const char *cause)
 
 static void spool_add(void *ctx, const struct server_request *request)
 {
-	struct spooled *item = xmalloc(sizeof(*item) + request->size);
+	size_t series_size = request->series ? strlen(request->series) + 1 : 0;
+	struct spooled *item = xmalloc(sizeof(*item) + request->size + series_size);
 	struct push_window *window = ctx;
 	struct push *push = window->push;
 
 	item->request = *request;
-	item->request.body = memcpy(item->body, request->body, request->size);
+	item->request.body = memcpy(item->data, request->body, request->size);
+	if (request->series)
+		item->request.series = memcpy(item->data + request->size, request->series,
+					      series_size);
 	item->window = window;
 
 	pthread_mutex_lock(&push->lock);
@@ -166,6 +185,33 @@ static void spool_add(void *ctx, const struct server_request *request)
 	push->spool_bytes += request->size;
 	pthread_cond_broadcast(&push->changed);
 	pthread_mutex_unlock(&push->lock);
+}
+
+static int convert_window(struct push_window *window, struct kprof_error *err)
+{
+	const struct push *push = window->push;
+	struct conversion c = { .identity = &push->identity, .sink = spool_add, .ctx = window };
+	struct profile_view view = push->opts.view;
+	int ret = -1;
+
+	view.uses = PROFILE_USE_PUSH | PROFILE_USE_PUSH_WAITS;
+	profile_view_group(&view, "--push-by", "process");
+	c.profile = profile_new(&view);
+	lseek(window->fd, 0, SEEK_SET);
+	if (profile_load_window(c.profile, window->fd, "a window", err) ||
+	    profile_finish(c.profile, err))
+		goto out;
+
+	c.request.from = c.profile->start;
+	c.request.until = c.profile->end;
+	ret = push->opts.protocol->convert(&c);
+	if (ret) {
+		err->code = errno;
+		snprintf(err->text, sizeof(err->text), "encoding a window: %m");
+	}
+out:
+	profile_free(c.profile);
+	return ret;
 }
 
 static void *run_converter(void *arg)
@@ -185,7 +231,7 @@ static void *run_converter(void *arg)
 		window = windows_take(push);
 		pthread_mutex_unlock(&push->lock);
 
-		ret = convert_window(window->fd, &push->opts.view, spool_add, window, &err);
+		ret = convert_window(window, &err);
 		close(window->fd);
 
 		pthread_mutex_lock(&push->lock);
@@ -241,11 +287,16 @@ static void report_health(struct push *push, const struct server_answer *answer)
 		log_info("pushing to %s works again", server_name(push->server));
 		push->failure_reported = false;
 	}
+	if (answer->verdict == SERVER_STORED && *answer->text && is_due(&push->server_warning_due))
+		log_warning("%s took a push, and says: %s", server_name(push->server),
+			    answer->text);
 }
 
-static bool is_too_old(const struct server_request *request)
+static bool is_too_old(const struct push *push, const struct server_request *request)
 {
-	return time(NULL) * NSEC_PER_SEC > request->dated + SERVER_MAX_AGE_NS;
+	uint64_t max_age = push->opts.protocol->max_age_ns;
+
+	return max_age && time(NULL) * NSEC_PER_SEC > request->dated + max_age;
 }
 
 /* Returns NULL once the server has the request, or else why it never will. */
@@ -255,7 +306,7 @@ static const char *deliver(struct push *push, const struct server_request *reque
 
 	for (uint64_t backoff = FIRST_BACKOFF; !is_too_late(push);
 	     backoff = MIN(2 * backoff, MAX_BACKOFF)) {
-		if (is_too_old(request))
+		if (is_too_old(push, request))
 			return "the server takes nothing that is over an hour old";
 		server_post(push->server, request, &answer);
 		if (answer.verdict == SERVER_CANCELLED)
@@ -304,8 +355,12 @@ struct push *push_open(const struct push_options *opts, int *status)
 
 	push->opts = *opts;
 	push->opts.spool_bytes = opts->spool_bytes ?: PUSH_DEFAULT_SPOOL;
-	push->server = server_open(&push->opts, is_too_late, push, status);
+	push->opts.protocol = opts->protocol ?: push_protocol_at(0);
+	*status = EXIT_USAGE;
+	if (!identity_parse(&push->identity, &push->opts))
+		push->server = server_open(&push->opts, is_too_late, push, status);
 	if (!push->server) {
+		identity_free(&push->identity);
 		free(push);
 		return NULL;
 	}
@@ -388,6 +443,7 @@ int push_close(struct push *push)
 		free(text);
 	}
 	server_close(push->server);
+	identity_free(&push->identity);
 	pthread_cond_destroy(&push->changed);
 	pthread_mutex_destroy(&push->lock);
 	free(push);

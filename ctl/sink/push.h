@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
 /*
- * Sends the recorder's windows to Grafana Pyroscope as pprof. Converting and
+ * Sends the recorder's windows to Pyroscope, or to a server of OTLP. Converting and
  * sending happen on threads of their own, so a server never holds up the caller.
  */
 #ifndef SINK_PUSH_H
@@ -12,9 +12,16 @@
 #define PUSH_DEFAULT_INTERVAL_NS 15000000000ULL
 #define PUSH_DEFAULT_SPOOL	 (16 << 20)
 
+struct push_protocol;
+
+/* For index 0, 1, ...; NULL past the last. The first is the default. */
+const struct push_protocol *push_protocol_at(size_t index);
+const char *push_protocol_name_at(size_t index);
+
 /* Zero is each option's default. The strings stay the caller's until push_close(). */
 struct push_options {
 	const char *url; /* --push URL */
+	const struct push_protocol *protocol; /* --push-protocol NAME */
 	const char **labels; /* each --label K=V, as typed */
 	size_t nr_labels;
 	const char *token_file; /* --push-token-file FILE */

@@ -71,6 +71,13 @@ static void add_label(void *to, const struct option_row *row, const char *text)
 	push->labels[push->nr_labels++] = text;
 }
 
+static void set_protocol(void *to, const struct option_row *row, const char *text)
+{
+	struct push_options *push = to;
+
+	push->protocol = push_protocol_at(option_word(row, text));
+}
+
 static void add_push_by(void *to, const struct option_row *row, const char *text)
 {
 	profile_view_group(to, row->name, "process");
@@ -125,8 +132,10 @@ const struct option_row reader_options[] = {
 };
 
 const struct option_row reader_push_options[] = {
-	{ "--push", 0, "URL", "send profiles to Pyroscope; no file is written unless -o is given",
+	{ "--push", 0, "URL", "send profiles to a server; no file is written unless -o is given",
 	  OPTION_STRING(struct reading, push.url) },
+	{ "--push-protocol", 0, "NAME", "%s, which is OpenTelemetry's, over HTTP (pyroscope)",
+	  OPTION_FIELD(struct reading, push, set_protocol), .word_at = push_protocol_name_at },
 	{ "--label", 0, "K=V", "a label for what is sent; repeatable",
 	  OPTION_FIELD(struct reading, push, add_label) },
 	{ "--push-by", 0, "LIST",

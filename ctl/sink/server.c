@@ -11,11 +11,15 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "sink/identity.h"
+#include "sink/protocol.h"
 
 #define CONNECT_TIMEOUT_S 10L
 #define REQUEST_TIMEOUT_S 30L
 #define MAX_RETRY_AFTER_S 600
+#define MAX_REPLY	  (4U << 20)
+#define GRPC_PORT	  4317
+#define GRPC_CURE \
+	"; if that port is for gRPC, use the one for HTTP, usually 4318, with --push-protocol otlp"
 
 static struct {
 	__typeof__(&curl_easy_cleanup) easy_cleanup;
@@ -43,11 +47,12 @@ struct server {
 	void *ctx;
 
 	CURL *easy;
-	CURLU *url; /* all but a request's times */
+	CURLU *url; /* without a request's series and times */
 	struct curl_slist *headers;
 	char *name;
 	char error[CURL_ERROR_SIZE];
-	char reply[1024]; /* the start of the answer's body */
+
+	ARRAY(char) reply; /* the answer's body, up to MAX_REPLY */
 };
 
 static bool resolve_curl(void *lib)
@@ -88,22 +93,47 @@ static void url_add_query(CURLU *url, char *pair)
 	free(pair);
 }
 
-static void url_end_in_ingest(CURLU *url)
+static bool ends_in(const char *text, const char *end)
 {
-	char *path = url_part(url, CURLUPART_PATH), *last, *whole;
+	return strlen(text) >= strlen(end) && !strcmp(text + strlen(text) - strlen(end), end);
+}
+
+/* URLs get copied from the settings of other programs. */
+static int check_path(const struct push_protocol *protocol, const char *path)
+{
+	static const char *const signals[] = { "/v1/traces", "/v1/metrics", "/v1/logs",
+					       "/v1/profiles" };
+	const struct push_protocol *other;
+
+	for (size_t i = 0; (other = push_protocol_at(i)); i++)
+		if (other != protocol && ends_in(path, other->path))
+			return log_error("--push: a URL that ends in %s needs --push-protocol %s",
+					 other->path, other->name);
+	for (size_t i = 0; i < ARRAY_SIZE(signals); i++)
+		if (ends_in(path, signals[i]))
+			return log_error(
+				"--push: OTLP's profiles do not go to %s; leave that out%s",
+				signals[i],
+				protocol == &otlp_protocol ? "" : ", and add --push-protocol otlp");
+	return 0;
+}
+
+static int complete_path(CURLU *url, const struct push_protocol *protocol)
+{
+	char *path = url_part(url, CURLUPART_PATH), *whole;
+	int ret;
 
 	for (size_t len = strlen(path); len && path[len - 1] == '/'; len--)
 		path[len - 1] = '\0';
-	last = strrchr(path, '/');
-	if (last && !strcmp(last, "/ingest"))
-		*last = '\0';
-	whole = xasprintf("%s/ingest", path);
+	ret = check_path(protocol, path);
+	whole = xasprintf("%s%s", path, ends_in(path, protocol->path) ? "" : protocol->path);
 	curl.url_set(url, CURLUPART_PATH, whole, 0);
 	free(whole);
 	free(path);
+	return ret;
 }
 
-static int parse_url(struct server *server, const char *series)
+static int parse_url(struct server *server)
 {
 	const char *text = server->opts->url;
 	CURLU *shown;
@@ -113,8 +143,10 @@ static int parse_url(struct server *server, const char *series)
 	if ((strncasecmp(text, "http://", 7) != 0 && strncasecmp(text, "https://", 8) != 0) ||
 	    curl.url_set(server->url, CURLUPART_URL, text, 0))
 		return log_error(
-			"--push takes a URL that starts with http:// or https://, such as http://localhost:4040");
-	url_end_in_ingest(server->url);
+			"--push takes a URL that starts with http:// or https://, such as http://localhost:%d",
+			server->opts->protocol->port);
+	if (complete_path(server->url, server->opts->protocol))
+		return -1;
 
 	shown = curl.url_dup(server->url);
 	curl.url_set(shown, CURLUPART_USER, NULL, 0);
@@ -122,10 +154,6 @@ static int parse_url(struct server *server, const char *series)
 	curl.url_set(shown, CURLUPART_QUERY, NULL, 0);
 	server->name = url_part(shown, CURLUPART_URL);
 	curl.url_cleanup(shown);
-
-	url_add_query(server->url, xasprintf("name=%s", series));
-	url_add_query(server->url, xstrdup("format=pprof"));
-	url_add_query(server->url, xstrdup("spyName=kprof"));
 	return 0;
 }
 
@@ -179,8 +207,7 @@ static size_t keep_reply(char *data, size_t size, size_t count, void *ctx)
 {
 	struct server *server = ctx;
 
-	strncat(server->reply, data,
-		MIN(size * count, sizeof(server->reply) - 1 - strlen(server->reply)));
+	array_append(&server->reply, data, MIN(size * count, MAX_REPLY - server->reply.n));
 	return size * count;
 }
 
@@ -196,7 +223,8 @@ static void set_up_requests(struct server *server)
 {
 	CURL *easy = server->easy;
 
-	server->headers = curl.slist_append(NULL, "Content-Type: application/octet-stream");
+	for (const char *const *header = server->opts->protocol->headers; *header; header++)
+		server->headers = curl.slist_append(server->headers, *header);
 	if (server->opts->tenant) {
 		char *header = xasprintf("X-Scope-OrgID: %s", server->opts->tenant);
 
@@ -224,11 +252,10 @@ struct server *server_open(const struct push_options *opts, bool (*cancelled)(vo
 			   int *status)
 {
 	struct server *server = xcalloc(1, sizeof(*server));
-	char *series = identity_series(opts);
 
 	*server = (struct server){ .opts = opts, .cancelled = cancelled, .ctx = ctx };
 	*status = EXIT_USAGE;
-	if (!series || (opts->tenant && identity_check_tenant(opts->tenant)))
+	if (opts->tenant && identity_check_tenant(opts->tenant))
 		goto fail;
 	if (opts->user && !opts->token_file) {
 		log_error(
@@ -237,7 +264,7 @@ struct server *server_open(const struct push_options *opts, bool (*cancelled)(vo
 	}
 	if (load_curl())
 		goto fail_to_run;
-	if (parse_url(server, series))
+	if (parse_url(server))
 		goto fail;
 	server->easy = curl.easy_init();
 	if (!server->easy)
@@ -245,13 +272,11 @@ struct server *server_open(const struct push_options *opts, bool (*cancelled)(vo
 	if (load_credentials(server))
 		goto fail_to_run;
 	set_up_requests(server);
-	free(series);
 	return server;
 
 fail_to_run:
 	*status = EXIT_FAILURE;
 fail:
-	free(series);
 	server_close(server);
 	return NULL;
 }
@@ -263,6 +288,7 @@ void server_close(struct server *server)
 		curl.slist_free_all(server->headers);
 		curl.url_cleanup(server->url);
 	}
+	array_free(&server->reply);
 	free(server->name);
 	free(server);
 }
@@ -272,42 +298,65 @@ const char *server_name(const struct server *server)
 	return server->name;
 }
 
-static enum server_verdict judge(long code, const char *reply)
+static void add_cure(const struct server *server, long code, struct server_answer *answer)
 {
-	if (code / 100 == 2)
-		return SERVER_STORED;
-	/* Retry 401 and 403 too, since the token file may be corrected meanwhile. */
-	if (code >= 500 || code == 429 || code == 408 || code == 401 || code == 403)
-		return SERVER_LATER;
-	/* Pyroscope answers 422 to a bad profile, but also when it is overloaded or restarting. */
-	if (code == 422 && strstr(reply, "pushing ") && !strstr(reply, "invalid_argument"))
-		return SERVER_LATER;
-	return SERVER_NEVER;
-}
+	size_t used = strlen(answer->text), room = sizeof(answer->text) - used;
 
-static const char *cure_of(long code)
-{
 	if (code == 401 || code == 403)
-		return "; check --push-token-file, --push-user and --push-tenant";
-	if (code / 100 == 3 || code == 404 || code == 405)
-		return "; check the URL";
-	return "";
+		snprintf(answer->text + used, room,
+			 "; check --push-token-file, --push-user and --push-tenant");
+	else if (code / 100 == 3 || code == 404 || code == 405)
+		snprintf(answer->text + used, room, "; check the URL%s",
+			 code == 404 ? server->opts->protocol->not_found : "");
+	else if (code == 415)
+		snprintf(answer->text + used, room, GRPC_CURE);
 }
 
 static void read_answer(struct server *server, struct server_answer *answer)
 {
-	char *reply = server->reply;
+	struct server_reply reply = { .size = server->reply.n };
+	struct server_answer words = { 0 };
 	curl_off_t retry_after = 0;
-	long code = 0;
+	const char *type = NULL;
 
-	curl.easy_getinfo(server->easy, CURLINFO_RESPONSE_CODE, &code);
+	array_add(&server->reply, '\0');
+	reply.body = server->reply.v;
+	curl.easy_getinfo(server->easy, CURLINFO_RESPONSE_CODE, &reply.code);
+	curl.easy_getinfo(server->easy, CURLINFO_CONTENT_TYPE, &type);
+	reply.is_protobuf = type && strstr(type, "protobuf");
+	server->opts->protocol->judge(&reply, &words);
+	words.text[strcspn(words.text, "\r\n")] = '\0';
+
+	answer->verdict = words.verdict;
 	curl.easy_getinfo(server->easy, CURLINFO_RETRY_AFTER, &retry_after);
-	answer->verdict = judge(code, reply);
 	if (retry_after > 0)
 		answer->retry_after_ns = MIN(retry_after, MAX_RETRY_AFTER_S) * NSEC_PER_SEC;
-	reply[strcspn(reply, "\r\n")] = '\0';
-	snprintf(answer->text, sizeof(answer->text), "HTTP %ld%s%.300s%s", code, *reply ? ": " : "",
-		 reply, cure_of(code));
+	if (reply.code / 100 == 2)
+		snprintf(answer->text, sizeof(answer->text), "%.300s", words.text);
+	else
+		snprintf(answer->text, sizeof(answer->text), "HTTP %ld%s%.300s", reply.code,
+			 *words.text ? ": " : "", words.text);
+	add_cure(server, reply.code, answer);
+}
+
+/* A gRPC server answers with a frame of HTTP/2, or hangs up. */
+static const char *cure_of(struct server *server, CURLcode result)
+{
+	long port = 0;
+
+	if (result == CURLE_PEER_FAILED_VERIFICATION)
+		return "; if its authority is your own, name that with --push-ca-file";
+	curl.easy_getinfo(server->easy, CURLINFO_PRIMARY_PORT, &port);
+	return result == CURLE_UNSUPPORTED_PROTOCOL || port == GRPC_PORT ? GRPC_CURE : "";
+}
+
+static void add_series(CURLU *url, const struct server_request *request)
+{
+	url_add_query(url, xasprintf("name=%s", request->series));
+	url_add_query(url, xstrdup("format=pprof"));
+	url_add_query(url, xstrdup("spyName=kprof"));
+	url_add_query(url, xasprintf("from=%llu", request->from / NSEC_PER_SEC));
+	url_add_query(url, xasprintf("until=%llu", request->until / NSEC_PER_SEC + 1));
 }
 
 void server_post(struct server *server, const struct server_request *request,
@@ -316,13 +365,13 @@ void server_post(struct server *server, const struct server_request *request,
 	CURLU *url = curl.url_dup(server->url);
 	CURLcode result;
 
-	url_add_query(url, xasprintf("from=%llu", request->from / NSEC_PER_SEC));
-	url_add_query(url, xasprintf("until=%llu", request->until / NSEC_PER_SEC + 1));
+	if (request->series)
+		add_series(url, request);
 	reload_token(server);
 	curl.easy_setopt(server->easy, CURLOPT_CURLU, url);
 	curl.easy_setopt(server->easy, CURLOPT_POSTFIELDS, request->body);
 	curl.easy_setopt(server->easy, CURLOPT_POSTFIELDSIZE, (long)request->size);
-	server->reply[0] = '\0';
+	server->reply.n = 0;
 	server->error[0] = '\0';
 	result = curl.easy_perform(server->easy);
 	curl.easy_setopt(server->easy, CURLOPT_CURLU, NULL);
@@ -336,9 +385,7 @@ void server_post(struct server *server, const struct server_request *request,
 	else
 		snprintf(answer->text, sizeof(answer->text), "%s%s",
 			 *server->error ? server->error : curl.easy_strerror(result),
-			 result == CURLE_PEER_FAILED_VERIFICATION ?
-				 "; if its authority is your own, name that with --push-ca-file" :
-				 "");
+			 cure_of(server, result));
 }
 
 #else /* !HAVE_CURL */

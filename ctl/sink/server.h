@@ -1,24 +1,17 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
-/* A Pyroscope server, as POST /ingest sees it. */
+/* The HTTP side of --push: one server's URL, credentials and connection. */
 #ifndef SINK_SERVER_H
 #define SINK_SERVER_H
 
 #include "sink/push.h"
 #include "util/util.h"
 
-#define SERVER_MAX_SAMPLES 16000
-/*
- * Before compression. The server's limit is 4 MiB, but what exceeds its rate limiter's burst
- * of 2 MiB is turned away however often it is sent, and a proxy such as nginx stops at 1 MiB.
- */
-#define SERVER_MAX_BYTES  1000000
-#define SERVER_MAX_AGE_NS (3600 * NSEC_PER_SEC)
-
-#define SERVER_TEXT_SIZE 400
+#define SERVER_TEXT_SIZE 440
 
 struct server_request {
 	uint64_t from, until; /* CLOCK_REALTIME */
 	uint64_t dated; /* the time in the profile, which its age counts from */
+	const char *series; /* Pyroscope's "SERVICE{LABELS}", which goes in the query; or NULL */
 	const void *body;
 	size_t size;
 };
@@ -33,7 +26,7 @@ enum server_verdict {
 struct server_answer {
 	enum server_verdict verdict;
 	uint64_t retry_after_ns;
-	char text[SERVER_TEXT_SIZE]; /* for LATER and NEVER: the cause, and any cure */
+	char text[SERVER_TEXT_SIZE]; /* the cause and any cure; for STORED, any warning */
 };
 
 struct server;

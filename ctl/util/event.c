@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only
+#include <ctype.h>
 #include <errno.h>
 #include <linux/perf_event.h>
 #include <stdio.h>
@@ -136,4 +137,12 @@ int event_parse(const char *name, struct kprof_event *event)
 	else if (*mode && strcmp(mode, ":uk") && strcmp(mode, ":ku"))
 		return -EINVAL;
 	return 0;
+}
+
+void event_identifier(char out[EVENT_NAME_SIZE], const char *name)
+{
+	snprintf(out, EVENT_NAME_SIZE, "%s", name);
+	for (char *c = out; *c; c++)
+		if (!isalnum((unsigned char)*c))
+			*c = '_';
 }

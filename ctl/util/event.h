@@ -16,6 +16,9 @@ char *event_name(char out[EVENT_NAME_SIZE], const struct kprof_event *event);
 /* The same, lasting until the end of the enclosing block. */
 #define EVENT_NAME(event) event_name(SCRATCH, event)
 
+/* A name with _ for all but letters and digits, as servers need: "page_faults". */
+void event_identifier(char out[EVENT_NAME_SIZE], const char *name);
+
 /* The events that have a name, for index 0, 1, 2, ...; false past the last. */
 bool event_at(size_t index, struct kprof_event *event);
 /* The name of that event, until the next call; NULL past the last. */

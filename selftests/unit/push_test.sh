@@ -1,7 +1,7 @@
 #!/bin/bash
 # SPDX-License-Identifier: GPL-2.0-only
 #
-# --push, against a stand-in for Pyroscope whose stored profiles are read by Go's pprof.
+# --push, against stand-ins for Pyroscope, whose stored profiles Go's pprof reads, and for OTLP.
 
 # shellcheck source=selftests/lib/ktap.sh
 . "$(dirname "$0")/../lib/ktap.sh"
@@ -12,4 +12,4 @@ pprof=$("$go" tool -n pprof)
 
 scratch=$(mktemp -d)
 trap 'rm -rf "$scratch"' EXIT
-cd "$scratch" && python3 -B "$selftests/unit/push/cases.py" "$selftests/../build" "$pprof"
+cd "$scratch" && PYTHONPATH=$selftests/unit/report python3 -B "$selftests/unit/push/cases.py" "$pprof"

@@ -1,109 +1,18 @@
 # SPDX-License-Identifier: GPL-2.0-only
-"""Usage: cases.py BUILD_DIR PPROF. The cases mostly wait, so they all run at once."""
+"""Usage: cases.py PPROF. Pushes to Pyroscope; it runs those of cases_otlp.py too."""
 
 import base64
 import collections
-import concurrent.futures
-import itertools
-import json
 import os
-import pathlib
 import re
-import select
 import socket
-import struct
-import subprocess
 import sys
-import time
-import traceback
 
+import cases_otlp  # noqa: F401
 from pyroscope import SILENCE, Pyroscope
+from rig import Fleet, Pusher, Window, case, equal, main, run, save, wait_until
 
-BUILD, PPROF = sys.argv[1:]
-TIMEOUT = 120
-CASES = []
-numbers = itertools.count()
-
-
-def case(function):
-    CASES.append(function)
-
-
-def equal(got, want):
-    assert got == want, f"{got!r} is not {want!r}"
-
-
-def wait_until(condition):
-    end = time.monotonic() + TIMEOUT
-    while not condition():
-        assert time.monotonic() < end, "waited in vain"
-        time.sleep(0.05)
-
-
-def run(*command, **options):
-    return subprocess.run(command, capture_output=True, check=True, timeout=TIMEOUT, **options)
-
-
-def save(data):
-    path = pathlib.Path(f"file{next(numbers)}")
-    path.write_bytes(data)
-    return path
-
-
-class Window:
-    """A made-up recording that ended "age" seconds ago, and the sums that its maker gave."""
-
-    def __init__(self, samples=400, stacks=50, threads=16, age=0):
-        made = run(f"{BUILD}/mkrecording", "1", str(samples), str(stacks), str(threads))
-        sums, data = json.loads(made.stderr), bytearray(made.stdout)
-        self.cpu = sums["running_ns"]
-        self.wall = self.cpu + sums["runnable_ns"] + sums["blocked_ns"]
-        self.until = time.time_ns() - age * 10**9
-        self.start = self.until - sums["duration_ns"]
-        # kprof_header's window_start, and after it realtime_offset.
-        struct.pack_into("q", data, 48, self.start - struct.unpack_from("Q", data, 40)[0])
-        self.path = save(data)
-
-
-class Pusher:
-    def __init__(self, url, *options, program="pusher"):
-        self.log = save(b"")
-        with self.log.open("w") as log:
-            self.process = subprocess.Popen(
-                [f"{BUILD}/{program}", "--push", url, *options], text=True, env={},
-                stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=log)
-
-    def give(self, *windows):
-        for window in windows:
-            print(window.path, file=self.process.stdin, flush=True)
-            assert select.select([self.process.stdout], [], [], TIMEOUT)[0], "it took no window"
-            equal(self.process.stdout.readline(), f"{window.path}\n")
-        return self
-
-    def delivers(self, server, *windows):
-        """The end gives the server only seconds, which a busy host may not keep to."""
-        def missing():
-            return sum(w.wall for w in windows) - sum(r.total for r in server.stored[before:]
-                                                      if r.types == ["wall"])
-
-        before = len(server.stored)
-        self.give(*windows)
-        wait_until(lambda: missing() <= 0 or self.said("."))
-        return self
-
-    def said(self, pattern):
-        return re.search(pattern, self.log.read_text())
-
-    def ends(self, status, *patterns):
-        """It must not sit out a request, which times out after 30 s."""
-        try:
-            self.process.communicate(timeout=25)
-        finally:
-            self.process.kill()
-        log = self.log.read_text()
-        assert self.process.returncode == status, f"status {self.process.returncode}: {log}"
-        assert all(map(self.said, patterns)) if patterns else not log, f"{patterns} in: {log}"
-        return log
+PPROF = sys.argv[1]
 
 
 def pprof(requests, kind, *options):
@@ -125,7 +34,7 @@ def has_all_of(server, *windows):
 
 @case
 def a_window_arrives_whole_and_labelled():
-    server, window = Pyroscope(), Window()
+    server, window = Pyroscope(), Window(threads=16)
     Pusher(server.url, "--label", "env = prod", "--label", "note=a&b=ü c+d",
            "--label", "service_name=shop/web", "--push-tenant", "team-1").delivers(server, window).ends(0)
     has_all_of(server, window)
@@ -149,14 +58,30 @@ def a_window_arrives_whole_and_labelled():
 
 
 @case
+def each_unit_and_container_is_a_service():
+    server = Pyroscope()
+    Pusher(server.url, "--label", "env=prod").delivers(server, Fleet()).ends(0)
+    equal(sorted((r.service, r.types[0], r.total // 10**6) for r in server.stored), [
+        ("container-333333333333", "cpu", 30), ("container-333333333333", "wall", 100),
+        ("kprof", "cpu", 130), ("kprof", "wall", 200),
+        ("nginx.service", "cpu", 90), ("nginx.service", "wall", 200),
+        ("shop", "wall", 100),
+        ("shop/api", "cpu", 30), ("shop/api", "wall", 200),
+        ("user_1000.service", "cpu", 80), ("user_1000.service", "wall", 100)])
+    equal({r.labels["env"] for r in server.stored}, {"prod"})
+    replicas = [r for r in server.stored if r.service == "shop/api"]
+    equal(total(replicas, "cpu", "-tagfocus=pod=api-2"), 20 * 10**6)
+
+
+@case
 def a_large_window_is_split_within_the_limits():
     server, window = Pyroscope(), Window(samples=45000, stacks=45000, threads=64)
     Pusher(server.url).delivers(server, window).ends(0)
     equal(len(server.stored), len(server.requests))
-    assert len(server.stored) > 4
+    assert len(server.stored) > len({(r.service, r.types[0]) for r in server.stored})
     has_all_of(server, window)
     # The real server takes two of one series and millisecond for replicas, and shows one.
-    equal(len({(r.types[0], r.time_ms) for r in server.stored}), len(server.stored))
+    equal(len({(r.service, r.types[0], r.time_ms) for r in server.stored}), len(server.stored))
 
 
 @case
@@ -318,19 +243,6 @@ def a_full_spool_drops_the_oldest_and_counts_them():
     whole = [parts[w.start // 10**9] == 2 for w in windows]
     equal(whole.count(False), lost)
     assert whole[-1], whole
-
-
-def main():
-    failed = False
-    print(f"TAP version 13\n1..{len(CASES)}")
-    with concurrent.futures.ThreadPoolExecutor(len(CASES)) as pool:
-        for number, (function, job) in enumerate([(f, pool.submit(f)) for f in CASES], 1):
-            if job.exception():
-                failed = True
-                for line in "".join(traceback.format_exception(job.exception())).splitlines():
-                    print("#", line)
-            print("not ok" if job.exception() else "ok", number, function.__name__, flush=True)
-    return failed
 
 
 sys.exit(main())

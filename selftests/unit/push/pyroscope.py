@@ -50,6 +50,7 @@ def examine(request):
     samples = [fields(sample) for sample in profile.get(2, [])]
     most_labels = max(len(sample.get(3, [])) for sample in samples)
     request.total = sum(varint(sample[2][0], 0)[0] for sample in samples)
+    request.wall = request.total if request.types == ["wall"] else 0
 
     if len(plain) > 2 << 20:
         return 429, "resource_exhausted: more than the rate limiter's burst"
@@ -77,22 +78,28 @@ class Handler(http.server.BaseHTTPRequestHandler):
         server.requests.append(request)
         if answer is SILENCE:
             threading.Event().wait()
-        status, text, *headers = answer if answer[0] != 200 else examine(request)
-        if status == 200:
+        status, text, *headers = answer if answer != (200,) else server.examine(request)
+        body = text if isinstance(text, bytes) else text.encode()
+        if answer == (200,) and status == 200:
             server.stored.append(request)
         self.send_response(status)
-        self.send_header("Content-Length", len(text))
+        self.send_header("Content-Length", len(body))
         for header in headers:
             self.send_header(*header)
         self.end_headers()
-        self.wfile.write(text.encode())
+        self.wfile.write(body)
 
     def log_message(self, *args):
         pass
 
 
 class Pyroscope(http.server.ThreadingHTTPServer):
-    """Gives the answers of the script, then always "then". Each is (status, text, header...)."""
+    """Gives the answers of the script, then always "then". Each is (status, body, header...).
+
+    (200,) alone lets examine() answer.
+    """
+
+    examine = staticmethod(examine)
 
     def __init__(self, *script, then=(200,), certificate=None):
         super().__init__(("127.0.0.1", 0), Handler)

@@ -9,6 +9,7 @@ import struct
 import subprocess
 
 from harness import case, equal, folded_ms, run, says, summary
+from otlp_server import OtlpServer
 from pyroscope import Pyroscope
 from recording import (CALLS, COMMAND, FACTS, LOCK_KINDS, RESOURCE, RESOURCES, SHARES, START, ns,
                        string)
@@ -138,11 +139,12 @@ def mappings_that_were_left_out_are_warned_of():
 @case
 def a_push_has_no_command_or_peer_unless_asked():
     def pushed(*options):
-        server = Pyroscope()
-        play(client_of_a_database(), "--push", server.url, *options)
+        server = stand_in()
+        play(client_of_a_database(), "--push", server.url, "--push-protocol", protocol, *options)
         text = b"".join(gzip.decompress(request.body) for request in server.stored)
         return [word for word in (b"socket", b"s3cret", b"10.0.0.7", b"postgres") if word in text]
 
-    equal(pushed(), [b"socket"])
-    equal(pushed("--push-by", "object,culprit"), [b"socket", b"10.0.0.7", b"postgres"])
-    equal(pushed("--push-by", "command"), [b"socket", b"s3cret"])
+    for protocol, stand_in in ("pyroscope", Pyroscope), ("otlp", OtlpServer):
+        equal(pushed(), [b"socket"])
+        equal(pushed("--push-by", "object,culprit"), [b"socket", b"10.0.0.7", b"postgres"])
+        equal(pushed("--push-by", "command"), [b"socket", b"s3cret"])

@@ -1,6 +1,6 @@
 # SPDX-License-Identifier: GPL-2.0-only
 """Recordings from earlier and later releases, damaged ones, and reports that may only gain keys
-and labels.
+and labels, and have pprof's main binary moved to the first mapping.
 
 data/v1-reports.tar.xz holds what the first release made of each of REPORTS. To add to it, build
 that release (commit 4ac8a48) and run: PROFCTL=/its/ctl/profctl python3 cases_compat.py
@@ -116,9 +116,29 @@ def without_new_labels(data):
     # The fields of each kind of message that index the strings.
     for field, strings in {1: (1, 2), 3: (5, 6), 5: (2, 3, 4), 11: (1, 2)}.items():
         profile[field] = [named(one, *strings) for one in profile[field]]
+    profile[4] = [dict(message(location)) for location in profile[4]]
     profile[13] = [text[index] for packed in profile[13] for index in varints(packed)]
     profile[14] = [text[index] for index in profile[14]]
     return dict(profile), samples
+
+
+def with_first_mapping(profile, first):
+    """The same profile with one mapping moved to the front. A file's addresses follow its ID."""
+    mappings = sorted(map(dict, profile[3]), key=lambda mapping: mapping[1] != first)
+    ids, shifts = {}, {}
+    for new, mapping in enumerate(mappings, 1):
+        old = mapping[1]
+        ids[old], shifts[old] = new, (new - old) << 40 if 2 in mapping else 0
+        mapping[1] = new
+        mapping.update({field: mapping[field] + shifts[old] for field in (2, 3) if field in mapping})
+    locations = [dict(location) for location in profile[4]]
+    for location in locations:
+        if 2 in location:
+            old = location[2][0]
+            location[2] = [ids[old]]
+            if shifts[old]:
+                location[3] = [location[3][0] + shifts[old]]
+    return {**profile, 3: [tuple(mapping.items()) for mapping in mappings], 4: locations}
 
 
 def compare_with_the_first_release():
@@ -131,7 +151,9 @@ def compare_with_the_first_release():
             want = json.loads(want)
             equal((name, without_new_keys(json.loads(got[name]), want)), (name, want))
         elif name.endswith(".pprof"):
-            equal((name, without_new_labels(got[name])), (name, without_new_labels(want)))
+            (new, new_samples), (old, samples) = map(without_new_labels, (got[name], want))
+            moved = (with_first_mapping(old, first) for first in range(1, len(old[3]) + 1))
+            equal((name, new, new_samples), (name, next((m for m in moved if m == new), old), samples))
         else:
             equal((name, got[name]), (name, want))
 

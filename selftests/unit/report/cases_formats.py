@@ -101,6 +101,24 @@ def pprof_has_labels_mappings_and_the_leaf_first():
 
 
 @case
+def pprof_names_the_main_binary():
+    libc, kernel = ("/absent/libc.so.6", 0, 1), "k_read"
+    light, heavy = ("/absent/light", 0, 1), ("/absent/my.sorter", 0, 1)
+    r = Recording()
+    r.run(r.task("kworker", 1), [kernel], 0, 90)
+    r.run(r.task("stripped", 2), [libc, kernel], 0, 80)
+    r.run(r.task("light", 3), [light, libc, kernel], 0, 30)
+    r.wait(1003, [light, libc, kernel], 30, 100, 100)
+    r.run(r.task("heavy", 4), [libc, heavy, libc, kernel], 0, 20)
+    r.run(1004, [heavy, ("/absent/plugin", 0, 1)], 20, 40)
+    r.checkpoint(100).save()
+    for want, *view in [("my.sorter",), ("light", "--mode", "wall"), ("light", "--tid", "1-3"),
+                        ("libc.so.6", "--tid", "1,2"), ("kernel", "--tid", "1")]:
+        report("-o", "a.pprof", *view)
+        equal(pprof("-top", "a.pprof").split("\n")[0], f"File: {want}")
+
+
+@case
 def inlined_frames_and_lines():
     r = Recording()
     r.run(r.task("app", 1), "main outer", 0, 10)
@@ -146,6 +164,28 @@ def perf_script_gives_the_true_totals_with_lost_time():
     equal(sum(map(int, re.findall(r"(\d+) cpu-clock:", text))), ns(1050))
     says(text, r"worker 10/11 \[001\] 0.605000: ")
     refused(2, "cannot hold waits", "report", "--format", "perf-script", "--mode", "wall")
+
+
+@case
+def perf_script_gives_each_frame_the_file_that_readers_go_by():
+    """The patterns are those by which stackcollapse-perf.pl --all takes a frame and marks it."""
+    def mark(file):
+        if re.search(r"^\[|vmlinux$", file) and "unknown" not in file:
+            return "kernel"
+        return "jit" if re.search(r"/tmp/perf-\d+\.map", file) else ""
+
+    r = Recording()
+    stack = ["main", ("/absent/my app", 0, 1), ("jit", 3, 0x7000), "k_read"]
+    r.run(r.task("node", 8, pid=7, cgroup="/web"), stack, 0, 10)
+    r.name(r.frame(stack[1]), [("plugin", "", 0)])
+    r.name(r.frame(stack[2]), [("JS:handle", "", 0)])
+    r.checkpoint(10).save()
+    lines = report("--format", "perf-script", "--by", "cgroup,pid").strip().split("\n")[1:]
+    frames = [re.match(r"\s*\w+\s*(.+) \((\S*)\)", line).groups() for line in lines]
+    equal([(name, mark(file)) for name, file in frames],
+          [("k_read", "kernel"), ("JS:handle", "jit"), ("plugin", ""), ("main", ""),
+           ("[PID-7]", ""), ("/web", "")])
+    equal(frames[1][1], "/tmp/perf-7.map")
 
 
 @case

@@ -7,6 +7,7 @@ import struct
 HEADER, LOST, THREAD, CHECKPOINT, TASK, CGROUP = 1, 6, 7, 8, 9, 10
 RESOURCE, COMMAND = 14, 15
 INFO, OBJECT, FRAME, NAME, STACK, HIT, STALL, WAKE, THROTTLE, NOTE, FACTS = range(256, 267)
+POD = 267
 CALLS = """unknown none other read write sync accept connect file_lock poll futex sleep child signal
     ipc""".split()
 LOCK_KINDS = ["none", "futex", "mutex", "rwlock", "pi", "kernel"]
@@ -86,6 +87,12 @@ class Recording:
                  string(comm), string(comm if process is None else process), flags=kernel,
                  tail=tail)
         return task
+
+    def pod(self, cgroup, namespace, name, container):
+        """Before the cgroup's first task."""
+        texts = [string(text) for text in (cgroup, namespace, name, container)]
+        self.put(POD, "IIII", *(24 + len(b"".join(texts[:i])) for i in range(4)),
+                 tail=b"".join(texts))
 
     def command(self, args):
         number, new = self.intern(COMMAND, tuple(args))
