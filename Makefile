@@ -70,6 +70,10 @@ test-install:
 	@$(DEPS) guest deb install
 	@selftests/install/run.sh
 
+test-collector:
+	@$(DEPS) test
+	@selftests/collector/run.sh
+
 cross:
 	@scripts/deps.sh build arm64
 	@ARCH=arm64 scripts/module.sh 6.1
@@ -118,6 +122,7 @@ help:
 	@echo 'test          unit tests, then selftests in guests [KERNELS= TESTS= SHORT=1 ARCH=arm64]'
 	@echo 'test-debug    the same on a kernel with KASAN, lockdep and kmemleak'
 	@echo 'test-install  install the packages, and a clone, in guests'
+	@echo 'test-collector  push to the real OpenTelemetry Collector, which it builds'
 	@echo 'guest-module  build/KERNEL/kprof.ko, for scripts/guest.sh [KERNEL=6.1|6.12|debug]'
 	@echo 'cross         compile the module and profctl for arm64'
 	@echo 'lint          static checks [CHECKS= FILES=]; "format" mends the layout'
@@ -127,4 +132,4 @@ help:
 
 .PHONY: all module ctl install install-module install-ctl install-service install-dkms deb
 .PHONY: guest-module test test-debug test-install cross lint format demo bench stress fuzz
-.PHONY: clean help
+.PHONY: test-collector clean help
