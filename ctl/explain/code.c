@@ -34,9 +34,9 @@ static const char *const library_functions[] = {
 };
 
 /* The parts of a runtime's library that a program waits in. */
-static const char *const runtime_functions[PROFILE_NR_RUNTIMES][8] = {
+static const char *const runtime_functions[PROFILE_NR_RUNTIMES][9] = {
 	[KPROF_RUNTIME_JAVA] = { "java.*", "jdk.*", "sun.*" },
-	[KPROF_RUNTIME_GO] = { "runtime.*", "runtime/*", "internal/*", "syscall.*", "sync.*", "os.*",
+	[KPROF_RUNTIME_GO] = { "runtime.*", "runtime/*", "internal/*", "syscall.*", "sync.*", "os.*", "os/*",
 			       "_cgo*" },
 };
 

@@ -230,6 +230,23 @@ static void note_estimates(struct builder *b)
 			       "Throttled time is that of the whole recording, whatever --time says.");
 }
 
+static void note_goroutines(struct builder *b)
+{
+	const struct profile *p = &b->profile;
+
+	if (p->view->mode == PROFILE_MODE_CPU || !b->off_cpu || !profile_has_runtimes(p))
+		return;
+	for (size_t i = 0; i < p->nr_rows; i++) {
+		for (uint32_t at = p->rows[i].stack; at; at = p->stacks[at].caller) {
+			if (p->locations[p->stacks[at].location].runtime != KPROF_RUNTIME_GO)
+				continue;
+			report(b,
+			       "Parked goroutines are not threads, and are not seen: a wait for a channel, a sync.Mutex, a timer or the network shows only as an idle thread. Go's own block profile has those waits.");
+			return;
+		}
+	}
+}
+
 void notes_make(struct builder *b)
 {
 	note_emptiness(b);
@@ -239,4 +256,5 @@ void notes_make(struct builder *b)
 	note_merging(b);
 	note_broken_stacks(b);
 	note_estimates(b);
+	note_goroutines(b);
 }

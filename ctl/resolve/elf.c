@@ -164,20 +164,27 @@ static void explain_unnamed(struct objects *all, struct object *object)
 			file_path(object->file));
 }
 
-static uint32_t object_number(struct objects *all, struct object *object)
+static uint32_t object_number(struct objects *all, struct object *object, bool is_go)
 {
+	struct number *number = is_go ? &object->go_number : &object->number;
 	uint16_t kind = object->is_vdso ? KPROF_OBJECT_VDSO : KPROF_OBJECT_FILE;
 	struct build_id id = object->binary.build_id;
 	struct emitter *out = all->env->out;
 	int64_t bias;
 
 	explain_unnamed(all, object);
-	if (number_get(out, object->number))
-		return number_get(out, object->number);
+	if (number_get(out, *number))
+		return number_get(out, *number);
+	if (object->binary.unknown_go)
+		emit_note(
+			out,
+			"%s is from %s, and its function table could not be read, so it has only the names of its symbols: kprof reads those of 64-bit Go 1.18 to 1.26",
+			file_path(object->file), object->binary.unknown_go);
 	if (!id.size)
 		build_id_set(&id, object->file->build_id, object->file->build_id_size);
-	return number_set(out, &object->number,
-			  emit_object(out, kind, KPROF_RUNTIME_NONE, file_path(object->file), &id,
+	return number_set(out, number,
+			  emit_object(out, kind, is_go ? KPROF_RUNTIME_GO : KPROF_RUNTIME_NONE,
+				      file_path(object->file), &id,
 				      binary_bias(&object->binary, &bias) ? &bias : NULL));
 }
 
@@ -199,7 +206,10 @@ static __attribute__((noinline)) uint32_t number_anew(struct objects *all, const
 	number = number_get(out, site->frame);
 	if (number)
 		return number;
-	number = emit_frame(out, KPROF_FRAME_CODE, object_number(all, site->object), site->offset);
+	number = emit_frame(out, KPROF_FRAME_CODE,
+			    object_number(all, site->object,
+					  site->rule.go && !all->env->opts.no_runtimes),
+			    site->offset);
 	emit_name(out, number, site->name);
 	return number_set(out, &site->frame, number);
 }

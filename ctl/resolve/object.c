@@ -71,7 +71,8 @@ static void describe_site(struct objects *all, struct site *site)
 	site_rename(site, binary_describe(&object->binary, site->offset, &site->rule));
 	object->site_bytes += site->rule.nr_ops * sizeof(struct rule_op);
 	emit_name(all->env->out, number_get(all->env->out, site->frame), site->name);
-	debug_ask(all, site);
+	if (!site->rule.go)
+		debug_ask(all, site);
 }
 
 struct site *object_site(struct objects *all, struct object *object, uint64_t offset)

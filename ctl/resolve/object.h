@@ -37,6 +37,7 @@ struct object {
 	unsigned int nr_ids;
 	uint64_t used; /* by env->now */
 	struct number number, noted;
+	struct number go_number; /* its Go code is an object of its own in the output */
 
 	/* The last process that was seen to map it, and where. */
 	uint32_t pid;

@@ -14,9 +14,13 @@ static bool covers(const struct range *range, uint64_t addr)
 	return addr - range->start < range->size;
 }
 
-bool elf_file_is_go(const struct elf_file *elf)
+static void load_go(struct binary *binary, const struct elf_file *elf)
 {
-	return elf_file_section(elf, ".gopclntab") || elf_file_section(elf, ".go.buildinfo");
+	binary->is_go = go_table_load(&binary->go, elf) || elf_file_is_go(elf);
+	if (binary->go.nr_functions)
+		go_study_cgo(&binary->cgo, &binary->go, elf);
+	else if (binary->is_go && elf_file_has_code(elf))
+		binary->unknown_go = go_release(elf);
 }
 
 static void read_debug_link(struct binary *binary, const struct elf_file *elf)
@@ -42,7 +46,7 @@ void binary_load(struct binary *binary, const struct elf_file *elf, bool is_vdso
 		binary->segments = xmemdup(elf->segments, elf->nr_segments * sizeof(Elf64_Phdr));
 	binary->nr_segments = elf->nr_segments;
 	binary->build_id = elf->build_id;
-	binary->is_go = elf_file_is_go(elf);
+	load_go(binary, elf);
 	binary->has_dwarf = elf_file_debug_section(elf, "info");
 	read_debug_link(binary, elf);
 
@@ -73,6 +77,7 @@ void binary_unload(struct binary *binary)
 	symtab_free(&binary->symtab);
 	cfi_free(&binary->eh_frame);
 	cfi_free(&binary->debug_frame);
+	go_table_free(&binary->go);
 	array_free(&binary->runtime);
 	array_free(&binary->stubs);
 	binary->loaded = false;
@@ -83,13 +88,15 @@ void binary_free(struct binary *binary)
 	binary_unload(binary);
 	free(binary->segments);
 	free(binary->debug_link);
+	free(binary->unknown_go);
 	*binary = (struct binary){ 0 };
 }
 
 size_t binary_bytes(const struct binary *binary)
 {
-	return binary->symtab.bytes + cfi_bytes(&binary->eh_frame) +
-	       cfi_bytes(&binary->debug_frame) + binary->nr_segments * sizeof(Elf64_Phdr);
+	return binary->go.bytes.size + binary->go.inline_trees.size + binary->symtab.bytes +
+	       cfi_bytes(&binary->eh_frame) + cfi_bytes(&binary->debug_frame) +
+	       binary->nr_segments * sizeof(Elf64_Phdr);
 }
 
 bool binary_bias(const struct binary *binary, int64_t *bias)
@@ -161,7 +168,7 @@ static uint64_t find_rule(const struct binary *binary, uint64_t addr, struct rul
 		rule->flags |= RULE_CLONE;
 		found = true;
 	}
-	if (binary->is_go && !is_c && !is_stub(binary, addr))
+	if (binary->unknown_go && !is_c && !is_stub(binary, addr))
 		rule->flags = (rule->flags & RULE_KNOWN) | RULE_GO | RULE_KEEPS_FP;
 	if (covers(&binary->sigreturn, addr))
 		rule->flags = RULE_SIGFRAME;
@@ -172,12 +179,21 @@ static uint64_t find_rule(const struct binary *binary, uint64_t addr, struct rul
 	return found ? MIN(fde.start + fde.is_signal, addr) : addr;
 }
 
+static bool find_go_rule(const struct binary *binary, uint64_t addr, struct rule *rule,
+			 struct go_function *function)
+{
+	return binary->arch && go_function_at(&binary->go, addr, function) &&
+	       go_rule(rule, binary->arch, &binary->go, &binary->cgo, function, addr);
+}
+
 void binary_rule(const struct binary *binary, uint64_t offset, struct rule *rule)
 {
+	struct go_function go;
 	uint64_t addr;
 
 	*rule = (struct rule){ 0 };
-	if (elf_code_address(binary->segments, binary->nr_segments, offset, &addr))
+	if (elf_code_address(binary->segments, binary->nr_segments, offset, &addr) &&
+	    !find_go_rule(binary, addr, rule, &go))
 		find_rule(binary, addr, rule);
 }
 
@@ -185,11 +201,14 @@ struct kprof_name *binary_describe(const struct binary *binary, uint64_t offset,
 {
 	const struct symbol *symbol;
 	char text[NAME_MAX_TEXT];
+	struct go_function go;
 	uint64_t addr, start;
 
 	*rule = (struct rule){ 0 };
 	if (!elf_code_address(binary->segments, binary->nr_segments, offset, &addr))
 		return NULL;
+	if (find_go_rule(binary, addr, rule, &go))
+		return go_name(&binary->go, &go, addr, offset - (addr - go.start));
 	start = find_rule(binary, addr, rule);
 	symbol = symtab_find(&binary->symtab, addr, start);
 	if (symbol) {

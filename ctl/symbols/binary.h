@@ -3,6 +3,7 @@
 #ifndef SYMBOLS_BINARY_H
 #define SYMBOLS_BINARY_H
 
+#include "symbols/go_unwind.h"
 #include "symbols/name.h"
 #include "symbols/rule.h"
 
@@ -21,12 +22,15 @@ struct binary {
 	char *debug_link; /* the name of its debug file, or NULL */
 	uint32_t debug_link_crc;
 	bool is_go;
+	char *unknown_go; /* its release, if its table cannot be read */
 	bool has_dwarf;
 	bool has_more_symbols; /* MiniDebugInfo, or a table too large to keep */
 
 	bool loaded;
 	struct symtab symtab;
 	struct cfi eh_frame, debug_frame;
+	struct go_table go;
+	struct go_cgo cgo;
 
 	ARRAY(struct range) runtime; /* the functions that start a program or a thread */
 	ARRAY(struct range) stubs; /* code with no frame: PLT sections, and leaves of a vDSO */
@@ -48,8 +52,6 @@ bool binary_bias(const struct binary *binary, int64_t *bias);
 
 /* Whether an address is in a writable segment. */
 bool binary_holds_data(const struct binary *binary, uint64_t addr);
-
-bool elf_file_is_go(const struct elf_file *elf);
 
 /* In runtime.c and vdso.c, for binary_load(). */
 void binary_find_runtime(struct binary *binary, const struct elf_file *elf);

@@ -12,7 +12,7 @@
 #define RULE_KEEPS_FP  0x08 /* the frame pointer points at this frame's record */
 #define RULE_SPOILS_FP 0x10 /* it was saved, to be used for something else */
 #define RULE_RUNTIME   0x20 /* a function that starts a program or a thread */
-#define RULE_GO	       0x40 /* the table does not say where the frame pointer is saved */
+#define RULE_GO	       0x40 /* Go code whose own table cannot be read */
 #define RULE_SIGFRAME  0x80 /* arm64's signal trampoline, which has no table */
 #define RULE_CLONE     0x100 /* just after clone(2), where a new thread has no caller */
 #define RULE_NO_CHAIN  0x8000 /* the frame pointer may skip callers here, so it is not followed */
@@ -31,8 +31,10 @@ struct rule {
 	uint16_t flags;
 	uint16_t cfa_reg; /* with cfa_offset, unless the program sets the CFA */
 	uint16_t nr_ops;
+	uint8_t go; /* GO_*, if it is from Go's own table */
 	int32_t cfa_offset;
 	int16_t saved[ARCH_MAX_SAVED]; /* where from the CFA arch.saved[] are; 0 if unchanged */
+	int32_t go_caller; /* from here to a call that the frame-pointer chain skips, or 0 */
 	struct rule_op *program; /* allocated; for what the above cannot say */
 };
 

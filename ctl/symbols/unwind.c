@@ -4,6 +4,7 @@
  * has none. When no step can be made the module's chain takes over, at the link whose
  * record the frame pointer points to.
  */
+#include "symbols/go_unwind.h"
 #include "symbols/unwind.h"
 
 struct unwind_walk {
@@ -14,6 +15,7 @@ struct unwind_walk {
 	struct stack_copy stack;
 	struct unwind_frame *frames;
 	size_t n;
+	struct go_walk *go;
 };
 
 /* Fills the place after the last frame, which the caller may then count. */
@@ -24,6 +26,7 @@ static bool find_frame(struct unwind_walk *w, uint64_t pc, bool is_return)
 
 	frame->pc = pc - is_return;
 	found = w->u->find(w->u->ctx, frame);
+	w->go->is_met |= frame->rule->go;
 	/* No call precedes a signal trampoline, so the byte before it is a neighbour's. */
 	if (is_return && (frame->rule->flags & (RULE_SIGNAL | RULE_SIGFRAME))) {
 		frame->pc = pc;
@@ -134,6 +137,19 @@ static bool go_needs_rule(struct unwind_walk *w, const struct rule *rule,
 	       fp == cfa + w->frames[w->n].rule->cfa_offset - 2 * arch->word;
 }
 
+static bool step_in_go(struct unwind_walk *w, const struct registers *regs,
+		       struct registers *caller)
+{
+	const struct rule *callee = w->n > 1 ? w->frames[w->n - 2].rule : NULL;
+	unsigned int fp = w->stack.arch->saved[SAVED_FP];
+
+	if (!callee || !callee->go)
+		w->go->link = register_known(regs, fp) ? find_link(w, regs->value[fp]) : 0;
+	w->go->nr_stepped = w->n;
+	return go_step(w->go, &w->stack, w->frames[w->n - 1].rule,
+		       !callee || callee->flags & (RULE_SIGNAL | RULE_SIGFRAME), regs, caller);
+}
+
 static bool step(struct unwind_walk *w, const struct registers *regs, struct registers *caller)
 {
 	const struct rule *rule = w->frames[w->n - 1].rule;
@@ -142,7 +158,9 @@ static bool step(struct unwind_walk *w, const struct registers *regs, struct reg
 	if (rule->flags & RULE_GO)
 		by_rule = by_rule && go_needs_rule(w, rule, regs);
 	w->stack.overrun = false;
-	if (rule->flags & RULE_SIGFRAME)
+	if (rule->go)
+		ok = step_in_go(w, regs, caller);
+	else if (rule->flags & RULE_SIGFRAME)
 		ok = step_by_sigframe(&w->stack, regs, caller);
 	else if (by_rule)
 		ok = step_by_rule(&w->stack, rule, regs, caller);
@@ -177,7 +195,9 @@ static enum unwind_end leave_copy(struct unwind_walk *w, const struct registers 
 	enum unwind_end end = UNWIND_BROKEN;
 	size_t link = 0;
 
-	if (known && (regs->value[fp] + slack >= regs->value[arch->sp] || w->n == 1))
+	if (w->frames[w->n - 1].rule->go)
+		link = w->go->link;
+	else if (known && (regs->value[fp] + slack >= regs->value[arch->sp] || w->n == 1))
 		link = find_link(w, regs->value[fp]);
 	if (at_root(w, known && is_null(w, regs->value[fp])) &&
 	    !(link && (last_flags(w) & RULE_KEEPS_FP)))
@@ -229,12 +249,14 @@ static enum unwind_end walk_copy(struct unwind_walk *w)
 	return UNWIND_WHOLE;
 }
 
-enum unwind_end unwind(struct unwinder *u, const struct kprof_trace *trace)
+static enum unwind_end find_frames(struct unwinder *u, const struct kprof_trace *trace,
+				   struct go_walk *go)
 {
 	bool narrow = trace->stack_flags & KPROF_STACK_USER_32;
 	struct unwind_walk w = {
 		.u = u,
 		.trace = trace,
+		.go = go,
 		.chain = trace_kernel(trace) + trace->nr_kernel,
 		.stack.arch = arch_find(!narrow			? u->machine :
 					u->machine == EM_X86_64 ? EM_386 :
@@ -253,7 +275,7 @@ enum unwind_end unwind(struct unwinder *u, const struct kprof_trace *trace)
 		w.stack.size = trace->copy_size;
 		end = walk_copy(&w);
 		u->nr_frames = w.n;
-		if (end == UNWIND_WHOLE || w.n >= u->max_depth ||
+		if (end == UNWIND_WHOLE || w.n >= u->max_depth || go->nr_stepped ||
 		    (trace->stack_flags & KPROF_STACK_FP_GUESSED))
 			return end;
 	}
@@ -267,4 +289,12 @@ enum unwind_end unwind(struct unwinder *u, const struct kprof_trace *trace)
 	u->frames = w.frames;
 	u->nr_frames = w.n;
 	return plain_end;
+}
+
+enum unwind_end unwind(struct unwinder *u, const struct kprof_trace *trace)
+{
+	struct go_walk go = { .trace = trace };
+	enum unwind_end end = find_frames(u, trace, &go);
+
+	return go.is_met && !go_tidy(&go, u) ? UNWIND_BROKEN : end;
 }
