@@ -56,6 +56,12 @@ bool kprof_access_kernel_addresses(void)
 	return text[strspn(text, "0")];
 }
 
+/* As ptrace() of any process. */
+bool kprof_access_memory(void)
+{
+	return ns_capable_noaudit(&init_user_ns, CAP_SYS_PTRACE);
+}
+
 /* As /proc/PID/map_files, of any process. */
 bool kprof_access_files(void)
 {

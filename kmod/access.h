@@ -7,6 +7,7 @@
 int kprof_access_device(void);
 int kprof_access_netlink(const struct sk_buff *skb, struct netlink_ext_ack *ack);
 bool kprof_access_kernel_addresses(void);
+bool kprof_access_memory(void);
 bool kprof_access_files(void);
 
 #endif /* _KPROF_ACCESS_H */

@@ -86,7 +86,8 @@ void kprof_arch_user_frame(struct kprof_user_frame *frame, struct task_struct *t
 	frame->sp = user_stack_pointer(regs);
 	frame->fp = frame->compat ? 0 : regs->regs[29];
 	frame->lr = frame->compat ? 0 : regs->regs[30] & frame->address_mask;
-	frame->tls = task->thread.uw.tp_value;
+	/* The register is the thread's to change, and is saved only at a switch. */
+	frame->tls = task == current ? read_sysreg(tpidr_el0) : task->thread.uw.tp_value;
 }
 
 unsigned int kprof_arch_dwarf_regs(u64 *out, struct pt_regs *regs)

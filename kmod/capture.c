@@ -251,6 +251,7 @@ static int start(struct kprof_capture *cap, struct kprof_reader *reader, u32 rea
 	last_id = max(last_id + 1, kprof_now());
 	cap->id = last_id;
 	kprof_registry_choose_copies(cap, reader_flags);
+	kprof_walkers_use(cap, reader ? &reader->walkers : NULL);
 	WRITE_ONCE(cap->start, kprof_now() + cap->set.delay_ns);
 	if (!(cap->set.flags & KPROF_CAPTURE_SOME_CPUS))
 		WRITE_ONCE(cap->whole_from, cap->start);
@@ -261,6 +262,7 @@ static int start(struct kprof_capture *cap, struct kprof_reader *reader, u32 rea
 	return 0;
 
 err:
+	kprof_walkers_use(cap, NULL);
 	stop(cap);
 	return err;
 }

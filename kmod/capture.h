@@ -10,7 +10,7 @@
  *	slots_lock		making and ending slots
  *	task_lock()		keeps a target's mm
  *	a target's mmap_lock	only ever tried
- *	spaces.lock, then space->lock, then files.lock; none in an interrupt
+ *	spaces.lock, then space->lock, then files.lock, then a d_lock; none in an interrupt
  *	table.lock
  *	the scheduler's locks
  *	slot->lock, then the lock of the slots' hash; mapsets.lock
@@ -43,6 +43,7 @@
 #include "table.h"
 #include "target.h"
 #include "trace.h"
+#include "walker.h"
 
 #define KPROF_NEVER U64_MAX
 
@@ -106,6 +107,9 @@ struct kprof_capture {
 	cpumask_var_t cpumask;
 	bool copy_stacks;
 	bool stack_parts; /* the reader has KPROF_ATTACH_STACK_PARTS */
+	const struct kprof_walkers __rcu *walkers; /* its reader's, if that has any */
+	unsigned int walkers_epoch; /* counts changes to them */
+	bool walked; /* a record may hold what one of them has read */
 	int clock_event; /* the first that is time, or -1 */
 	struct kprof_settings set;
 	struct kprof_subject idle;

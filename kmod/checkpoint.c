@@ -78,6 +78,9 @@ static u64 *write_user_stack(struct kprof_capture *cap, struct sleeper *sleeper,
 	local_irq_disable();
 	kprof_ustack_plan(&user);
 	out = kprof_ustack_write(&user, &with_user, out);
+	if (kprof_walker_wanted(&user))
+		out = kprof_walker_write(draft, &user, &with_user, out,
+					 kprof_walker_room((void *)out - (void *)trace));
 	if (with_user.maps && refcount_inc_not_zero(&user.view.set->refs))
 		*set = user.view.set;
 	kprof_locks_seek_owner(draft, sleeper->task, user.view.mm);

@@ -36,6 +36,7 @@ static int device_open(struct inode *inode, struct file *file)
 	if (!reader)
 		return -ENOMEM;
 	reader->sees_kernel = kprof_access_kernel_addresses();
+	reader->may_trace = kprof_access_memory();
 	file->private_data = reader;
 	return stream_open(inode, file);
 }
@@ -53,6 +54,7 @@ static int device_release(struct inode *inode, struct file *file)
 		kprof_registry_detach(reader);
 		kprof_capture_put(cap);
 	}
+	kprof_walkers_free(&reader->walkers);
 	kfree(reader);
 	return 0;
 }
@@ -126,6 +128,22 @@ static long ioctl_symbol(struct kprof_reader *reader, struct kprof_symbol __user
 	return err ?: copy_to_user(arg, &symbol, sizeof(symbol)) ? -EFAULT : 0;
 }
 
+static long ioctl_add_walker(struct kprof_reader *reader, void __user *arg)
+{
+	struct kprof_walker *walker;
+	int err;
+
+	if (!reader->may_trace || !kprof_access_memory())
+		return -EPERM;
+	walker = memdup_user(arg, sizeof(*walker));
+	if (IS_ERR(walker))
+		return PTR_ERR(walker);
+	err = kprof_registry_add_walker(reader, walker);
+	if (err)
+		kfree(walker);
+	return err;
+}
+
 static long ioctl_header(struct kprof_capture *cap, void __user *arg)
 {
 	struct kprof_header header;
@@ -163,6 +181,8 @@ static long device_ioctl(struct file *file, unsigned int cmd, unsigned long arg)
 		return ioctl_attach(file->private_data, data);
 	if (cmd == KPROF_IOC_SYMBOL)
 		return ioctl_symbol(file->private_data, data);
+	if (cmd == KPROF_IOC_ADD_WALKER)
+		return ioctl_add_walker(file->private_data, data);
 	if (cmd != KPROF_IOC_HEADER && cmd != KPROF_IOC_CHECKPOINT && cmd != KPROF_IOC_OPEN_FILE)
 		return -ENOTTY;
 

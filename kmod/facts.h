@@ -73,6 +73,7 @@ static __always_inline bool kprof_is_poll(int nr)
 void kprof_locks_note_futex(struct kprof_draft *draft, const unsigned long *args);
 void kprof_locks_note_holder(struct kprof_clues *clues);
 void kprof_locks_note_kernel(struct kprof_draft *draft);
+void kprof_locks_note_runtime(struct kprof_draft *draft, struct task_struct *task, u32 tid);
 void kprof_locks_seek_owner(struct kprof_draft *draft, struct task_struct *task,
 			    struct mm_struct *mm);
 

@@ -230,8 +230,10 @@ bool kprof_file_hold(struct kprof_capture *cap, struct kprof_file_entry *entry, 
 }
 
 /* Under the lock. */
-static struct kprof_file_entry *add(struct kprof_capture *cap, struct address_space *mapping)
+static struct kprof_file_entry *add(struct kprof_capture *cap, struct file *file)
 {
+	struct dentry *dentry = file_user_path(file)->dentry;
+	struct address_space *mapping = file->f_mapping;
 	struct kprof_file_entry *entry;
 
 	entry = kprof_entry_alloc(cap, sizeof(*entry), &ops, KPROF_GFP_ATOMIC);
@@ -241,6 +243,9 @@ static struct kprof_file_entry *add(struct kprof_capture *cap, struct address_sp
 	entry->ino = mapping->host->i_ino;
 	entry->generation = mapping->host->i_generation;
 	entry->ctime = inode_get_ctime(mapping->host);
+	spin_lock(&dentry->d_lock);
+	strscpy(entry->name, dentry->d_name.name, sizeof(entry->name));
+	spin_unlock(&dentry->d_lock);
 	INIT_LIST_HEAD(&entry->queued);
 	hash_add(cap->files.by_mapping, &entry->node, (unsigned long)mapping);
 	hash_add(cap->files.by_id, &entry->id_node, entry->entry.id);
@@ -259,7 +264,7 @@ struct kprof_file_entry *kprof_file_get(struct kprof_capture *cap, struct file *
 		if (kprof_file_is(entry, mapping) && kprof_entry_tryget(&entry->entry))
 			break;
 	}
-	entry = entry ?: add(cap, mapping);
+	entry = entry ?: add(cap, file);
 	if (entry)
 		hold(files, entry, file);
 	spin_unlock(&files->lock);

@@ -7,6 +7,7 @@
 #include <linux/workqueue.h>
 
 #include "compat.h"
+#include "kprof_walker.h"
 #include "table.h"
 
 #define KPROF_FILE_HOLD_TIME (HZ / 4)
@@ -27,6 +28,7 @@ struct kprof_file_entry {
 	unsigned long ino;
 	u32 generation;
 	struct timespec64 ctime;
+	char name[KPROF_WALKER_FILE_SIZE]; /* without its directory, for walkers to match */
 
 	struct hlist_node node, id_node;
 	struct list_head queued; /* while it is held: on unnamed, then on held */
@@ -36,7 +38,7 @@ struct kprof_file_entry {
 };
 
 struct kprof_files {
-	spinlock_t lock; /* all of this, and of each entry what follows ctime */
+	spinlock_t lock; /* all of this, and of each entry what follows name */
 	DECLARE_HASHTABLE(by_mapping, 10);
 	DECLARE_HASHTABLE(by_id, 10);
 	struct list_head unnamed;

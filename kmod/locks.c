@@ -179,6 +179,17 @@ static bool note_owner(struct kprof_draft *draft, struct task_struct *task, u32 
 	return true;
 }
 
+/* In the context of the next. A walker has recognised the futex, so any other guess was wrong. */
+void kprof_locks_note_runtime(struct kprof_draft *draft, struct task_struct *task, u32 tid)
+{
+	draft->wait.lock_kind = KPROF_LOCK_RUNTIME;
+	draft->facts.owner.tid = 0;
+	rcu_read_lock();
+	if (draft->facts.seek_owner && find_thread(task, tid) != task)
+		note_owner(draft, task, tid, KPROF_LOCK_RUNTIME);
+	rcu_read_unlock();
+}
+
 /* With interrupts off and the task's mm loaded; not in NMI or under scheduler locks. */
 void kprof_locks_seek_owner(struct kprof_draft *draft, struct task_struct *task,
 			    struct mm_struct *mm)

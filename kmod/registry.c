@@ -54,6 +54,8 @@ int kprof_registry_may_read(const struct kprof_capture *cap, const struct kprof_
 		return -EINVAL;
 	if (READ_ONCE(reader->cap))
 		return -EISCONN;
+	if (READ_ONCE(cap->walked) && !reader->may_trace)
+		return -EPERM;
 	return reader->sees_kernel || cap->set.flags & KPROF_CAPTURE_NO_KERNEL ? 0 : -EPERM;
 }
 
@@ -72,6 +74,7 @@ static void set_reader(struct kprof_capture *cap, struct kprof_reader *reader, u
 	cap->reader = reader;
 	WRITE_ONCE(cap->reader_pid, reader ? current->tgid : 0);
 	kprof_registry_choose_copies(cap, flags);
+	kprof_walkers_use(cap, reader ? &reader->walkers : NULL);
 	kprof_table_set_reader(&cap->table, reader);
 }
 
@@ -161,6 +164,18 @@ int kprof_registry_attach(struct kprof_reader *reader, const char *name, u32 fla
 		err = -EISCONN;
 	else
 		err = cap ? bind(cap, reader, flags) : -ENOENT;
+	mutex_unlock(&registry_mutex);
+	return err;
+}
+
+int kprof_registry_add_walker(struct kprof_reader *reader, const struct kprof_walker *walker)
+{
+	int err;
+
+	mutex_lock(&registry_mutex);
+	err = kprof_walkers_add(&reader->walkers, walker);
+	if (!err && reader->cap)
+		kprof_walkers_use(reader->cap, &reader->walkers);
 	mutex_unlock(&registry_mutex);
 	return err;
 }

@@ -73,6 +73,7 @@ static struct kprof_mapset *start_afresh(struct kprof_space *space, pid_t tgid)
 	struct kprof_mapset *old = space->set;
 
 	WRITE_ONCE(space->set, NULL);
+	WRITE_ONCE(space->walker, 0);
 	WRITE_ONCE(space->tgid, tgid);
 	WRITE_ONCE(space->complete, false);
 	kprof_scanner_restart(space);
@@ -164,6 +165,8 @@ static void inherit(struct kprof_space *space, struct kprof_space *parent)
 		refcount_inc(&parent->set->refs);
 	/* Pairs with the dependent loads of the lookups. */
 	smp_store_release(&space->set, parent->set);
+	WRITE_ONCE(space->walker, parent->walker);
+	WRITE_ONCE(space->walkers_epoch, parent->walkers_epoch);
 	space->changes = parent->changes;
 	space->prune_at = parent->prune_at;
 	space->exec_vm = parent->exec_vm;
@@ -286,6 +289,7 @@ void kprof_spaces_sweep(struct kprof_capture *cap)
 		hlist_for_each_entry_rcu(space, &spaces->hash[i], node) {
 			unsigned int epoch = READ_ONCE(kprof_watch_epoch);
 
+			kprof_walkers_match(cap, space);
 			if (!is_needed(cap, space))
 				drop_unless_needed(cap, space);
 			else if (epoch != KPROF_UNWATCHED && epoch != READ_ONCE(space->scan_epoch))

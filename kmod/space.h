@@ -17,6 +17,8 @@ struct kprof_space {
 	struct kprof_mapset *set; /* a reference */
 	unsigned int epoch; /* the set is right while this is kprof_watch_epoch */
 	bool complete; /* a scan has seen all of it */
+	unsigned int walker; /* its index + 1, or 0 */
+	unsigned int walkers_epoch; /* the capture's, when that was chosen */
 
 	spinlock_t lock; /* all changes, but for flags */
 	pid_t tgid; /* of a process that has it; 0 once it is gone */

@@ -22,7 +22,10 @@ enum {
 
 size_t kprof_trace_max_size(const struct kprof_settings *set)
 {
-	return KPROF_MAX_HEAD + KPROF_MAX_KERNEL_DEPTH * sizeof(u64) + kprof_ustack_max_size(set);
+	size_t size = KPROF_MAX_HEAD + KPROF_MAX_KERNEL_DEPTH * sizeof(u64) +
+		      kprof_ustack_max_size(set);
+
+	return size + kprof_walker_room(size);
 }
 
 void kprof_subject_release(struct kprof_capture *cap, struct kprof_subject *subject)
@@ -199,6 +202,28 @@ static bool room_for_copy(struct kprof_cpu *cpu)
 	return false;
 }
 
+/* At most half of what the ring has to spare, so that a walker never costs a record. */
+static size_t room_for_walker(struct kprof_cpu *cpu, size_t size)
+{
+	long spare = cpu->ring.size - kprof_ring_unread(&cpu->ring) - size;
+
+	return clamp_t(long, round_down(spare / 2, sizeof(u64)), 0, kprof_walker_room(size));
+}
+
+static noinline u64 *run_walker(struct kprof_cpu *cpu, struct kprof_draft *draft,
+				struct kprof_trace *trace, u64 *out, size_t room)
+{
+	struct kprof_wait *wait = (struct kprof_wait *)trace;
+
+	out = kprof_walker_write(draft, &draft->user, trace, out, room);
+	if (trace->rec.type == KPROF_RECORD_WAIT && draft->wait.lock_kind == KPROF_LOCK_RUNTIME) {
+		kprof_facts_describe_owner(cpu->cap, draft, NULL);
+		wait->owner = draft->wait.owner;
+		wait->lock_kind = KPROF_LOCK_RUNTIME;
+	}
+	return out;
+}
+
 static noinline void rename_subject(struct kprof_capture *cap, struct kprof_subject *subject)
 {
 	struct kprof_identity *old = subject->identity, *new;
@@ -227,6 +252,7 @@ void kprof_draft_commit(struct kprof_cpu *cpu, struct kprof_draft *draft, struct
 	struct kprof_ustack *user = &draft->user;
 	struct kprof_capture *cap = cpu->cap;
 	struct kprof_trace *trace;
+	size_t walker_room = 0;
 	u64 *end;
 
 	if (gfp && draft->slot && unlikely(kprof_identity_renamed(subject->identity, current)))
@@ -240,6 +266,9 @@ void kprof_draft_commit(struct kprof_cpu *cpu, struct kprof_draft *draft, struct
 		user->regs = regs;
 		user->full = READ_ONCE(cap->copy_stacks) && room_for_copy(cpu);
 		size += kprof_ustack_plan(user);
+		if (rcu_access_pointer(cap->walkers))
+			walker_room = room_for_walker(cpu, size);
+		size += walker_room;
 	}
 
 	if (unlikely(atomic64_read(&cpu->untold.records)))
@@ -249,6 +278,8 @@ void kprof_draft_commit(struct kprof_cpu *cpu, struct kprof_draft *draft, struct
 		end = write_draft(draft, trace);
 		if (regs)
 			end = kprof_ustack_write(user, trace, end);
+		if (walker_room && kprof_walker_wanted(user))
+			end = run_walker(cpu, draft, trace, end, walker_room);
 		size = (void *)end - (void *)trace;
 		trace->rec.size = size;
 		count(cpu, trace);

@@ -96,6 +96,7 @@ static bool add_code(struct kprof_capture *cap, struct kprof_space *space,
 	if (!range.file)
 		return false;
 	added = change(cap, space, &range);
+	kprof_walkers_see_file(cap, space, range.file);
 	kprof_entry_put(cap, &range.file->entry);
 	return added;
 }

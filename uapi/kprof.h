@@ -12,7 +12,8 @@
  *
  *	ENOENT	there is no such capture
  *	EBUSY	it has a reader
- *	EPERM	it holds kernel addresses, which this reader may not see
+ *	EPERM	it holds kernel addresses, or what a walker read (kprof_walker.h),
+ *		which this reader may not see
  *
  * The stream
  * ----------
@@ -262,6 +263,8 @@ struct kprof_trace {
  */
 enum kprof_extra_kind {
 	KPROF_EXTRA_STACK = 1, /* a part of the user stack that is outside the copy */
+	KPROF_EXTRA_WORDS = 2, /* these two are from a walker: see kprof_walker.h */
+	KPROF_EXTRA_BYTES = 3,
 };
 
 /* A piece of the thread's memory. Its bytes follow, padded with zeros to a multiple of 8. */
@@ -332,6 +335,7 @@ enum kprof_lock_kind {
 	KPROF_LOCK_RWLOCK = 3, /* a futex of a write-locked rwlock; only with its owner */
 	KPROF_LOCK_PI = 4, /* a futex with priority inheritance */
 	KPROF_LOCK_KERNEL = 5, /* a mutex, rwsem or semaphore. NO_KERNEL withholds its address */
+	KPROF_LOCK_RUNTIME = 6, /* a futex that a walker knows as its runtime's lock */
 };
 
 enum kprof_share_kind {

@@ -95,7 +95,7 @@ static int fail_on_capture(const char *name, struct kprof_error *err)
 	case EPERM:
 		return kprof_fail(
 			err, errno,
-			"capture '%s' holds kernel addresses: reading it needs CAP_SYSLOG, and kernel.kptr_restrict below 2",
+			"capture '%s' holds kernel addresses or Python frames: reading it needs CAP_SYSLOG, kernel.kptr_restrict below 2, and CAP_SYS_PTRACE",
 			name);
 	default:
 		return kprof_fail(err, errno, "cannot read from %s: %m", KPROF_DEVICE);

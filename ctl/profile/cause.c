@@ -253,7 +253,8 @@ struct cause_verdict cause_find(struct cause_finder *finder, const struct clue *
 	struct cause_verdict v = { .cause = cause_in_kernel(rule, clue, state),
 				   .call = clue->call ?: rule->call };
 
-	v.owned = clue->lock_kind == KPROF_LOCK_KERNEL || clue->lock_kind == KPROF_LOCK_PI;
+	v.owned = clue->lock_kind == KPROF_LOCK_KERNEL || clue->lock_kind == KPROF_LOCK_PI ||
+		  clue->lock_kind == KPROF_LOCK_RUNTIME;
 	if (v.cause != CAUSE(EVENT) && v.cause != CAUSE(POLL) && v.cause != CAUSE(OTHER) &&
 	    clue->lock_kind != KPROF_LOCK_PI)
 		return v;

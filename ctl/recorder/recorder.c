@@ -6,6 +6,7 @@
 #include "cgroup/tree.h"
 #include "recorder/internal.h"
 #include "resolve/resolver.h"
+#include "symbols/python.h"
 #include "util/log.h"
 
 struct recorder *recorder_new(const struct recorder_options *opts)
@@ -23,6 +24,9 @@ struct recorder *recorder_new(const struct recorder_options *opts)
 	if (recorder->wake_fd < 0 || recorder->done_fd < 0)
 		die("cannot make an eventfd: %m");
 	recorder->source = opts->source ?: source_open_device(NULL);
+	/* Before the first trace. If it fails, the first Python stack gets a note with the reason. */
+	if (recorder->source && recorder->source->reader && !opts->no_runtimes)
+		python_add_walkers(recorder->source->fd);
 	if (recorder->source)
 		return recorder;
 	recorder_free(recorder);

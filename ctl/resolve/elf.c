@@ -125,6 +125,8 @@ static bool elf_claim(const void *self, struct walk *walk, const struct kprof_ma
 	} else if (may_load(self, object, walk)) {
 		walk_miss(walk, frame->pc);
 	}
+	if (object->binary.python.version)
+		python_claim(walk, frame, python_runs_at(&object->binary.python, offset));
 	return object->binary.nr_segments || !object->may_hold_jit_code;
 }
 
@@ -242,7 +244,7 @@ static bool elf_find_lock(void *self, const struct walk *walk, const struct kpro
 	for (const struct walk_frame *f = walk->frames.v; f < walk->frames.v + walk->nr_user; f++)
 		if (f->source != WALK_MARK && f->addr < wait->lock)
 			nearest = MAX(nearest, f->addr);
-	mapping = wait->lock_kind == KPROF_LOCK_KERNEL ? NULL : mapset_find(walk->mapset, nearest);
+	mapping = wait->lock_kind >= KPROF_LOCK_KERNEL ? NULL : mapset_find(walk->mapset, nearest);
 	object = mapping ? object_of(all, mapping) : NULL;
 	if (!object || !binary_bias(&object->binary, &bias))
 		return false;

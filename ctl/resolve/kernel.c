@@ -96,7 +96,9 @@ static void kernel_extend(const void *self, struct walk *walk)
 				 NULL;
 		in_probe = in_probe && symbol && symbol->is_probe;
 		if (!in_probe)
-			frames[count++] = (struct walk_frame){ addr, symbol, walk->source };
+			frames[count++] = (struct walk_frame){ .addr = addr,
+							       .code = symbol,
+							       .source = walk->source };
 	}
 	if (stale && !walk_has_loaded(walk))
 		walk_miss(walk, 0);

@@ -162,7 +162,8 @@ static uint64_t hash_user_half(const struct kprof_trace *trace)
 static void resolve_trace(struct resolver *resolver, const struct kprof_trace *trace)
 {
 	/* A scrubbed copy holds no data, so a hot path gives the same bytes again and again. */
-	bool repeats = trace->stack_flags & KPROF_STACK_SCRUBBED && !lock_wait_of(trace);
+	bool repeats = trace->stack_flags & KPROF_STACK_SCRUBBED && !trace->extras_size &&
+		       !lock_wait_of(trace);
 	uint64_t key = repeats ? hash_user_half(trace) : 0;
 	uint64_t user = repeats ? map_get(&resolver->recent, key) : 0;
 	struct walk *walk = &resolver->walk;

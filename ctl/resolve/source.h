@@ -36,6 +36,8 @@ struct walk_frame {
 	uint64_t addr;
 	void *code; /* for the source's own use; valid until its next flush */
 	uint8_t source; /* an index into frame_sources, or WALK_MARK with a frame kind in addr */
+	uint16_t python; /* these two are as in unwind_frame */
+	uint32_t sp;
 };
 
 #define WALK_MARK UINT8_MAX
@@ -108,6 +110,9 @@ const struct registers *walk_registers(const struct walk *walk, const struct sta
 struct rule *walk_new_rule(struct walk *walk);
 /* Adds a leaf that stands for no code. */
 void walk_add_mark(struct walk *walk, enum kprof_frame_kind kind);
+
+/* In python.c, for the source that claims an interpreter's code. version is 0 if it runs no bytecode. */
+void python_claim(struct walk *walk, struct unwind_frame *frame, uint16_t version);
 
 /* Emits a NOTE. Unless it may be a passing delay, it is a warning too, if opts.warns. */
 __printf(3, 4) void report_given_up(struct resolve_env *env, bool may_pass, const char *format,

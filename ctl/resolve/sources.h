@@ -6,10 +6,12 @@
 #include "resolve/source.h"
 
 extern const struct frame_source elf_source, jit_source, kernel_source;
+extern const struct frame_source python_source;
 
 static const struct frame_source *const frame_sources[] = {
 	&elf_source,
 	&jit_source,
+	&python_source,
 	&kernel_source,
 };
 

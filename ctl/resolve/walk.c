@@ -44,7 +44,7 @@ struct rule *walk_new_rule(struct walk *walk)
 
 void walk_add_mark(struct walk *walk, enum kprof_frame_kind kind)
 {
-	array_add(&walk->frames, ((struct walk_frame){ kind, NULL, WALK_MARK }));
+	array_add(&walk->frames, ((struct walk_frame){ .addr = kind, .source = WALK_MARK }));
 }
 
 static bool find_code(void *ctx, struct unwind_frame *frame)
@@ -56,6 +56,7 @@ static bool find_code(void *ctx, struct unwind_frame *frame)
 	frame->rule = &no_rule;
 	frame->code = NULL;
 	frame->source = WALK_MARK;
+	frame->python = 0;
 	if (!mapping || frame->pc < mapping->start || frame->pc >= mapping->end) {
 		mapping = mapset_find(walk->mapset, frame->pc);
 		if (!mapping)
@@ -142,7 +143,7 @@ static void add_user_frames(struct walker *walker, struct walk *walk)
 		bool known = frame->source != WALK_MARK;
 
 		*next++ = (struct walk_frame){ known ? frame->pc : KPROF_FRAME_CODE, frame->code,
-					       frame->source };
+					       frame->source, frame->python, frame->sp };
 		/* An unknown frame's file may yet be described. */
 		if (!known || !frame_sources[frame->source]->is_stable)
 			walk->is_stable = false;

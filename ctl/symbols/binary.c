@@ -63,6 +63,7 @@ void binary_load(struct binary *binary, const struct elf_file *elf, bool is_vdso
 	}
 	symtab_load_plt(&binary->symtab, elf);
 	binary_find_runtime(binary, elf);
+	binary_find_python(binary, elf);
 	for (size_t i = 0; i < ARRAY_SIZE(stub_sections); i++) {
 		const Elf64_Shdr *section = elf_file_section(elf, stub_sections[i]);
 

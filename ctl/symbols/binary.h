@@ -4,7 +4,7 @@
 #define SYMBOLS_BINARY_H
 
 #include "symbols/go_unwind.h"
-#include "symbols/name.h"
+#include "symbols/python.h"
 #include "symbols/rule.h"
 
 struct range {
@@ -23,6 +23,7 @@ struct binary {
 	uint32_t debug_link_crc;
 	bool is_go;
 	char *unknown_go; /* its release, if its table cannot be read */
+	struct python_binary python;
 	bool has_dwarf;
 	bool has_more_symbols; /* MiniDebugInfo, or a table too large to keep */
 

@@ -11,6 +11,8 @@ struct unwind_frame {
 	const struct rule *rule; /* never NULL */
 	void *code; /* this and the next are for the finder's own use */
 	uint8_t source;
+	uint16_t python; /* the version of the interpreter that it is a call of, or 0 */
+	uint32_t sp; /* of such a call: the low half of its stack pointer, or 0 */
 };
 
 /* Sets the rule and the code from the pc. False, with both set, outside executable memory. */

@@ -5,7 +5,7 @@
 # The corpus grows in build/fuzz/corpus from run to run. An input that fails is left in build/fuzz,
 # and build/fuzz/TARGET FILE runs it again.
 
-TARGETS ?= recording perf_map note binary unwind
+TARGETS ?= recording perf_map note binary unwind walker python
 SECONDS ?= 10
 
 TOP := $(abspath ../..)
@@ -32,7 +32,8 @@ $(OUT)/%: %.c fuzz.h $(ARCHIVE)
 	clang $(CPPFLAGS) $(CHECKS) -fsanitize=fuzzer $(filter %.c,$^) $(ARCHIVE) $(LIBS) -o $@
 
 $(OUT)/note: $(TOP)/kmod/build_id.c
-$(OUT)/note: private CPPFLAGS += -isystem shim -isystem ../unit/shim
+$(OUT)/walker: $(TOP)/kmod/steps.c
+$(OUT)/note $(OUT)/walker: private CPPFLAGS += -isystem shim -isystem ../unit/shim
 
 # Debug information would start the namer, and ASan's allocator can deadlock across its fork().
 $(OUT)/corpus/recording: | seeds
@@ -52,7 +53,12 @@ $(OUT)/corpus/note $(OUT)/corpus/binary: | seeds
 		objcopy --strip-debug --keep-section=.debug_frame $(PROGRAMS)/$$name $@/$$name; \
 	done
 
-$(OUT)/corpus/unwind:
+$(OUT)/corpus/python:
+	mkdir -p $@
+	python3 python_seeds.py $@
+	cp ../python/shop.py $@
+
+$(OUT)/corpus/walker $(OUT)/corpus/unwind:
 	mkdir -p $@
 	head -c 1024 /dev/zero >$@/zeros
 

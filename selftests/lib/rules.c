@@ -129,7 +129,7 @@ static void check_facts(const struct stream *s, const struct kprof_wait *rec)
 	RULE(!rec->owner || knows_thread(s, rec->owner));
 	RULE(!rec->owner || rec->lock_kind > KPROF_LOCK_FUTEX);
 	RULE(!rec->resource || stream_knows(s, KPROF_RECORD_RESOURCE, rec->resource));
-	RULE(rec->call <= KPROF_CALL_IPC && rec->lock_kind <= KPROF_LOCK_KERNEL && !rec->reserved);
+	RULE(rec->call <= KPROF_CALL_IPC && rec->lock_kind <= KPROF_LOCK_RUNTIME && !rec->reserved);
 	RULE((int64_t)rec->lock >= 0 || !(s->header->flags & KPROF_CAPTURE_NO_KERNEL));
 	RULE(rec->nr_shares <= KPROF_MAX_SHARES);
 	RULE(rec->shares_offset == (rec->nr_shares ? sizeof(*rec) : 0));

@@ -6,6 +6,7 @@
  * and writes what /dev/kprof would. With -f the stack copies are the short ones of
  * --call-graph fp, with -a those of auto without a reader. With -s each stop of the first
  * thread also samples that many instructions in a row.
+ * With -p N it takes the steps of the walker for Python 3.N.
  */
 #include <dirent.h>
 #include <err.h>
@@ -23,6 +24,7 @@
 #include "symbols/elf_file.h"
 #include "util/file.h"
 #include "util/map.h"
+#include "walker.h"
 
 #define MAX_MAPPINGS 256
 #define SHORT_COPY   512
@@ -48,6 +50,7 @@ static uint32_t max_depth = KPROF_DEFAULT_DEPTH;
 static struct map files, tasks;
 static uint64_t last_id;
 static bool scrub, is_auto;
+static int python;
 static FILE *out;
 static pid_t pid;
 
@@ -320,8 +323,10 @@ static void sample(pid_t tid)
 			memset(p, 0, word);
 	if (!scrub)
 		trace->extras_size = add_parts(trace, copy, sp, fp) - (copy + trace->copy_size);
-	put(&trace->rec, KPROF_RECORD_SAMPLE,
-	    copy + trace->copy_size + trace->extras_size - (uint8_t *)&rec);
+	copy += trace->copy_size;
+	if (python)
+		trace->extras_size += walk_python(tid, python, copy + trace->extras_size);
+	put(&trace->rec, KPROF_RECORD_SAMPLE, copy + trace->extras_size - (uint8_t *)&rec);
 }
 
 /* Returns false, with the status, if the command has ended. */
@@ -393,9 +398,10 @@ int main(int argc, char **argv)
 	struct kprof_checkpoint end = { .rec.flags = KPROF_CHECKPOINT_FINAL };
 	int option, steps = 0, status = 0, started[2];
 
-	while ((option = getopt(argc, argv, "+fad:s:")) > 0) {
+	while ((option = getopt(argc, argv, "+p:fad:s:")) > 0) {
 		scrub |= option == 'f' || option == 'a';
 		is_auto |= option == 'a';
+		python = option == 'p' ? atoi(optarg) : python;
 		max_depth = option == 'd' ? (uint32_t)atoi(optarg) : max_depth;
 		steps = option == 's' ? atoi(optarg) : steps;
 	}

@@ -1,13 +1,16 @@
 # SPDX-License-Identifier: GPL-2.0-only
 
-ifneq ($(filter names% symbols% resolve%,$(TESTS)),)
+ifneq ($(filter names% python% symbols% resolve%,$(TESTS)),)
 TEST_GEN_FILES += ../../build/sampler ../../build/resolver
 all: names-programs
 endif
 
 ../../build/sampler ../../build/resolver: ../../build/%: ../names/%.c $(ARCHIVE)
 	mkdir -p $(@D)
-	$(CC) $(CPPFLAGS) $(WARNINGS) $(CFLAGS) $(LDFLAGS) $< $(ARCHIVE) $(LDLIBS) -o $@
+	$(CC) $(CPPFLAGS) $(WARNINGS) $(CFLAGS) $(LDFLAGS) $(filter %.c,$^) $(ARCHIVE) $(LDLIBS) -o $@
+
+../../build/sampler: ../names/walker.c ../../kmod/steps.c
+../../build/sampler: private CPPFLAGS += -isystem ../fuzz/shim -isystem shim
 
 ifneq ($(filter names%,$(TESTS)),)
 TEST_GEN_FILES += ../../build/walkers

@@ -9,6 +9,7 @@
 
 #include "uapi/kprof.h"
 #include "uapi/kprof_netlink.h"
+#include "uapi/kprof_walker.h"
 
 #define PIN(value, want)                  \
 	{                                 \
@@ -32,6 +33,20 @@ static const struct pin layouts[] = {
 	FIELD(record, type, 0, 2),
 	FIELD(record, flags, 2, 2),
 	FIELD(record, size, 4, 4),
+
+	SIZE(step, 8),
+	FIELD(step, op, 0, 1),
+	FIELD(step, a, 1, 1),
+	FIELD(step, b, 2, 1),
+	FIELD(step, c, 3, 1),
+	FIELD(step, imm, 4, 4),
+
+	SIZE(walker, 2088),
+	FIELD(walker, file, 0, 32),
+	FIELD(walker, ino, 32, 8),
+	FIELD(walker, nr_steps, 40, 4),
+	FIELD(walker, reserved, 44, 4),
+	FIELD(walker, steps, 48, 2040),
 
 	SIZE(event, 24),
 	FIELD(event, type, 0, 4),
@@ -401,6 +416,21 @@ static const struct pin constants[] = {
 	PIN(KPROF_ATTACH_NO_RINGS, 0x02),
 	PIN(KPROF_ATTACH_STACK_PARTS, 0x04),
 	PIN(KPROF_EXTRA_STACK, 1),
+	PIN(KPROF_EXTRA_WORDS, 2),
+	PIN(KPROF_EXTRA_BYTES, 3),
+	PIN(KPROF_LOCK_RUNTIME, 6),
+	PIN(KPROF_INPUT_TLS, 0),
+	PIN(KPROF_INPUT_FUTEX, 1),
+	PIN(KPROF_OP_ADD, 0),
+	PIN(KPROF_OP_SUB, 1),
+	PIN(KPROF_OP_AND, 2),
+	PIN(KPROF_OP_LOAD, 3),
+	PIN(KPROF_OP_ROOM, 4),
+	PIN(KPROF_OP_IF_BELOW, 5),
+	PIN(KPROF_OP_IF_SEEN, 6),
+	PIN(KPROF_OP_KEEP, 7),
+	PIN(KPROF_OP_COPY, 8),
+	PIN(KPROF_OP_OWNER, 9),
 	PIN(KPROF_IOC_MAGIC, 0xb9),
 	PIN(KPROF_GENL_VERSION, 1),
 	PIN(KPROF_CMD_UNSPEC, 0),
@@ -444,6 +474,7 @@ static const struct pin constants[] = {
 	PIN(KPROF_IOC_CHECKPOINT, 0xb942),
 	PIN(KPROF_IOC_OPEN_FILE, 0x4008b943),
 	PIN(KPROF_IOC_SYMBOL, 0xc260b944),
+	PIN(KPROF_IOC_ADD_WALKER, 0x4828b945),
 	PIN(KPROF_MMAP_RING(3), 0x300000000),
 	PIN(KPROF_MMAP_TAIL(3), 0x380000000),
 	{},
