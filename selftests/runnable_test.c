@@ -128,6 +128,8 @@ CASE(a_wait_that_moves_is_shared_between_the_cpus)
 	MUST(kill(neighbours[0]->pid, SIGSTOP));
 	MUST(kill(victim, SIGSTOP));
 	recorder = record_start("-G", cgroup, "-o", "f");
+	/* What a neighbour runs between a move and a reading would be missing from the answer. */
+	set_policy(0, SCHED_FIFO);
 	MUST(kill(neighbours[0]->pid, SIGCONT));
 	MUST(kill(victim, SIGCONT));
 
