@@ -74,8 +74,10 @@ def qualified_name(code):
     """What the function says it is called. Before 3.11 its code does not know."""
     import gc
 
+    if hasattr(code, "co_qualname"):
+        return code.co_qualname
     owners = [f for f in gc.get_referrers(code) if getattr(f, "__code__", None) is code]
-    return getattr(code, "co_qualname", owners[0].__qualname__ if owners else code.co_name)
+    return owners[0].__qualname__ if owners and code.co_name.isidentifier() else code.co_name
 
 
 def print_stack(name, frame):
