@@ -259,6 +259,8 @@ static void map_when_told(void *unused)
 	page_with_a_mutex();
 }
 
+#define EVENTS "/sys/kernel/tracing/events/"
+
 CASE(a_kernel_lock_has_its_owner)
 {
 	const char *cgroup = cgroup_new("a"), *folded;
@@ -283,9 +285,17 @@ CASE(a_kernel_lock_has_its_owner)
 			stuck = wait;
 	}
 	ASSERT_NE(NULL, stuck);
-	EXPECT_EQ(KPROF_LOCK_KERNEL, stuck->lock_kind);
 	stream_save(s, "f");
 	folded = report_folded("f", "--mode", "offcpu", "--by", "cause,object,culprit");
+	if (!access(EVENTS "sched", F_OK) && access(EVENTS "lock/contention_begin", F_OK)) {
+		note("this kernel does not trace its locks, so the owner is not checked");
+		EXPECT_NEAR(stuck->blocked_ns, folded_ns(folded, "^\\[lock];"), MS);
+		EXPECT_NE(NULL, strstr(profctl("report", "f"), "kernel locks"));
+		EXPECT_NE(NULL, strstr(profctl("doctor"), "kernel locks"));
+		return;
+	}
+	EXPECT_EQ(0, s->checkpoint->stats.lacks);
+	EXPECT_EQ(KPROF_LOCK_KERNEL, stuck->lock_kind);
 	EXPECT_NEAR(stuck->blocked_ns, folded_ns(folded, "^\\[lock];0x[0-9a-f]*;kprof_stall;"), MS);
 }
 

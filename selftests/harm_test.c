@@ -71,7 +71,12 @@ static struct outcome_of_run run(enum watcher watcher)
 		MUST(kill(recorder->pid, SIGSTOP));
 
 	outcome.status = reap(spawn_in(cgroup, run_script, NULL));
-	outcome.peak = file_value(cgroup_file(cgroup, "memory.peak"), "");
+	if (access(cgroup_file(cgroup, "memory.peak"), F_OK)) {
+		note("this kernel keeps no peak of memory: only memory.max is checked");
+		outcome.peak = 0;
+	} else {
+		outcome.peak = file_value(cgroup_file(cgroup, "memory.peak"), "");
+	}
 	for (deadline = now_ns() + release_time();; sleep_ns(10 * MS)) {
 		bool last = now_ns() > deadline;
 

@@ -245,11 +245,14 @@ CASE(without_kprobes_a_name_is_late_but_never_wrong)
 		EXPECT_TRUE(gets_its_name(s, code, files[i % 2]));
 	}
 
+	EXPECT_NE(NULL, strstr(profctl("doctor"), "kprobes/enabled"));
+
 	/* What changed unseen must not be believed once they are back. */
 	map(code, 1, RX, MAP_PRIVATE, files[1], 1);
 	write_file(KPROBES, "1");
 	stream_close(stream_start(SELF));
 	EXPECT_TRUE(gets_its_name(s, code, files[1]));
+	EXPECT_EQ(NULL, strstr(profctl("doctor"), "kprobes/enabled"));
 }
 
 CASE(a_process_that_maps_no_new_code_keeps_its_set)

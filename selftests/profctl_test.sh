@@ -229,6 +229,13 @@ list_and_doctor_try_the_machine()
 	has out '^ok +sampling'
 	exits 1 setpriv --bounding-set=-all --inh-caps=-all "$PROFCTL" doctor
 	has out '^FAIL +privilege .*CAP_PERFMON'
+	# As in a container, which has a mount of its own part of the tree.
+	# shellcheck disable=SC2016
+	exits 1 in_cgroup "$(cgroup_new box)" unshare --cgroup --mount sh -c \
+		'umount $1 && mount -t cgroup2 none $1 && "$0" doctor' "$PROFCTL" "$cgroup_mount"
+	has out '^FAIL +privilege .*cgroup namespace'
+	lacks out 'not mounted'
+	equal 'the failures' 1 "$(grep -c ^FAIL out)"
 }
 
 require_module

@@ -83,7 +83,7 @@ each_in_its_own_state()
 	taskset -c 1 "$PROFCTL" record --all --call-graph fp -d 2 -o f
 	throttled=$(($(throttled_us) - before))
 	thaw
-	echo 1 >"$cgroup_mount$cgroup_top/pair/cgroup.kill"
+	cgroup_kill "$cgroup_top/pair"
 	"$PROFCTL" report f --format folded --mode offcpu --by cgroup,thread -o folded
 	"$PROFCTL" report f --format json -o json
 	all=$(($(jq .duration_ns json) / 1000))

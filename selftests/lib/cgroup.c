@@ -4,6 +4,7 @@
 #include <ftw.h>
 #include <linux/sched.h>
 #include <signal.h>
+#include <stdio.h>
 #include <sys/prctl.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
@@ -18,17 +19,35 @@ void cgroups_init(void)
 	top = format("/kprof-selftest-%d", getpid());
 }
 
+/* For kernels without cgroup.kill. Returns whether the cgroup has gone. */
+static bool empty_and_remove(const char *path)
+{
+	FILE *threads;
+	pid_t tid;
+
+	if (!rmdir(path) || errno == ENOENT)
+		return true;
+	threads = fopen(format("%s/cgroup.threads", path), "re");
+	while (threads && fscanf(threads, "%d", &tid) == 1) {
+		if (tid > 0)
+			kill(tid, SIGKILL);
+	}
+	if (threads)
+		fclose(threads);
+	return false;
+}
+
 static int remove_dir(const char *path, const struct stat *st, int type, struct FTW *ftw)
 {
 	if (type == FTW_DP)
-		WAIT_UNTIL(!rmdir(path) || errno == ENOENT);
+		WAIT_UNTIL(empty_and_remove(path));
 	return 0;
 }
 
 void cgroups_remove(void)
 {
-	if (!try_write_file(cgroup_file(top, "cgroup.kill"), "1"))
-		nftw(cgroup_file(top, ""), remove_dir, 16, FTW_DEPTH | FTW_PHYS);
+	try_write_file(cgroup_file(top, "cgroup.kill"), "1");
+	nftw(cgroup_file(top, ""), remove_dir, 16, FTW_DEPTH | FTW_PHYS);
 }
 
 const char *cgroup_file(const char *cgroup, const char *file)

@@ -112,6 +112,18 @@ cgroup_new()
 	echo "$cgroup_top/$1"
 }
 
+# cgroup_kill CGROUP: all in it and below. Before Linux 5.14 that may miss a new child.
+cgroup_kill()
+{
+	if [ -e "$cgroup_mount$1/cgroup.kill" ]; then
+		echo 1 >"$cgroup_mount$1/cgroup.kill"
+	elif [ -e "$cgroup_mount$1" ]; then
+		# shellcheck disable=SC2046
+		kill -KILL $(find "$cgroup_mount$1" -name cgroup.threads -exec grep -hvx 0 {} +) \
+			2>/dev/null || true
+	fi
+}
+
 # in_cgroup CGROUP COMMAND...: a program, not a function. With "&", $! is its PID.
 in_cgroup()
 {
@@ -163,7 +175,7 @@ ktap_end_case()
 	{
 		# shellcheck disable=SC2046
 		kill -KILL $(jobs -p)
-		[ ! -e "$top" ] || echo 1 >"$top/cgroup.kill"
+		cgroup_kill "$cgroup_top"
 		# Not for ever: a job may be stuck until a deferred command frees it.
 		for _ in {1..40}; do
 			[ -n "$(jobs -rp)" ] || break
@@ -174,7 +186,8 @@ ktap_end_case()
 	eval "$ktap_deferred"
 	wait 2>/dev/null
 	while [ -e "$top" ] && ((SECONDS < end)); do
-		find "$top" -depth -type d -delete 2>/dev/null || sleep 0.05
+		find "$top" -depth -type d -delete 2>/dev/null ||
+			{ cgroup_kill "$cgroup_top" 2>/dev/null; sleep 0.05; }
 	done
 }
 

@@ -148,6 +148,17 @@ def what_went_wrong_is_told():
 
 
 @case
+def what_the_kernel_lacks_is_told():
+    told = {1: "kernel locks", 2: "unthrottle_cfs_rq", 4: "workingset_refault", 8: "CONFIG_KPROBES"}
+    for lacks in 0, *told:
+        r = Recording()
+        r.run(r.task("app", 1), "main", 0, 10)
+        r.checkpoint(10, lacks=lacks).save()
+        for text in " ".join(report().split()), " ".join(summary()["notes"]):
+            equal([bit for bit, words in told.items() if words in text], [lacks] if lacks else [])
+
+
+@case
 def few_whole_stacks_come_with_the_cure():
     for root, whole, flags, cure in [("[broken]", 0, USER, "--call-graph dwarf, "),
                                      ("[broken]", COPIED, USER, "--buffer-size"),
