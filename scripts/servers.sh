@@ -12,7 +12,6 @@
 . "$top/scripts/apt.sh"
 
 [ $# = 0 ] || usage
-bin=usr/lib/postgresql/15/bin
 
 # initdb would take a minute under emulation. It refuses to run as root, and opens no socket.
 make_database()
@@ -23,8 +22,8 @@ make_database()
 		chown nobody .
 		user=(setpriv --reuid nobody --regid nogroup --clear-groups)
 	fi
-	"${user[@]}" $bin/initdb -D data -U postgres -A trust --no-locale --no-sync --wal-segsize 1
-	"${user[@]}" $bin/postgres --single -D data -F -c exit_on_error=on \
+	"${user[@]}" "$bin"/initdb -D data -U postgres -A trust --no-locale --no-sync --wal-segsize 1
+	"${user[@]}" "$bin"/postgres --single -D data -F -c exit_on_error=on \
 		-c log_checkpoints=off postgres <<-END
 		CREATE TABLE accounts (id int PRIMARY KEY, balance int)
 		INSERT INTO accounts SELECT id, 0 FROM generate_series(1, 10000) id
@@ -38,16 +37,19 @@ make_database()
 # One archive for each, because a guest opens the host's files slowly.
 fetch()
 {
-	local archives=$PWD scratch
+	local archives=$PWD scratch version bin
 
 	say "fetching PostgreSQL and nginx"
 	scratch=$(mktemp -d)
 	apt_update
-	apt_unpack "$scratch" postgresql-15 postgresql-client-15 nginx
+	version=$(apt_depends postgresql '^postgresql-[0-9]')
+	version=${version#postgresql-}
+	bin=usr/lib/postgresql/$version/bin
+	apt_unpack "$scratch" postgresql{,-client}-"$version" nginx
 	cd "$scratch"
 	make_database >/dev/null
-	tar -cf "$archives/postgresql.tar" data $bin/{postgres,psql,pgbench} \
-		usr/share/postgresql/15/timezonesets ${bin%/*}/lib/plpgsql.so
+	tar -cf "$archives/postgresql.tar" data "$bin"/{postgres,psql,pgbench} \
+		"usr/share/postgresql/$version/timezonesets" "${bin%/*}"/lib/plpgsql.so
 	tar -cf "$archives/nginx.tar" usr/sbin/nginx
 	cd "$archives"
 	rm -r "$scratch"

@@ -40,7 +40,7 @@ unpack()
 	fi
 }
 
-mapfile -t packages < <(packages build test | grep -e '^lib.*-dev$' -e '^zlib')
+mapfile -t packages < <(packages build test | cut -d'|' -f1 | grep -e '^lib.*-dev$' -e '^zlib')
 case ${1-} in
 build) ;;
 guest) mapfile -t -O ${#packages[@]} packages < <(packages arm64-root) ;;

@@ -3,7 +3,7 @@
 # The Go programs that are profiled, in build/RELEASE. KPROF_GO names another go than Debian's.
 
 TARGET := $(shell $(CC) -dumpmachine)
-GO := $(or $(KPROF_GO),$(shell PATH=$$PATH:/usr/lib/go-1.19/bin; command -v go))
+GO := $(or $(KPROF_GO),$(shell PATH=$$PATH:/usr/lib/go-1.24/bin:/usr/lib/go-1.19/bin; command -v go))
 OUT := build/$(if $(KPROF_GO),$(shell $(GO) env GOVERSION),default)
 
 export GOARCH := $(if $(filter aarch64-%,$(TARGET)),arm64,amd64)

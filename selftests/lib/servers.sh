@@ -10,7 +10,7 @@
 # A cgroup is a path from the root, and is made if need be. Killing it is how either one is stopped.
 
 servers_cache=${KPROF_CACHE:-$HOME/.cache/kprof}/servers
-postgres_bin=usr/lib/postgresql/15/bin
+postgres_bin='usr/lib/postgresql/*/bin'
 postgres_client=(-h 127.0.0.1 -p 15432 -U postgres)
 nginx_url=http://127.0.0.1:18080
 redis_client=(-h 127.0.0.1 -p 16379)
@@ -48,8 +48,9 @@ postgres_start()
 {
 	tar -xf "$servers_cache/postgresql.tar"
 	chown -R nobody data
+	# shellcheck disable=SC2086
 	spawn "$1" setpriv --reuid nobody --regid nogroup --clear-groups \
-		"$PWD/$postgres_bin/postgres" -D "$PWD/data" -h 127.0.0.1 -p 15432 -k '' \
+		"$PWD"/$postgres_bin/postgres -D "$PWD/data" -h 127.0.0.1 -p 15432 -k '' \
 		-c shared_buffers=16MB -c jit=off -c max_wal_size=64MB "${@:2}" 2>postgres.log
 	await grep -q 'ready to accept connections' postgres.log
 }
@@ -57,6 +58,7 @@ postgres_start()
 # Runs the statements on standard input.
 postgres_sql()
 {
+	# shellcheck disable=SC2086
 	$postgres_bin/psql "${postgres_client[@]}" -XAtq -v ON_ERROR_STOP=1 postgres
 }
 
@@ -76,6 +78,7 @@ postgres_load()
 		SELECT balance FROM accounts WHERE id = :other;
 		\sleep $((3000 / ${2:-8})) ms
 	END
+	# shellcheck disable=SC2086
 	spawn "$1" $postgres_bin/pgbench "${postgres_client[@]}" -n -f pgbench.sql -c 3 \
 		-M prepared -T 3600 -P 1 postgres &>pgbench.log
 	await postgres_has_committed

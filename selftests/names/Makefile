@@ -6,7 +6,7 @@
 TARGET := $(shell $(CC) -dumpmachine)
 NATIVE := $(filter $(shell uname -m)-%,$(TARGET))
 TOOL := $(if $(NATIVE),,$(TARGET)-)
-GO ?= $(shell PATH=$$PATH:/usr/lib/go-1.19/bin; command -v go)
+GO ?= $(shell PATH=$$PATH:/usr/lib/go-1.24/bin:/usr/lib/go-1.19/bin; command -v go)
 found = $(shell command -v $1)
 
 FLAGS := -O2 -g -Wall -D_GNU_SOURCE -pthread -fno-optimize-sibling-calls

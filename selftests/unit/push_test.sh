@@ -6,7 +6,8 @@
 # shellcheck source=selftests/lib/ktap.sh
 . "$(dirname "$0")/../lib/ktap.sh"
 
-go=$(PATH=$PATH:/usr/lib/go-1.19/bin type -P go) || skip_all "needs go, for its pprof"
+go=$(PATH=$PATH:/usr/lib/go-1.24/bin:/usr/lib/go-1.19/bin type -P go) ||
+	skip_all "needs go, for its pprof"
 type openssl python3 &>/dev/null || skip_all "needs openssl and python3"
 pprof=$("$go" tool -n pprof)
 

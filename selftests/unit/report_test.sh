@@ -11,5 +11,5 @@ if type npm &>/dev/null; then
 	"$selftests/npm.sh" || exit
 fi
 unset DEBUGINFOD_URLS
-PROFCTL=$(realpath "$PROFCTL") PATH=$PATH:/usr/lib/go-1.19/bin \
+PROFCTL=$(realpath "$PROFCTL") PATH=$PATH:/usr/lib/go-1.24/bin:/usr/lib/go-1.19/bin \
 	exec python3 -B "$selftests/unit/report/main.py" "$@"
