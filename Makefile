@@ -62,6 +62,10 @@ test:
 	@$(DEPS) guest test
 	@scripts/test.sh
 
+test-kernels:
+	@$(DEPS) guest test
+	@KERNELS='5.10 6.1 6.12 newest' scripts/test.sh
+
 test-debug:
 	@$(DEPS) guest test debug
 	@KERNELS=debug scripts/test.sh
@@ -121,10 +125,11 @@ help:
 	@echo 'deb           Debian packages, in build/deb'
 	@echo 'demo          find a planted cause under redis, in a guest'
 	@echo 'test          unit tests, then selftests in guests [KERNELS= TESTS= SHORT=1 ARCH=arm64]'
+	@echo 'test-kernels  the same on all four kernels: 5.10, 6.1, 6.12 and the newest'
 	@echo 'test-debug    the same on a kernel with KASAN, lockdep and kmemleak'
 	@echo 'test-install  install the packages, and a clone, in guests'
 	@echo 'test-collector  push to the real OpenTelemetry Collector, which it builds'
-	@echo 'guest-module  build/KERNEL/kprof.ko, for scripts/guest.sh [KERNEL=6.1|6.12|debug]'
+	@echo 'guest-module  build/KERNEL/kprof.ko, for scripts/guest.sh [KERNEL=5.10|6.1|6.12|newest|debug]'
 	@echo 'cross         compile the module and profctl for arm64'
 	@echo 'lint          static checks [CHECKS= FILES=]; "format" mends the layout'
 	@echo 'bench         costs, beside perf and eBPF'
@@ -133,4 +138,4 @@ help:
 
 .PHONY: all module ctl install install-module install-ctl install-service install-dkms deb
 .PHONY: guest-module test test-debug test-install cross lint format demo bench stress fuzz
-.PHONY: test-collector clean help
+.PHONY: test-kernels test-collector clean help

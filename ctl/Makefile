@@ -119,6 +119,17 @@ $(O)/kprof.pc: lib/kprof.pc.in $(O)/paths
 $(EXAMPLES): %: %.o $(O)/libkprof.a
 	$(LINK) $^ -Wl,--as-needed $(LIB_LIBS) -o $@
 
+# For "make lint". A stamp depends on its object, and so on the headers.
+TIDY := $(filter-out $(O)/%,$(LIB_SOURCES) $(SOURCES)) cmd/main.c $(wildcard examples/*.c)
+# By default the analyser explores nine times as far in each function, and takes minutes more.
+TIDY_FLAGS := -Xclang -analyzer-config -Xclang max-nodes=25000
+
+tidy: $(TIDY:%.c=$(O)/%.tidy)
+
+$(O)/%.tidy: %.c $(O)/%.o ../.clang-tidy
+	clang-tidy --quiet $< -- -std=gnu11 $(DEFINES) $(INCLUDES) $(CPPFLAGS) $(TIDY_FLAGS) \
+		>$@ 2>&1 || { cat $@ >&2; false; }
+
 # What a program that links libprofctl.a needs.
 print-libs:
 	@echo $(SANITIZERS) $(ALL_LIBS)
@@ -142,5 +153,5 @@ clean:
 
 -include $(ALL_OBJECTS:.o=.d)
 
-.PHONY: all print-libs install clean FORCE
+.PHONY: all tidy print-libs install clean FORCE
 .DELETE_ON_ERROR:

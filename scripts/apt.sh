@@ -9,6 +9,7 @@ apt_set_state()
 {
 	apt_state=$1
 	apt_options=(
+		-c "$top/scripts/apt.conf"
 		-o "APT::Architecture=$arch"
 		-o "APT::Architectures=$arch"
 		-o "APT::Sandbox::User=$(id -un)"
@@ -16,9 +17,6 @@ apt_set_state()
 		-o "Dir::State::Lists=$apt_state/lists"
 		-o "Dir::State::status=$apt_state/status"
 		-o "Dir::State::extended_states=$apt_state/extended_states"
-		-o Dir::Cache::pkgcache=pkgcache.bin
-		-o Acquire::Languages=none
-		-o Acquire::Retries=3
 	)
 }
 
@@ -50,16 +48,17 @@ apt_mirror()
 }
 
 # apt_use SUITE...: from here on apt sees only these suites of Debian, checked against its keys.
+# With apt_type=deb-src it sees their source packages instead.
 apt_use()
 {
 	local keys=/usr/share/keyrings/debian-archive-keyring.gpg suite mirror list
 
-	apt_set_state "$cache/apt-$1-$arch"
+	apt_set_state "$cache/apt-$1-$arch${apt_type:+-$apt_type}"
 	mkdir -p "$apt_state"
 	list=$(mktemp "$apt_state/list.XXXXXX")
 	for suite; do
 		mirror=$(apt_mirror "$suite")
-		echo "deb [signed-by=$keys] $mirror $suite main"
+		echo "${apt_type:-deb} [signed-by=$keys] $mirror $suite main"
 	done >"$list"
 	# apt reads all the lists again if this file is newer.
 	cmp -s "$list" "$apt_state/sources.list" || cp "$list" "$apt_state/sources.list"

@@ -1,12 +1,13 @@
 #!/bin/bash
 # SPDX-License-Identifier: GPL-2.0-only
 #
-# Usage: [ARCH=arm64] kernel.sh 5.10|6.1|6.12|newest|debug|tools|busybox
+# Usage: [ARCH=arm64] kernel.sh 5.10|6.1|6.12|newest|debug|tools|busybox|exports-KERNEL
 #
 # Puts a test kernel in the cache, unless it is there, and prints its directory. That holds
 # build/ (a KDIR), vmlinuz, lib/modules/ and, unless it is the host's, the kernel's compiler in
 # host/usr/bin. "newest" is the latest in Debian's backports or unstable. "tools" is checkpatch and
-# the kselftest framework; "busybox" is for the initramfs. Nothing is installed.
+# the kselftest framework; "busybox" is for the initramfs; "exports-5.10" and "exports-newest" have
+# the symbols that Debian exports and upstream does not. Nothing is installed.
 # To move to a newer release, delete the directory.
 
 # shellcheck source=scripts/common.sh
@@ -60,14 +61,13 @@ wrap_programs()
 # fetch_host_tools KBUILD SUITE...: Kbuild's helpers and the compiler run on the host, whatever the
 # kernel is for.
 fetch_host_tools()
-(
+{
 	local kbuild=$1 target=x86-64 gcc libraries closure
 
 	shift
 	[ "$arch" != arm64 ] || target=aarch64
 	gcc=$(sed -n 's/^CONFIG_GCC_VERSION=\(.*\)....$/gcc-\1/p' build/.config)
-	arch=$(dpkg --print-architecture)
-	apt_use "$@"
+	arch=$(dpkg --print-architecture) apt_use "$@"
 	apt_unpack . "$kbuild"
 	[ "$1" != "$host_suite" ] || return 0
 
@@ -84,7 +84,7 @@ fetch_host_tools()
 	rm -rf host/usr/share
 	mkdir -p host/usr/libexec
 	wrap_programs host/usr/{bin,lib/gcc*,libexec} usr/lib/linux-kbuild-*
-)
+}
 
 # An emulated CPU takes seconds to undo xz, so boot such a kernel unpacked, by its PVH entry. That
 # skips address randomisation, which the other kernels keep.
@@ -114,6 +114,7 @@ fetch_stock()
 	[ -z "$(apt_version "linux-binary-$release")" ] || image=(linux-{base,binary,modules}-"$release")
 
 	say "fetching Linux $release"
+	echo "$2" >suite
 	mkdir -p usr/lib
 	ln -s usr/lib lib
 	apt_unpack . "$headers" "$common" "${image[@]}"
@@ -151,6 +152,19 @@ fetch_newest()
 	[ "$newest" != 0 ] || die "the mirror has a kernel in neither stable-backports nor unstable"
 	# shellcheck disable=SC2086
 	fetch_stock "linux-headers-$arch" $best
+}
+
+# fetch_exports KERNEL_DIR
+fetch_exports()
+{
+	local apt_type=deb-src
+
+	apt_use "$(<"$1/suite")"
+	apt-get "${apt_options[@]}" -qq source --only-source --diff-only linux
+	tar -xOf linux_*.debian.tar.xz debian/patches |
+		sed -n 's/^+EXPORT_[A-Z_]*SYMBOL[A-Z_]*(\([a-z_0-9]*\).*/\1/p' | sort -u >symbols
+	rm linux_*
+	[ -s symbols ] || die "Debian's patches export nothing, which they always have"
 }
 
 # The build directory is kept, so a change to debug.config costs only what it touches.
@@ -191,6 +205,11 @@ case $1 in
 	;;
 newest)
 	once "$dir" fetch_newest
+	;;
+exports-5.10 | exports-newest)
+	kernel=$("$0" "${1#exports-}")
+	dir=$kernel/exports
+	once "$dir" fetch_exports "$kernel"
 	;;
 debug)
 	[ "$arch" = amd64 ] || die "the debug kernel is for x86-64 only"

@@ -3,8 +3,8 @@
 #
 # Usage: [FILES='PATH...'] lint.sh [--fix | CHECK...]
 #
-# Runs every CHECK, by default all: format checkpatch spdx shell layers module ctl page
-# FILES narrows the first four. --fix has clang-format rewrite the files.
+# Runs every CHECK, by default all: format checkpatch spdx shell layers module exports ctl page
+# FILES narrows the first four, and ctl. --fix has clang-format rewrite the files.
 
 # shellcheck source=scripts/common.sh
 . "$(dirname "$0")/common.sh"
@@ -87,17 +87,33 @@ check_layers()
 	[ -z "$findings" ] || { echo "$findings"; return 1; }
 }
 
-# sparse does not fail the build, so any output is a finding. What it says of the kernel's own
-# headers is not ours to mend.
+# With WERROR=1 the tests' own builds are as strict as these checks want, and are used for them.
 check_module()
 {
-	local kernel output status=0
+	local kernel dir=$top/build/lint status=0
 
+	[ "${WERROR-}" != 1 ] || dir=$top/build
 	for kernel in 6.1 6.12; do
-		scripts/kernel.sh "$kernel" >/dev/null || return
-		output=$(KPROF_MODULE_DIR=$top/build/lint/$kernel \
-			scripts/module.sh "$kernel" W=1 C=2 KCFLAGS=-Werror 2>&1) || status=1
-		if grep -vE "^$cache/|^\./(include|arch)/|: note: in included file|^$" <<<"$output"; then
+		KPROF_MODULE_DIR=$dir/$kernel WERROR=1 scripts/module.sh "$kernel" C=2 || status=1
+	done
+	return "$status"
+}
+
+# A symbol that only Debian exports would link here, and on no other distribution.
+check_exports()
+{
+	local kernel added imports status=0
+
+	for kernel in 5.10 newest; do
+		if ! added=$(scripts/kernel.sh "exports-$kernel")/symbols; then
+			[ $kernel = newest ] || return
+			echo "SKIP newest: Debian's archive does not have it whole today"
+			continue
+		fi
+		scripts/module.sh "$kernel" || return
+		imports=$(nm -uj "build/$kernel/kprof.ko") || return
+		if grep -xFf "$added" <<<"$imports"; then
+			echo "Debian's $kernel exports the above, and upstream's does not"
 			status=1
 		fi
 	done
@@ -106,7 +122,14 @@ check_module()
 
 check_ctl()
 {
-	make -s -k -j"$(nproc)" -C ctl O="$top/build/lint/ctl" CC="$top/scripts/tidy-cc.sh" WERROR=1
+	local make=(make -s -k -j"$(nproc)" -C ctl WERROR=1)
+
+	[ "${WERROR-}" = 1 ] || make+=(O="$top/build/lint/ctl")
+	if [ ${#paths[@]} = 0 ]; then
+		"${make[@]}" all tidy
+	else
+		"${make[@]}" tidy TIDY="$(sources "${paths[@]}" | sed -n 's,^ctl/\(.*\.c\)$,\1,p' | xargs)"
+	fi
 }
 
 check_page()
@@ -119,7 +142,7 @@ if [ "${1-}" = --fix ]; then
 	exit
 fi
 
-[ $# -gt 0 ] || set -- format checkpatch spdx shell layers module ctl page
+[ $# -gt 0 ] || set -- format checkpatch spdx shell layers module exports ctl page
 failed=
 for check; do
 	declare -F "check_$check" >/dev/null || usage

@@ -59,6 +59,7 @@ echo { print }
 
 /^#### end / { finish($4); next }
 /^#### fail / { fail(substr($0, 11)); next }
+/^#### skip / { skips[++skipped] = substr($0, 11); next }
 program == "" { next }
 
 # cmocka prints a plan for each group.

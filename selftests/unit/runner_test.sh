@@ -71,6 +71,28 @@ an_empty_run_is_a_failure()
 	verdict 1 '0 passed, 0 failed, 0 skipped'
 }
 
+a_kernel_that_is_left_out_is_a_skip()
+{
+	run host passes
+	echo '#### skip newest: it does not boot' >>log
+	verdict 0 '1 passed, 0 failed, 1 skipped'
+	has out '^SKIP newest: it does not boot$'
+}
+
+# The first cannot end until the last has.
+programs_run_together_and_print_in_order()
+{
+	mkfifo gate
+	printf '#!/bin/sh\necho 1..2; echo ok 1 a; cat gate; echo ok 2 a\n' >first
+	program second 1 1..1 'not ok 1 b'
+	printf '#!/bin/sh\necho 1..1; echo ok 1 c; : >gate\n' >third
+	chmod +x first third
+	KPROF_TEST_TIMEOUT=30 "$scripts/run-tests.sh" -j2 host ./first ./second ./third >log
+	equal 'the order' 'first a a second b third c' \
+		"$(awk '/^#### begin|ok [0-9]/ { print $NF }' log | xargs)"
+	verdict 1 '3 passed, 1 failed, 0 skipped'
+}
+
 the_docs_name_tests_that_exist()
 {
 	local name names
@@ -85,4 +107,5 @@ the_docs_name_tests_that_exist()
 
 run_cases a_skip_beside_a_pass_is_no_failure only_skips_are_a_failure \
 	only_skips_on_one_kernel_are_a_failure a_failure_counts_once an_empty_run_is_a_failure \
+	a_kernel_that_is_left_out_is_a_skip programs_run_together_and_print_in_order \
 	the_docs_name_tests_that_exist
