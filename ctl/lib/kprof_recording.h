@@ -79,6 +79,7 @@ struct kprof_object {
 	__u32 bias_offset; /* of an __s64 to add to a frame's offset for its address in debug files */
 	__u32 runtime;
 	__u32 reserved;
+	__u64 task; /* ID of a TASK whose perf map may name a frame by its offset + bias; or 0 */
 };
 
 enum kprof_frame_kind {
@@ -252,7 +253,11 @@ struct kprof_pod {
 struct kprof_note {
 	struct kprof_record rec;
 	__u32 text_offset;
-	__u32 reserved;
+	union {
+		/* If not 0, it tells why this OBJECT has frames without names. The last counts. */
+		__u32 object;
+		__u32 reserved; /* its name in the first release */
+	};
 };
 
 /* A failure: a positive errno value, and one line with the cause and the cure. */

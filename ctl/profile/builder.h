@@ -241,6 +241,10 @@ const char *code_add_stack(struct builder *b, const struct kprof_stack *rec);
 uint32_t code_stack(struct builder *b, uint32_t id);
 void code_name_unnamed(struct builder *b);
 
+/* unnamed.c. The first takes a NOTE on an object, and returns as those of code.c do. */
+const char *unnamed_add_note(struct builder *b, const struct kprof_note *rec);
+void unnamed_make_notes(struct builder *b);
+
 /* tasks.c */
 uint32_t tasks_cgroup(struct builder *b, const char *path);
 void tasks_add_pod(struct builder *b, const struct kprof_pod *rec);

@@ -172,7 +172,10 @@ uint32_t code_stack(struct builder *b, uint32_t id)
 
 void code_name_unnamed(struct builder *b)
 {
-	for (struct profile_location *l = b->locations.v; l < b->locations.v + b->locations.n; l++)
-		if (!l->nr_lines)
+	for (struct profile_location *l = b->locations.v; l < b->locations.v + b->locations.n;
+	     l++) {
+		l->is_nameless = !l->nr_lines;
+		if (l->is_nameless)
 			name_location(b, l, fallback_name(b, l, l->offset));
+	}
 }

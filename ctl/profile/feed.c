@@ -211,6 +211,8 @@ static const char *dispatch(struct builder *b, const struct kprof_record *rec)
 		add_throttle(b, AS(throttle, rec));
 		break;
 	case KPROF_RECORD_NOTE:
+		if (AS(note, rec)->object)
+			return unnamed_add_note(b, AS(note, rec));
 		add_note(b, AS(note, rec));
 		break;
 	case KPROF_RECORD_INFO:

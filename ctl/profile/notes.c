@@ -255,6 +255,7 @@ void notes_make(struct builder *b)
 		note_capture(b, &b->captures.v[i]);
 	note_merging(b);
 	note_broken_stacks(b);
+	unnamed_make_notes(b);
 	note_estimates(b);
 	note_goroutines(b);
 }

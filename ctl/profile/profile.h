@@ -98,6 +98,7 @@ struct profile_object {
 	const char *path;
 	const char *build_id; /* in hexadecimal */
 	enum kprof_object_kind kind;
+	const char *why_unnamed; /* or NULL */
 	enum kprof_runtime runtime;
 };
 
@@ -116,6 +117,7 @@ struct profile_location {
 	uint8_t runtime; /* its object's */
 	bool host; /* native user code in a stack that has Python or Java frames */
 	bool interpreter; /* and it is CPython's or the JVM's own */
+	bool is_nameless; /* it never had a NAME */
 };
 
 /* Stack 0 is empty. */

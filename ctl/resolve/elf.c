@@ -100,8 +100,23 @@ static struct object *object_of(const struct objects *all, const struct kprof_ma
 static bool may_load(const struct objects *all, const struct object *object,
 		     const struct walk *walk)
 {
-	return !object->is_late &&
+	return !object->is_late && !object->is_not_elf &&
 	       (object->retry <= all->env->now || walk->trace->maps > object->retry_maps);
+}
+
+/* A file that cannot be read as a binary, and cannot be found later, may be a JIT's. */
+static bool is_binary(const struct object *object)
+{
+	return object->binary.nr_segments || object->is_vdso || object->file->build_id_size ||
+	       (object->is_late && !object->may_hold_jit_code);
+}
+
+/* Leaves a frame to the other sources, once its mapping is known to hold no moved text. */
+static bool decline(struct walk *walk, const struct kprof_mapping *mapping, uint64_t addr)
+{
+	if (mapping->reserved != MAPPING_CHECKED)
+		walk_miss(walk, addr);
+	return false;
 }
 
 static bool elf_claim(const void *self, struct walk *walk, const struct kprof_mapping *mapping,
@@ -113,7 +128,7 @@ static bool elf_claim(const void *self, struct walk *walk, const struct kprof_ma
 	struct rule *rule;
 
 	if (!object)
-		return false;
+		return mapping->kind == KPROF_MAPPING_ANON && decline(walk, mapping, frame->pc);
 	walk->object = object;
 	if (site && site->described) {
 		frame->rule = &site->rule;
@@ -127,7 +142,7 @@ static bool elf_claim(const void *self, struct walk *walk, const struct kprof_ma
 	}
 	if (object->binary.python.version)
 		python_claim(walk, frame, python_runs_at(&object->binary.python, offset));
-	return object->binary.nr_segments || !object->may_hold_jit_code;
+	return is_binary(object) || decline(walk, mapping, frame->pc);
 }
 
 /* Also notes the process, through which the file and its debug file may be found. */
@@ -146,23 +161,28 @@ static struct object *object_at(struct objects *all, const struct walk *walk, ui
 
 static void elf_load(void *self, const struct walk *walk, uint64_t addr)
 {
-	struct object *object = object_at(self, walk, addr, &(uint64_t){ 0 });
+	struct object *object = object_of(self, mapset_find(walk->mapset, addr));
 
+	if (!object || (!is_binary(object) && !may_load(self, object, walk))) {
+		moved_check(self, walk, addr);
+		return;
+	}
+	object_at(self, walk, addr, &(uint64_t){ 0 });
 	object->retry_maps = MAX(object->retry_maps, walk->trace->maps);
 	object_load(self, object);
 }
 
-static void explain_unnamed(struct objects *all, struct object *object)
+static void explain_unnamed(struct objects *all, struct object *object, uint32_t number)
 {
 	struct emitter *out = all->env->out;
 
 	if (object->is_late && emit_once(out, &object->noted))
 		report_unread(all->env, "the binary", file_path(object->file));
 	if (!object->is_late && !object->binary.nr_segments && !object->is_vdso &&
-	    emit_once(out, &all->missing_noted))
-		emit_note(
-			out,
-			"some binaries, such as %s, were gone, changed or unreadable when their frames were named: give them to report --debug-dir",
+	    emit_once(out, &object->explained))
+		emit_explanation(
+			out, number,
+			"%s, which was gone, changed or unreadable when its frames were named",
 			file_path(object->file));
 }
 
@@ -174,7 +194,6 @@ static uint32_t object_number(struct objects *all, struct object *object, bool i
 	struct emitter *out = all->env->out;
 	int64_t bias;
 
-	explain_unnamed(all, object);
 	if (number_get(out, *number))
 		return number_get(out, *number);
 	if (object->binary.unknown_go)
@@ -196,22 +215,21 @@ static __attribute__((noinline)) uint32_t number_anew(struct objects *all, const
 {
 	struct emitter *out = all->env->out;
 	struct site *site = frame->code;
-	uint32_t number;
+	uint32_t number, object;
 
 	if (!site) {
 		uint64_t offset;
-		struct object *object = object_at(all, walk, frame->addr, &offset);
+		struct object *mapped = object_at(all, walk, frame->addr, &offset);
 
-		site = object_site(all, object, offset);
+		site = object_site(all, mapped, offset);
 	}
 	site->object->used = all->env->now;
 	number = number_get(out, site->frame);
 	if (number)
 		return number;
-	number = emit_frame(out, KPROF_FRAME_CODE,
-			    object_number(all, site->object,
-					  site->rule.go && !all->env->opts.no_runtimes),
-			    site->offset);
+	object = object_number(all, site->object, site->rule.go && !all->env->opts.no_runtimes);
+	number = emit_frame(out, KPROF_FRAME_CODE, object, site->offset);
+	explain_unnamed(all, site->object, object);
 	emit_name(out, number, site->name);
 	return number_set(out, &site->frame, number);
 }

@@ -25,8 +25,9 @@ static void emit_with_text(struct emitter *out, struct kprof_record *rec, size_t
 	emit(out, rec);
 }
 
-uint32_t emit_object(struct emitter *out, uint16_t kind, enum kprof_runtime runtime,
-		     const char *path, const struct build_id *build_id, const int64_t *bias)
+static uint32_t put_object(struct emitter *out, uint16_t kind, enum kprof_runtime runtime,
+			   const char *path, const struct build_id *build_id, const int64_t *bias,
+			   uint64_t task)
 {
 	struct {
 		struct kprof_object object;
@@ -37,6 +38,7 @@ uint32_t emit_object(struct emitter *out, uint16_t kind, enum kprof_runtime runt
 			   .id = ++out->nr_objects,
 			   .kind = kind,
 			   .runtime = runtime,
+			   .task = task,
 			   .path_offset = offsetof(__typeof__(made), path),
 		   } };
 
@@ -51,6 +53,18 @@ uint32_t emit_object(struct emitter *out, uint16_t kind, enum kprof_runtime runt
 	snprintf(made.path, sizeof(made.path), "%s", path);
 	emit_with_text(out, &made.object.rec, made.object.path_offset);
 	return made.object.id;
+}
+
+uint32_t emit_object(struct emitter *out, uint16_t kind, enum kprof_runtime runtime,
+		     const char *path, const struct build_id *build_id, const int64_t *bias)
+{
+	return put_object(out, kind, runtime, path, build_id, bias, 0);
+}
+
+uint32_t emit_jit_object(struct emitter *out, const char *path, int64_t bias, uint64_t task)
+{
+	return put_object(out, path ? KPROF_OBJECT_FILE : KPROF_OBJECT_JIT, KPROF_RUNTIME_NONE,
+			  path ?: "jit", NULL, path ? &bias : NULL, task);
 }
 
 uint32_t emit_frame(struct emitter *out, uint32_t kind, uint32_t object, uint64_t offset)
@@ -103,12 +117,14 @@ void emit_function(struct emitter *out, uint32_t frame, uint64_t start, const ch
 	free(name);
 }
 
-void emit_note(struct emitter *out, const char *format, ...)
+void emit_any_note(struct emitter *out, uint16_t flags, uint32_t object, const char *format, ...)
 {
 	struct {
 		struct kprof_note note;
 		char text[MAX_TEXT];
-	} made = { .note = { .rec.type = KPROF_RECORD_NOTE, .text_offset = sizeof(made.note) } };
+	} made = { .note = { .rec = { .type = KPROF_RECORD_NOTE, .flags = flags },
+			     .text_offset = sizeof(made.note),
+			     .object = object } };
 	va_list args;
 
 	va_start(args, format);

@@ -57,6 +57,8 @@ void emitter_restart(struct emitter *out);
 /* These give a number. emit_mark() and emit_stack() emit a record only if it is new. */
 uint32_t emit_object(struct emitter *out, uint16_t kind, enum kprof_runtime runtime,
 		     const char *path, const struct build_id *build_id, const int64_t *bias);
+/* For code that the task's perf map may name: in a file with this path, or with NULL in memory. */
+uint32_t emit_jit_object(struct emitter *out, const char *path, int64_t bias, uint64_t task);
 uint32_t emit_frame(struct emitter *out, uint32_t kind, uint32_t object, uint64_t offset);
 uint32_t emit_mark(struct emitter *out, enum kprof_frame_kind kind);
 uint32_t emit_new_stack(struct emitter *out, uint32_t caller, uint32_t frame);
@@ -71,7 +73,14 @@ static inline uint32_t emit_stack(struct emitter *out, uint32_t caller, uint32_t
 void emit_name(struct emitter *out, uint32_t frame, struct kprof_name *name);
 void emit_function(struct emitter *out, uint32_t frame, uint64_t start, const char *name);
 
-__printf(2, 3) void emit_note(struct emitter *out, const char *format, ...);
+__printf(4, 5) void emit_any_note(struct emitter *out, uint16_t flags, uint32_t object,
+				  const char *format, ...);
+/* A warning; and a note that is none. */
+#define emit_note(out, ...) emit_any_note(out, 0, 0, __VA_ARGS__)
+#define emit_info(out, ...) emit_any_note(out, KPROF_NOTE_INFO, 0, __VA_ARGS__)
+/* Ends "N% of the time has frames without names, in". A report shows it if the object has any. */
+#define emit_explanation(out, object, ...) emit_any_note(out, 0, object, __VA_ARGS__)
+
 /*
  * The resolved form of a SAMPLE, WAIT or WAKER. A long sample has the fields after its period.
  * facts is the number of a wait's FACTS.

@@ -1,322 +1,399 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* The frame source for code in anonymous memory, which is named from the process's perf map. */
-#include <fcntl.h>
-#include <stdio.h>
-#include <unistd.h>
-
-#include "resolve/source.h"
-#include "symbols/perf_map_copy.h"
-#include "util/clock.h"
-#include "util/intern.h"
-#include "util/text.h"
+/* The frame source for code that is in no binary, which a jitdump or a perf map may name. */
+#include "resolve/jit.h"
+#include "resolve/object.h"
 
 #define FORGET_AFTER_NS (60 * NSEC_PER_SEC)
 #define CROWDED_BYTES	(16 << 20)
 #define CROWDED_COUNT	256
 #define MAX_SITES	100000
+/* While recording, a trace is hardly ever this much older than the newest. */
+#define HISTORY_NS	  (30 * NSEC_PER_SEC)
+#define MIN_HISTORY_BYTES (4 << 20)
 
+/* An address, for as long as it holds one function. */
 struct jit_site {
 	struct number frame;
-	uint64_t version; /* of the map when it was looked up */
-	uint64_t start;
-	uint32_t name; /* interned; 0 while it has none */
+	struct jit_object *object;
+	uint64_t file; /* the ID of what was mapped there */
+	uint64_t first, last; /* the times of its traces */
+	struct kprof_name *name; /* NULL while it has none */
+	uint64_t map_version, dump_version; /* when that was last checked */
+	uint64_t settled; /* with those versions, it holds for any trace from this time on */
 };
 
-/* One program that one process ran. */
-struct jit {
-	struct kprof_task task;
-	uint64_t born; /* of the process; 0 if unknown */
-	int dir; /* its /tmp, if that is a container's; else -1 */
-	struct helper_job *job;
-	bool is_late; /* the job was waited for in vain, so the map may be out of date */
-	uint64_t asked; /* when the last job was begun */
-	uint64_t read; /* the map holds what was written before this */
-	uint64_t used;
-	uint64_t named_version;
-	bool warned;
-	struct perf_map map;
-	struct number object, noted;
-	struct map sites; /* by address */
-	struct interner names;
-};
-
-struct jits {
-	struct resolve_env *env;
-	struct map by_process; /* and image */
-};
-
-static void ask_for_map(struct resolve_env *env, struct jit *jit)
+static void free_sites(struct jit *jit)
 {
-	struct perf_map_request request = { jit->task, jit->born, env->realtime_offset,
-					    jit->map.cursor };
-
-	if (jit->job)
-		return;
-	jit->asked = now_ns();
-	if (env->same_boot && !jit->map.too_large)
-		jit->job = perf_map_submit(env->helpers, &request, jit->dir);
-	else
-		jit->read = jit->asked;
-}
-
-/* Returns whether there was a result. It may have begun another job. */
-static bool take_map(struct resolve_env *env, struct jit *jit, const struct helper_result *result)
-{
-	struct perf_map_reply reply = { 0 };
-
-	if (!result)
-		return false;
-	if (result->size == sizeof(reply))
-		memcpy(&reply, result->data, sizeof(reply));
-	jit->born = jit->born ?: reply.born;
-	if (reply.is_dir && jit->dir < 0)
-		jit->dir = fcntl(result->fd, F_DUPFD_CLOEXEC, 0);
-	else if (!reply.is_dir && result->fd >= 0)
-		perf_map_read(&jit->map, result->fd, &reply.stamp);
-	helper_job_free(jit->job);
-	jit->job = NULL;
-	/* After a hang, what came may be old. */
-	if ((reply.is_dir && jit->dir >= 0) || jit->is_late)
-		ask_for_map(env, jit);
-	else
-		jit->read = jit->asked;
-	jit->is_late = false;
-
-	if (jit->map.too_large && !jit->warned) {
-		jit->warned = true;
-		emit_note(
-			env->out,
-			"/tmp/perf-%u.map of process %u is too large, so its JIT code has no names; have the runtime list only functions",
-			jit->task.ns_pid, jit->task.pid);
-	}
-	return true;
-}
-
-static void give_up(struct resolve_env *env, struct jit *jit)
-{
-	char path[64];
-
-	jit->is_late = true;
-	if (!number_get(env->out, jit->object) || !emit_once(env->out, &jit->noted))
-		return;
-	snprintf(path, sizeof(path), "/tmp/perf-%u.map of process %u", jit->task.ns_pid,
-		 jit->task.pid);
-	report_unread(env, "the perf map", path);
-}
-
-/* Brings the map up to the time of a trace, or gives up. */
-static void read_map(struct resolve_env *env, struct jit *jit, uint64_t time)
-{
-	uint64_t wanted = jit->job ? MIN(time, now_ns()) : 0;
-
-	ask_for_map(env, jit);
-	while (jit->job && !jit->is_late && take_map(env, jit, helper_await(jit->job)))
-		if (jit->read < wanted)
-			ask_for_map(env, jit);
-	if (jit->job)
-		give_up(env, jit);
-}
-
-static void close_dir(struct jit *jit)
-{
-	if (jit->dir >= 0)
-		close(jit->dir);
-	jit->dir = -1;
-}
-
-static void free_jit(struct jit *jit)
-{
-	close_dir(jit);
-	helper_job_free(jit->job);
-	perf_map_free(&jit->map);
+	for (struct map_entry *e = NULL; (e = map_next(&jit->sites, e));)
+		free(((struct jit_site *)e->ptr)->name);
 	map_free_all(&jit->sites);
-	intern_free(&jit->names);
+}
+
+static void free_jit(struct jits *all, struct jit *jit)
+{
+	jit_free_files(all, jit);
+	free_sites(jit);
+	for (struct map_entry *e = NULL; (e = map_next(&jit->objects, e));)
+		free(((struct jit_object *)e->ptr)->path);
+	map_free_all(&jit->objects);
 	free(jit);
 }
 
-static struct jit *find_jit(struct jits *all, const struct kprof_trace *trace)
+/* Process IDs are below 2^22. */
+static uint64_t key_of(const struct kprof_task *task)
 {
-	struct kprof_task nobody = { .pid = trace->pid, .image = UINT64_MAX };
-	const struct kprof_task *task =
-		descriptions_find(all->env->descriptions, trace->task, KPROF_RECORD_TASK) ?:
-											    &nobody;
-	/* Process IDs are below 2^22. */
-	struct map_entry *entry = map_at(&all->by_process, task->image << 22 ^ task->pid);
+	return task->image << 22 ^ task->pid;
+}
+
+static bool is_process(const struct jit *jit, const struct kprof_task *task)
+{
+	return jit && jit->task.pid == task->pid && jit->task.image == task->image;
+}
+
+struct jit *jit_of_task(struct jits *all, const struct kprof_task *task)
+{
+	struct map_entry *entry = map_at(&all->by_process, key_of(task));
 	struct jit *jit = entry->ptr;
 
-	if (jit && (jit->task.pid != task->pid || jit->task.image != task->image)) {
-		free_jit(jit);
-		jit = NULL;
-	}
-	if (!jit) {
+	if (!is_process(jit, task)) {
+		if (jit)
+			free_jit(all, jit);
 		jit = xcalloc(1, sizeof(*jit));
 		jit->task = *task;
-		jit->dir = -1;
+		jit->map_reader.handle = -1;
+		jit->dump_reader.handle = -1;
+		jit->looks = -1;
 		entry->ptr = jit;
 		all->env->wants_flush |= !(all->by_process.count % CROWDED_COUNT);
 	}
 	if (task->tid == task->pid)
 		jit->born = task->born;
 	jit->task.uid = task->uid;
+	jit->used = all->env->now;
 	return jit;
 }
 
-/* A map that may be out of date names nothing. */
-static uint64_t version_of(const struct jit *jit)
+static const struct kprof_task *task_of(const struct jits *all, const struct walk *walk)
 {
-	return jit->is_late ? UINT64_MAX : jit->map.version;
+	return descriptions_find(all->env->descriptions, walk->trace->task, KPROF_RECORD_TASK);
 }
 
-/* A frame that had no name gains one. Code that was replaced needs a new frame. */
-static void look_up(struct resolve_env *env, struct jit *jit, struct jit_site *site, uint64_t addr)
+/* Reads its files up to the time of the trace. */
+static struct jit *jit_of_walk(struct jits *all, const struct walk *walk)
 {
-	const struct perf_entry *entry = jit->is_late ? NULL : perf_map_find(&jit->map, addr);
-	uint32_t name = entry ? intern(&jit->names, entry->name) : 0;
+	const struct kprof_task *task = task_of(all, walk);
+	struct jit *jit = jit_of_task(all, task	 ?:
+						   &(struct kprof_task){ .pid = walk->trace->pid,
+									 .image = UINT64_MAX });
 
-	site->version = version_of(jit);
-	if (site->name && site->name != name)
-		site->frame = (struct number){ 0 };
-	else if (!site->name && entry)
-		emit_function(env->out, number_get(env->out, site->frame), entry->start,
-			      entry->name);
-	site->name = name;
-	site->start = entry ? entry->start : addr;
+	jit->newest = MAX(jit->newest, walk->trace->time);
+	if (emit_once(all->env->out, &jit->is_in_output))
+		jit_find_runtime(all, jit, walk);
+	jit_find_dump(all, jit, walk);
+	if (!jit_is_current(all, jit, walk->trace->time))
+		jit_read(all, jit, walk->trace->time);
+	return jit;
 }
 
+static void find_rule(const struct jits *all, struct walk *walk, struct unwind_frame *frame)
+{
+	const struct kprof_task *task = task_of(all, walk);
+	uint64_t time = walk->trace->time;
+	struct jit_match match;
+	const struct jit *jit;
+	struct rule *rule;
+
+	if (!task || !map_find(&all->dump_pids, task->ns_pid))
+		return;
+	jit = map_get_ptr(&all->by_process, key_of(task));
+	if (!is_process(jit, task) || jit->maps != walk->trace->maps ||
+	    !jit_is_current(all, jit, time)) {
+		if (!walk_has_loaded(walk))
+			walk_miss(walk, frame->pc);
+		return;
+	}
+	match = jit_code_find(&jit->dump.file.code, frame->pc, time, time);
+	if (!match.function || !match.function->details)
+		return;
+	rule = walk_new_rule(walk);
+	jitdump_rule(&jit->dump, &match, frame->pc, rule);
+	frame->rule = rule;
+}
+
+/* It takes what elf.c has left: anonymous memory, and files that are no binaries. */
 static bool jit_claim(const void *self, struct walk *walk, const struct kprof_mapping *mapping,
 		      struct unwind_frame *frame)
 {
 	const struct jits *all = self;
-	const struct kprof_file *file;
 
-	if (mapping->kind != KPROF_MAPPING_FILE)
-		return mapping->kind == KPROF_MAPPING_ANON;
-	file = descriptions_find(all->env->descriptions, mapping->file, KPROF_RECORD_FILE);
-	return file && file_may_hold_jit_code(file);
+	if (mapping->kind == KPROF_MAPPING_FILE ? !walk->object :
+						  mapping->kind != KPROF_MAPPING_ANON)
+		return false;
+	frame->code = (void *)walk->object;
+	if (all->dump_pids.count)
+		find_rule(all, walk, frame);
+	return true;
+}
+
+static void jit_load(void *self, const struct walk *walk, uint64_t addr)
+{
+	jit_of_walk(self, walk);
+}
+
+/* Files that may be out of date name nothing. */
+static struct jit_match look_up(struct jits *all, struct jit *jit, uint64_t addr, uint64_t first,
+				uint64_t last)
+{
+	struct jit_match match = { JIT_UNLISTED }, other;
+
+	if (!jit_is_current(all, jit, last))
+		return match;
+	match = jit_code_find(&jit->dump.file.code, addr, first, last);
+	if (match.verdict != JIT_UNLISTED)
+		return match;
+	other = jit_code_find(&jit->map.file.code, addr, first, last);
+	other.is_settled &= match.is_settled;
+	if (other.function && first + NSEC_PER_SEC < jit->map.unseen_until)
+		jit_note_assumption(all, jit);
+	return other;
+}
+
+static struct kprof_name *name_of(const struct jit_match *match, const struct jit_site *site,
+				  uint64_t addr)
+{
+	struct function function;
+
+	if (!match->function)
+		return NULL;
+	function = jitdump_source(match, addr);
+	return name_new(match->start - site->object->bias, &function, 1);
+}
+
+static bool same_name(const struct kprof_name *a, struct kprof_name *b)
+{
+	if (!a || !b)
+		return a == b;
+	b->frame = a->frame;
+	return a->rec.size == b->rec.size && !memcmp(a, b, a->rec.size);
+}
+
+static bool was_revised(const struct jit *jit, const struct jit_site *site, uint64_t addr)
+{
+	return jit_code_was_revised(&jit->map.file.code, addr, site->map_version, site->last) ||
+	       jit_code_was_revised(&jit->dump.file.code, addr, site->dump_version, site->last);
+}
+
+/* A runtime that buffers its file tells late what was at an address, or that it was replaced. */
+static void check_site(struct jits *all, struct jit *jit, struct jit_site *site, uint64_t addr)
+{
+	struct emitter *out = all->env->out;
+	uint32_t frame = number_get(out, site->frame);
+	bool in_doubt = frame && (!site->name || was_revised(jit, site, addr));
+	struct kprof_name *name;
+	struct jit_match match;
+
+	site->map_version = jit->map.file.code.version;
+	site->dump_version = jit->dump.file.code.version;
+	site->settled = UINT64_MAX;
+	if (!in_doubt)
+		return;
+	match = look_up(all, jit, addr, site->first, site->last);
+	name = name_of(&match, site, addr);
+	if (match.verdict == JIT_UNSURE || (site->name && !name)) {
+		/* A NAME with no function also keeps a report from naming the frame. */
+		name = name_new(addr - site->object->bias, NULL, 0);
+		site->frame = (struct number){ 0 };
+		emit_once(out, &site->object->has_unnamed);
+		jit->has_retracted = true;
+	}
+	if (!same_name(site->name, name))
+		emit_name(out, frame, name);
+	free(site->name);
+	site->name = name;
+}
+
+static bool is_checked(const struct jit *jit, const struct jit_site *site)
+{
+	return site->map_version == jit->map.file.code.version &&
+	       site->dump_version == jit->dump.file.code.version;
+}
+
+/* Shared memory is shown as anonymous memory is. Another file keeps its name and offsets. */
+static struct jit_object *object_of(struct jit *jit, const struct object *file,
+				    const struct kprof_mapping *mapping)
+{
+	bool is_named = file && !file->may_hold_jit_code;
+	uint64_t bias = is_named ? mapping->start - mapping->offset : 0;
+	struct map_entry *entry = map_at(&jit->objects, is_named ? file->key + bias : 0);
+	struct jit_object *object = entry->ptr;
+
+	if (!object) {
+		object = xcalloc(1, sizeof(*object));
+		object->path = is_named ? xstrdup(file_path(file->file)) : NULL;
+		object->bias = bias;
+		entry->ptr = object;
+	}
+	object->is_not_elf = is_named && file->is_not_elf;
+	return object;
+}
+
+static void emit_site(struct emitter *out, const struct walk *walk, struct jit_site *site,
+		      uint64_t addr)
+{
+	struct jit_object *object = site->object;
+	uint32_t number = number_get(out, object->number);
+
+	if (!number)
+		number = number_set(out, &object->number,
+				    emit_jit_object(out, object->path, object->bias,
+						    walk->trace->task));
+	number = emit_frame(out, KPROF_FRAME_CODE, number, addr - object->bias);
+	emit_name(out, number_set(out, &site->frame, number), site->name);
+	if (!site->name)
+		emit_once(out, &object->has_unnamed);
+}
+
+/* One frame stands for all code of the process that may have been either of two functions. */
+static uint32_t unsure_frame(struct emitter *out, struct jit *jit)
+{
+	if (emit_once(out, &jit->unsure_frame)) {
+		uint32_t object = emit_jit_object(out, NULL, 0, 0);
+
+		number_set(out, &jit->unsure_object, object);
+		number_set(out, &jit->unsure_frame, emit_frame(out, KPROF_FRAME_CODE, object, 0));
+	}
+	return number_get(out, jit->unsure_frame);
 }
 
 static uint32_t jit_number(void *self, const struct walk *walk, const struct walk_frame *frame)
 {
-	struct resolve_env *env = ((struct jits *)self)->env;
-	struct jit *jit = find_jit(self, walk->trace);
-	uint64_t time = local_time_of(walk->trace->time);
-	struct emitter *out = env->out;
-	struct map_entry *entry;
-	struct jit_site *site;
-	uint32_t number;
+	const struct kprof_mapping *mapping = mapset_find(walk->mapset, frame->addr);
+	uint64_t time = walk->trace->time, addr = frame->addr;
+	struct jits *all = self;
+	struct emitter *out = all->env->out;
+	struct jit *jit = jit_of_walk(all, walk);
+	struct map_entry *entry = map_at(&jit->sites, addr);
+	struct jit_site *site = entry->ptr ?: xcalloc(1, sizeof(*site));
 
-	jit->used = env->now;
-	if (!number_get(out, jit->object))
-		number_set(out, &jit->object,
-			   emit_object(out, KPROF_OBJECT_JIT, KPROF_RUNTIME_NONE, "jit", NULL,
-				       NULL));
-	if (!jit->read || (env->opts.device >= 0 && time > jit->read))
-		read_map(env, jit, time);
-	entry = map_at(&jit->sites, frame->addr);
-	if (!entry->ptr)
-		entry->ptr = xcalloc(1, sizeof(*site));
-	site = entry->ptr;
-	if (site->version != version_of(jit))
-		look_up(env, jit, site, frame->addr);
-	if (number_get(out, site->frame))
-		return number_get(out, site->frame);
+	entry->ptr = site;
+	if (!is_checked(jit, site))
+		check_site(all, jit, site, addr);
+	if (site->file != mapping->file)
+		site->frame = (struct number){ 0 };
+	if (!number_get(out, site->frame) || time < site->settled ||
+	    !jit_is_current(all, jit, time)) {
+		struct jit_match match = look_up(all, jit, addr, time, time);
+		struct kprof_name *name;
 
-	number = emit_frame(out, KPROF_FRAME_CODE, number_get(out, jit->object), frame->addr);
-	if (site->name)
-		emit_function(out, number, site->start, intern_get(&jit->names, site->name));
-	return number_set(out, &site->frame, number);
+		if (match.verdict == JIT_UNSURE)
+			return unsure_frame(out, jit);
+		site->object = object_of(jit, frame->code, mapping);
+		site->file = mapping->file;
+		site->settled = match.is_settled ? time : UINT64_MAX;
+		name = name_of(&match, site, addr);
+		if (!same_name(site->name, name))
+			site->frame = (struct number){ 0 };
+		free(site->name);
+		site->name = name;
+	}
+	if (!number_get(out, site->frame)) {
+		emit_site(out, walk, site, addr);
+		site->first = time;
+		site->last = time;
+	}
+	site->first = MIN(site->first, time);
+	site->last = MAX(site->last, time);
+	return number_get(out, site->frame);
 }
 
-/* A runtime may write its map late, or only as it exits. */
-static void name_the_rest(struct resolve_env *env, struct jit *jit, const struct flush *flush)
+static void check_sites(struct jits *all, struct jit *jit)
 {
-	while (jit->job &&
-	       take_map(env, jit,
-			helper_wait(jit->job,
-				    jit->is_late && !flush->is_last ? 0 : flush->deadline)))
-		if (flush->deadline && jit->read < env->now)
-			ask_for_map(env, jit);
-	if (jit->job && flush->deadline)
-		give_up(env, jit);
-	if (jit->named_version == version_of(jit))
+	bool is_current = jit_is_current(all, jit, jit->newest);
+
+	if (jit->checked == jit_version(jit) && is_current && !jit->was_behind)
 		return;
-	jit->named_version = version_of(jit);
+	jit->checked = jit_version(jit);
+	jit->was_behind = !is_current;
 	for (struct map_entry *e = NULL; (e = map_next(&jit->sites, e));)
-		if (!((struct jit_site *)e->ptr)->name)
-			look_up(env, jit, e->ptr, e->key);
+		check_site(all, jit, e->ptr, e->key);
 }
 
-static void report_skipped_lines(struct resolve_env *env, struct jit *jit)
+static size_t trim(struct jits *all, struct jit *jit)
 {
-	size_t skipped = jit->map.bad_lines + (jit->map.cursor.offset < jit->map.cursor.stamp.size);
+	struct jit_code *map = &jit->map.file.code, *dump = &jit->dump.file.code;
 
-	for (struct map_entry *e = NULL; skipped && !jit->warned && (e = map_next(&jit->sites, e));)
-		if (!((struct jit_site *)e->ptr)->name) {
-			jit->warned = true;
-			emit_note(
-				env->out,
-				"/tmp/perf-%u.map of process %u: %zu line%s skipped, so some JIT code may have no name; each must be START SIZE NAME and a newline",
-				jit->task.ns_pid, jit->task.pid, skipped, text_plural(skipped));
-		}
-}
-
-static bool is_idle(const struct resolve_env *env, const struct jit *jit)
-{
-	return jit->used + RESOLVER_IDLE_NS < env->now;
+	if (jit->sites.count > MAX_SITES)
+		free_sites(jit);
+	if (all->env->opts.device >= 0 && jit->newest > HISTORY_NS &&
+	    map->bytes + dump->bytes > jit->kept_bytes + MIN_HISTORY_BYTES) {
+		jit_code_forget(map, jit->newest - HISTORY_NS);
+		jit_code_forget(dump, jit->newest - HISTORY_NS);
+		jit->kept_bytes = map->bytes + dump->bytes;
+	}
+	return map->bytes + dump->bytes;
 }
 
 static void jit_flush(void *self, const struct flush *flush)
 {
 	struct jits *all = self;
-	struct resolve_env *env = all->env;
+	uint64_t now = all->env->now;
 	ARRAY(uint64_t) gone = { 0 };
 	size_t bytes = 0, count = 0;
 
+	for (struct map_entry *e = NULL; (e = map_next(&all->by_process, e));)
+		jit_begin_reading(all, e->ptr, flush);
 	for (struct map_entry *e = NULL; (e = map_next(&all->by_process, e));) {
 		struct jit *jit = e->ptr;
+		bool crowded = ++count >= CROWDED_COUNT, idle = jit->used + RESOLVER_IDLE_NS < now;
+		bool ends;
+		size_t own;
 
-		if (jit->job)
-			take_map(env, jit, helper_poll(jit->job));
-		if (flush->deadline || jit->asked < jit->used + RESOLVER_IDLE_NS)
-			ask_for_map(env, jit);
-	}
-	for (struct map_entry *e = NULL; (e = map_next(&all->by_process, e));) {
-		bool crowded = ++count >= CROWDED_COUNT;
-		struct jit *jit = e->ptr;
-
-		name_the_rest(env, jit, flush);
-		if (flush->deadline)
-			report_skipped_lines(env, jit);
-		bytes += jit->map.bytes;
-		if (is_idle(env, jit) || crowded)
-			close_dir(jit);
-		if (jit->sites.count > MAX_SITES || intern_count(&jit->names) > MAX_SITES) {
-			map_free_all(&jit->sites);
-			intern_free(&jit->names);
-		}
-		if ((is_idle(env, jit) && (crowded || bytes > CROWDED_BYTES)) ||
-		    (jit->map.tree && jit->used + FORGET_AFTER_NS < env->now)) {
-			bytes -= jit->map.bytes;
-			free_jit(jit);
+		jit_finish_reading(all, jit, flush);
+		check_sites(all, jit);
+		own = trim(all, jit);
+		if (idle || crowded)
+			jit_let_go(all, jit);
+		ends = (idle && (crowded || bytes + own > CROWDED_BYTES)) ||
+		       (own && jit->used + FORGET_AFTER_NS < now);
+		if (flush->deadline || ends)
+			jit_explain(all, jit);
+		if (ends) {
+			free_jit(all, jit);
 			array_add(&gone, e->key);
+		} else {
+			bytes += own;
 		}
 	}
 	for (size_t i = 0; i < gone.n; i++)
 		map_remove(&all->by_process, gone.v[i]);
 	array_free(&gone);
+	if (flush->deadline)
+		jit_later_name(all);
 }
 
 static void clear(struct jits *all)
 {
 	for (struct map_entry *e = NULL; (e = map_next(&all->by_process, e));)
-		free_jit(e->ptr);
+		free_jit(all, e->ptr);
 	map_free(&all->by_process);
+	map_free(&all->dump_pids);
+	jit_later_clear(all);
 }
 
 static void jit_see(void *self, const struct kprof_record *rec)
 {
-	if (rec->type == KPROF_RECORD_HEADER)
-		clear(self);
+	struct jits *all = self;
+
+	if (rec->type == KPROF_RECORD_HEADER) {
+		clear(all);
+	} else if (rec->type == KPROF_RECORD_FILE) {
+		uint32_t pid = jitdump_pid(file_path((const struct kprof_file *)rec));
+
+		if (pid)
+			map_at(&all->dump_pids, pid);
+	} else if (!all->env->opts.live && all->env->same_boot) {
+		jit_later_see(all, rec);
+	}
 }
 
 static void *jit_create(struct resolve_env *env)
@@ -334,6 +411,7 @@ const struct frame_source jit_source = {
 	.create = jit_create,
 	.destroy = jit_destroy,
 	.claim = jit_claim,
+	.load = jit_load,
 	.number = jit_number,
 	.see = jit_see,
 	.flush = jit_flush,

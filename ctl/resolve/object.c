@@ -119,6 +119,7 @@ static bool take_copy(struct objects *all, struct object *object,
 	if (!result)
 		return false;
 	object->copied_at = all->env->now;
+	object->is_not_elf = binary_copy_reply(result).is_not_elf;
 	loaded = load_tables(all, object, result);
 	if (!loaded || !binary_copy_reply(result).has_debug)
 		drop_copy(object);
@@ -132,7 +133,8 @@ void object_load(struct objects *all, struct object *object)
 	object->used = all->env->now;
 	drop_copy(object);
 	object->copy = prefetcher_take(all->prefetcher, object->file);
-	if (object->copy && (take_copy(all, object, helper_await(object->copy)) || object->is_late))
+	if (object->copy && (take_copy(all, object, helper_await(object->copy)) ||
+			     object->is_late || object->is_not_elf))
 		return;
 	if (!object->is_vdso || all->env->same_boot) {
 		object_wanted(all, object, &wanted);
@@ -175,6 +177,7 @@ void objects_clear(struct objects *all)
 		free_object(all, e->ptr);
 	map_free(&all->by_key);
 	map_free(&all->by_id);
+	moved_clear(all);
 }
 
 static size_t object_bytes(const struct object *object)

@@ -33,10 +33,10 @@ struct debug_lookup {
 struct object {
 	struct kprof_file *file; /* with its latest ID */
 	uint64_t key;
-	bool is_vdso, may_hold_jit_code;
+	bool is_vdso, may_hold_jit_code, is_not_elf;
 	unsigned int nr_ids;
 	uint64_t used; /* by env->now */
-	struct number number, noted;
+	struct number number, noted, explained;
 	struct number go_number; /* its Go code is an object of its own in the output */
 
 	/* The last process that was seen to map it, and where. */
@@ -61,9 +61,9 @@ struct objects {
 	struct resolve_env *env;
 	struct prefetcher *prefetcher;
 	struct map by_key, by_id;
+	struct map moved; /* for moved.c, by process */
 	struct object *vdsos[2]; /* for words of 4 and 8 bytes */
 	size_t loaded_bytes; /* since the last flush */
-	struct number missing_noted;
 	char variable[NAME_MAX_TEXT]; /* the name that was last found for a lock */
 };
 
@@ -77,6 +77,11 @@ struct site *object_site(struct objects *all, struct object *object, uint64_t of
 void site_rename(struct site *site, struct kprof_name *name);
 void objects_flush(struct objects *all, const struct flush *flush);
 void objects_clear(struct objects *all);
+
+/* moved.c: text that was copied to other memory. A mapping that is no binary's is checked once. */
+#define MAPPING_CHECKED 1 /* in its reserved */
+void moved_check(struct objects *all, const struct walk *walk, uint64_t addr);
+void moved_clear(struct objects *all);
 
 /* debug.c: better names from debug information. */
 void debug_ask(struct objects *all, struct site *site);

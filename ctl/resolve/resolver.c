@@ -277,6 +277,7 @@ int resolver_feed(struct resolver *resolver, const struct kprof_record *rec)
 	case KPROF_RECORD_NAME:
 		if (resolver->renamer)
 			renamer_see(resolver->renamer, rec);
+		show_sources(resolver, rec);
 		break;
 	default:
 		if (!descriptions_see(&resolver->context.descriptions, rec))

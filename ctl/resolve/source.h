@@ -92,7 +92,10 @@ struct frame_source {
 	bool (*find_lock)(void *self, const struct walk *walk, const struct kprof_wait *wait,
 			  struct variable *found);
 
-	/* Each HEADER, after which nothing earlier holds; and each description and FORGET. */
+	/*
+	 * Each HEADER, after which nothing earlier holds; each description and FORGET; and each
+	 * OBJECT, FRAME and NAME of a recording that is resolved already.
+	 */
 	void (*see)(void *self, const struct kprof_record *rec);
 	/* Every record, on the draining thread. */
 	void (*prefetch)(void *self, const struct kprof_record *rec);

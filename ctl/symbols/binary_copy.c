@@ -96,7 +96,9 @@ static void copy_binary(struct helper_call *call)
 	if (room) {
 		fd = locate_binary(call->locator, &request->wanted, call->fd);
 		call->fd = fd;
-		reply.has_debug = fd >= 0 && copy_tables(call, fd, room, ahead);
+		reply.is_not_elf = fd >= 0 && elf_is_other_file(fd);
+		reply.has_debug = fd >= 0 && !reply.is_not_elf &&
+				  copy_tables(call, fd, room, ahead);
 	}
 	array_append(&call->reply, &reply, sizeof(reply));
 }

@@ -16,6 +16,7 @@ enum binary_copy_kind {
 /* The reply. Its descriptor is the copy, or -1. */
 struct binary_copy_reply {
 	bool has_debug;
+	bool is_not_elf;
 	bool may_vanish; /* it is deleted, new, or not at its path in this mount namespace */
 };
 

@@ -116,15 +116,12 @@ static int compare_entries(const void *a, const void *b)
 	return (x->start > y->start) - (x->start < y->start);
 }
 
-static void index_by_scanning(struct cfi *cfi, const struct elf_file *elf)
+void cfi_index(struct cfi *cfi)
 {
 	Dwarf_CFI_Entry entry;
 	Dwarf_Off next;
 	struct fde fde;
 
-	for (size_t i = 0; i < elf->nr_segments && !cfi->base; i++)
-		if (elf->segments[i].p_type == PT_LOAD)
-			cfi->base = elf->segments[i].p_vaddr;
 	for (Dwarf_Off at = 0; !read_entry(cfi, at, &next, &entry) && next > at; at = next) {
 		/* The linker leaves what it discarded at address 0. */
 		if (dwarf_cfi_cie_p(&entry) || !read_fde(cfi, &entry.fde, &fde) || !fde.start ||
@@ -134,6 +131,14 @@ static void index_by_scanning(struct cfi *cfi, const struct elf_file *elf)
 	}
 	if (cfi->index.n)
 		qsort(cfi->index.v, cfi->index.n, sizeof(struct cfi_entry), compare_entries);
+}
+
+static void index_by_scanning(struct cfi *cfi, const struct elf_file *elf)
+{
+	for (size_t i = 0; i < elf->nr_segments && !cfi->base; i++)
+		if (elf->segments[i].p_type == PT_LOAD)
+			cfi->base = elf->segments[i].p_vaddr;
+	cfi_index(cfi);
 }
 
 static void index_by_header(struct cfi *cfi, const struct blob *header)

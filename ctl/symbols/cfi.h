@@ -33,6 +33,8 @@ struct fde {
 
 void cfi_load_eh_frame(struct cfi *cfi, const struct elf_file *elf);
 void cfi_load_debug_frame(struct cfi *cfi, const struct elf_file *elf);
+/* For a table that is in no ELF file, once all but the index is set. */
+void cfi_index(struct cfi *cfi);
 void cfi_free(struct cfi *cfi);
 
 /* The function that covers the address. */

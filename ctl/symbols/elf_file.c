@@ -188,6 +188,13 @@ bool elf_file_open(struct elf_file *elf, int fd)
 	return read_headers(elf);
 }
 
+bool elf_is_other_file(int fd)
+{
+	char magic[SELFMAG];
+
+	return pread(fd, magic, SELFMAG, 0) == SELFMAG && memcmp(magic, ELFMAG, SELFMAG);
+}
+
 bool elf_file_open_copying(struct elf_file *elf, int fd, struct elf_copy *copy, size_t room)
 {
 	*copy = (struct elf_copy){ .fd = memfd_create("elf", MFD_CLOEXEC), .room = room };

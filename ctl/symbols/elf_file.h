@@ -53,6 +53,9 @@ struct elf_file {
 bool elf_file_open(struct elf_file *elf, int fd);
 void elf_file_close(struct elf_file *elf);
 
+/* Whether it can be read, and is no ELF file. */
+bool elf_is_other_file(int fd);
+
 /* Also makes copy->fd, which is the caller's to close if this succeeds. */
 bool elf_file_open_copying(struct elf_file *elf, int fd, struct elf_copy *copy, size_t room);
 /* The size of the symbols and DWARF that the namer reads; and a copy of them. */

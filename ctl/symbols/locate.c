@@ -68,8 +68,13 @@ static bool matches(const struct wanted_file *wanted, int fd, bool from_kernel)
 	bool same;
 
 	if (!file->build_id_size) {
+		if (!wanted->same_boot || fstat(fd, &st))
+			return false;
+		/* A JIT goes on writing to its file. */
+		if ((from_kernel || st.st_ino == file->ino) && elf_is_other_file(fd))
+			return true;
 		/* Unlinking changes the ctime. Overlayfs changes the device number. */
-		return wanted->same_boot && !fstat(fd, &st) && (uint64_t)st.st_size == file->size &&
+		return (uint64_t)st.st_size == file->size &&
 		       same_time(&st.st_mtim, file->mtime_ns) &&
 		       (from_kernel ||
 			(st.st_ino == file->ino && same_time(&st.st_ctim, file->ctime_ns)));

@@ -8,12 +8,13 @@
 
 static void compare(const struct perf_map *whole, const struct perf_map *grown, uint64_t addr)
 {
-	const struct perf_entry *a = perf_map_find(whole, addr), *b = perf_map_find(grown, addr);
+	struct jit_match a = jit_code_find(&whole->file.code, addr, UINT64_MAX, UINT64_MAX);
+	struct jit_match b = jit_code_find(&grown->file.code, addr, UINT64_MAX, UINT64_MAX);
 
-	require(!a == !b);
-	if (a)
-		require(a->start <= addr && a->start == b->start && *a->name &&
-			!strcmp(a->name, b->name));
+	require(a.verdict == b.verdict && a.verdict != JIT_UNSURE);
+	if (a.function)
+		require(a.start <= addr && a.start == b.start && *a.function->name &&
+			!strcmp(a.function->name, b.function->name));
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
@@ -27,13 +28,13 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	require(write(fd, data + half, size - half) == (ssize_t)(size - half));
 	perf_map_update(&grown, fd);
 	perf_map_update(&whole, fd);
-	require(whole.bytes == grown.bytes);
+	jit_code_forget(&grown.file.code, UINT64_MAX);
 	for (const char *line = text; line; line = strchr(line + !!*line, '\n'))
 		for (int step = -1; step <= 1; step++)
 			compare(&whole, &grown, strtoull(line, NULL, 16) + step);
 
-	perf_map_free(&whole);
-	perf_map_free(&grown);
+	jit_file_free(&whole.file);
+	jit_file_free(&grown.file);
 	free(text);
 	close(fd);
 	return 0;

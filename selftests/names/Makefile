@@ -40,6 +40,7 @@ build/clang: override CC := clang
 endif
 
 PROGRAMS := $(CHAINS) shared bpf libfirst.so libsecond.so libstripped.so
+PROGRAMS += jit moved libmoved.so
 PROGRAMS += first_hot lean stripped huge garbage
 PROGRAMS += $(if $(call found,$(TOOL)g++),cxx) $(if $(GO),go)
 PROGRAMS += $(if $(and $(NATIVE),$(call found,rustc)),rust)
@@ -81,8 +82,17 @@ build/huge build/garbage: build/%: build/fp damage.py
 	cp build/fp $@
 	python3 -B damage.py $* $@
 
+build/libmoved.so: moved.c
+	$(CC) $(FLAGS) -shared -fPIC $< -o $@
+
+build/moved: moved.c
+
+build/jit: jit.c
+
 build/bpf: bpf.c
-	$(CC) $(FLAGS) $< -o $@
+
+build/moved build/jit build/bpf:
+	$(CC) $(FLAGS) $(filter %.c,$^) -o $@
 
 build/cxx: chain.cc
 	$(TOOL)g++ $(FLAGS) $< -o $@

@@ -7,7 +7,7 @@ function jsInner(n) {
 }
 
 function jsOuter(ms) {
-	for (const end = Date.now() + ms; Date.now() < end;)
+	for (const start = process.cpuUsage(); process.cpuUsage(start).user < ms * 1000;)
 		jsInner(100000);
 }
 

@@ -68,14 +68,15 @@ static uint64_t describe_file(const char *path, uint64_t ino)
 		char path[1024];
 	} rec = { 0 };
 	struct elf_file elf;
-	struct stat st;
+	struct stat st = { 0 };
 	int fd;
 
 	if (map_get(&files, ino))
 		return map_get(&files, ino);
 	fd = open(path, O_RDONLY);
+	/* A JIT's file may be deleted, and is no ELF file. */
 	if (fd < 0 || fstat(fd, &st) || !elf_file_open(&elf, fd))
-		err(1, "%s", path);
+		elf = (struct elf_file){ 0 };
 	rec.file = (struct kprof_file){
 		.id = ++last_id,
 		.ino = st.st_ino,
@@ -97,6 +98,7 @@ static uint64_t describe_file(const char *path, uint64_t ino)
 static void describe_maps(void)
 {
 	char line[1024], rights[5], path[sizeof(line)];
+	__typeof__(maps) old = maps;
 	FILE *file;
 
 	snprintf(line, sizeof(line), "/proc/%d/maps", pid);
@@ -121,6 +123,8 @@ static void describe_maps(void)
 	}
 	if (file)
 		fclose(file);
+	if (maps.head.id && !memcmp(&maps, &old, sizeof(maps)))
+		return;
 	maps.head.id = ++last_id;
 	maps.head.mappings_offset = sizeof(maps.head);
 	maps.head.mapping_size = sizeof(*maps.at);

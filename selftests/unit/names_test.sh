@@ -340,7 +340,12 @@ another_file_at_the_path_gives_no_names()
 		mkfifo program
 		folded raw
 		has folded '\[program\+0x'
-		has report.err 'such as .*/program, .* --debug-dir'
+		if [ $build = fp ]; then
+			has report.err '/program, which was gone.* --debug-dir'
+		else
+			has report.err '/program, which was gone.* no build ID'
+			lacks report.err debug-dir
+		fi
 		rm program
 	done
 }

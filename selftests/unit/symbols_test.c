@@ -252,11 +252,11 @@ static void greedy_unwind_tables_are_refused(void **state)
 
 static const char *jit_name(struct perf_map *map, int fd, uint64_t addr)
 {
-	const struct perf_entry *entry;
+	struct jit_match match;
 
 	perf_map_update(map, fd);
-	entry = perf_map_find(map, addr);
-	return entry ? entry->name : "none";
+	match = jit_code_find(&map->file.code, addr, UINT64_MAX, UINT64_MAX);
+	return match.function ? match.function->name : "none";
 }
 
 static void perf_map_follows_its_file(void **state)
@@ -284,7 +284,7 @@ static void perf_map_follows_its_file(void **state)
 	dprintf(fd, "2000 8 anew\n%0300000d\n", 0);
 	assert_string_equal(jit_name(&map, fd, 0x1000), "none");
 	assert_string_equal(jit_name(&map, fd, 0x2000), "anew");
-	perf_map_free(&map);
+	jit_file_free(&map.file);
 	close(fd);
 }
 

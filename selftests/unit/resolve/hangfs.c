@@ -44,7 +44,7 @@ static void answer(int device, int file, const struct fuse_in_header *in)
 		struct fuse_open_out open;
 		char data[1 << 20];
 	} out;
-	struct fuse_attr attr = { FILE_NODE, lseek(file, 0, SEEK_END), .mtime = time(NULL),
+	struct fuse_attr attr = { FILE_NODE, lseek(file, 0, SEEK_END), .mtime = 1 << 30,
 				  .mode = S_IFREG | 0755, .nlink = 1 };
 
 	switch (in->opcode) {
