@@ -218,6 +218,7 @@ static void stop(struct kprof_capture *cap)
 	close_window(cap);
 	list_del_rcu(&cap->running_node);
 	kprof_events_stop(cap);
+	kprof_cost_stop(cap);
 	/* Pairs with the acquire in kprof_checkpoint_begin(). */
 	smp_store_release(&cap->stopped, true);
 	wake_up_interruptible(&cap->wait);
@@ -252,6 +253,7 @@ static int start(struct kprof_capture *cap, struct kprof_reader *reader, u32 rea
 	cap->id = last_id;
 	kprof_registry_choose_copies(cap, reader_flags);
 	kprof_walkers_use(cap, reader ? &reader->walkers : NULL);
+	kprof_cost_start(cap);
 	WRITE_ONCE(cap->start, kprof_now() + cap->set.delay_ns);
 	if (!(cap->set.flags & KPROF_CAPTURE_SOME_CPUS))
 		WRITE_ONCE(cap->whole_from, cap->start);

@@ -33,6 +33,7 @@
 #include "cgroup.h"
 #include "checkpoint.h"
 #include "command.h"
+#include "cost.h"
 #include "event.h"
 #include "file.h"
 #include "kprof.h"
@@ -73,6 +74,7 @@ struct kprof_cpu {
 	struct kprof_counter counters[KPROF_MAX_EVENTS];
 
 	local_t samples, waits, stacks_missed, stacks_contended, copies_skipped, wakers_skipped;
+	local64_t cost_ticks;
 	struct kprof_loss untold, lost; /* the reader's CPU writes these too */
 
 	/* Written in process context, from any CPU. */
@@ -92,6 +94,7 @@ struct kprof_settings {
 	u32 max_depth;
 	u32 ring_size; /* 0 for the default */
 	u32 max_threads;
+	u32 max_overhead;
 	u64 thresh_ns;
 	u64 delay_ns;
 	u32 nr_events;
@@ -147,6 +150,7 @@ struct kprof_capture {
 	struct kprof_commands commands;
 	struct kprof_resources resources;
 	struct kprof_recent parties;
+	struct kprof_cost cost ____cacheline_aligned; /* each sample reads its slowdown */
 
 	atomic64_t threads_missed, totals_missed, names_missed, cpus_failed;
 };

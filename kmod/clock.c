@@ -45,6 +45,7 @@ u64 kprof_clock_advance(struct kprof_counter *counter, struct perf_event *event,
 		counter->stratum_end = now;
 	else if (unlikely(now >= counter->stratum_end + counter->period))
 		weight += skip_to(counter, now);
+	counter->period = counter->base_period << READ_ONCE(counter->cpu->cap->cost.slowdown);
 	draw(counter);
 	/* perf moves the timer on by this much when we return. */
 	event->hw.sample_period = max(counter->due, now + MIN_GAP) -

@@ -172,11 +172,22 @@ static long ioctl_open_file(struct kprof_capture *cap, void __user *arg)
 	return kprof_file_open(cap, request.id);
 }
 
+static long ioctl_charge(struct kprof_capture *cap, void __user *arg)
+{
+	u64 ns;
+
+	if (IS_ERR(cap))
+		return PTR_ERR(cap);
+	return copy_from_user(&ns, arg, sizeof(ns)) ? -EFAULT : kprof_cost_charge(cap, ns);
+}
+
 static long device_ioctl(struct file *file, unsigned int cmd, unsigned long arg)
 {
 	void __user *data = (void __user *)arg;
 	struct kprof_capture *cap;
 
+	if (cmd == KPROF_IOC_CHARGE)
+		return ioctl_charge(bound(file), data);
 	if (cmd == KPROF_IOC_ATTACH)
 		return ioctl_attach(file->private_data, data);
 	if (cmd == KPROF_IOC_SYMBOL)

@@ -113,6 +113,7 @@ static int open_counter(struct kprof_counter *counter)
 	if (spec->flags & KPROF_EVENT_TIME) {
 		/* The handler sees every expiry, to set the next, and does the excluding itself. */
 		counter->period = attr.freq ? div64_u64(NSEC_PER_SEC, spec->rate) : spec->rate;
+		counter->base_period = counter->period;
 		attr.sample_period = counter->period;
 		attr.freq = 0;
 	} else {

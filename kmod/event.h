@@ -24,7 +24,7 @@ struct kprof_counter {
 	/* Of a clock: see clock.c. */
 	bool stopped; /* parked or throttled */
 	unsigned int misses; /* samples since the last in a target */
-	u64 period;
+	u64 base_period, period; /* as asked for, and of this stratum */
 	u64 due; /* when the next sample is */
 	u64 stratum_end; /* of that sample; 0 before the first */
 	u64 random;

@@ -58,6 +58,7 @@ static const struct nla_policy start_policy[] = {
 	[KPROF_A_MAX_DEPTH] = { .type = NLA_U32 },
 	[KPROF_A_RING_SIZE] = { .type = NLA_U32 },
 	[KPROF_A_MAX_THREADS] = { .type = NLA_U32 },
+	[KPROF_A_MAX_OVERHEAD] = { .type = NLA_U32 },
 	[KPROF_A_DELAY_NS] = { .type = NLA_U64 },
 	[KPROF_A_CPUS] = { .type = NLA_NUL_STRING, .len = MAX_CPU_LIST },
 	[KPROF_A_READER_FD] = { .type = NLA_U32 },

@@ -24,24 +24,30 @@
 static void on_fork(void *data, struct task_struct *task, kprof_clone_flags flags)
 {
 	struct kprof_capture *cap;
+	u64 began;
 
 	preempt_disable();
+	began = kprof_cost_begin_shared();
 	rcu_read_lock();
 	list_for_each_entry_rcu(cap, &kprof_running, running_node)
 		kprof_slot_fork(cap, task);
 	rcu_read_unlock();
+	kprof_cost_end_shared(began);
 	preempt_enable();
 }
 
 static void on_exec(void *data, struct task_struct *task, pid_t old_pid, struct linux_binprm *bprm)
 {
 	struct kprof_capture *cap;
+	u64 began;
 
 	preempt_disable();
+	began = kprof_cost_begin_shared();
 	rcu_read_lock();
 	list_for_each_entry_rcu(cap, &kprof_running, running_node)
 		kprof_slot_exec(cap);
 	rcu_read_unlock();
+	kprof_cost_end_shared(began);
 	preempt_enable();
 }
 

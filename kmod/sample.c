@@ -7,6 +7,7 @@
 
 #include "clock.h"
 #include "page.h"
+#include "random.h"
 #include "sample.h"
 #include "slot.h"
 
@@ -51,10 +52,18 @@ static void complete_sample(struct kprof_counter *counter, struct kprof_draft *d
 	}
 }
 
-void kprof_sample_overflow(struct perf_event *event, struct perf_sample_data *data,
-			   struct pt_regs *regs)
+/* A clock lengthens its period. Of other events a random few are kept, and weigh for the rest. */
+static bool survives_slowdown(struct kprof_counter *counter, u64 *period)
 {
-	struct kprof_counter *counter = event->overflow_handler_context;
+	unsigned int slowdown = READ_ONCE(counter->cpu->cap->cost.slowdown);
+
+	*period <<= slowdown;
+	return likely(!slowdown) || !kprof_random_below(&counter->random, 1U << slowdown);
+}
+
+static __always_inline void take_sample(struct kprof_counter *counter, struct perf_event *event,
+					struct perf_sample_data *data, struct pt_regs *regs)
+{
 	bool timer = counter->flags & KPROF_EVENT_TIME && !in_nmi();
 	struct kprof_cpu *cpu = counter->cpu;
 	struct kprof_capture *cap = cpu->cap;
@@ -84,6 +93,8 @@ void kprof_sample_overflow(struct perf_event *event, struct perf_sample_data *da
 	user = user_mode(regs);
 	if (unlikely(now < READ_ONCE(cap->start) || now > READ_ONCE(cap->end) ||
 		     counter->flags & (user ? KPROF_EVENT_NO_USER : KPROF_EVENT_NO_KERNEL)))
+		return;
+	if (!timer && !survives_slowdown(counter, &period))
 		return;
 
 	counter->stats.samples++;
@@ -116,4 +127,14 @@ void kprof_sample_overflow(struct perf_event *event, struct perf_sample_data *da
 					     timer ? READ_ONCE(cpu->stack_cache) : NULL);
 	}
 	complete_sample(counter, draft, regs, timer);
+}
+
+void kprof_sample_overflow(struct perf_event *event, struct perf_sample_data *data,
+			   struct pt_regs *regs)
+{
+	struct kprof_counter *counter = event->overflow_handler_context;
+	u64 began = kprof_ticks();
+
+	take_sample(counter, event, data, regs);
+	kprof_cost_end(&counter->cpu->cost_ticks, began);
 }

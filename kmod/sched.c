@@ -212,10 +212,17 @@ static void raise_threshold(struct kprof_cpu *cpu, u64 now)
 	cpu->rate_stacks = 0;
 }
 
-/* The worker's, once a second: under a high threshold, a CPU may never take another stack. */
-void kprof_sched_lower_thresholds(struct kprof_capture *cap)
+u64 kprof_sched_least_threshold(const struct kprof_capture *cap, unsigned int slowdown)
 {
-	u64 base = cap->set.thresh_ns;
+	bool stays = cap->set.flags & (KPROF_CAPTURE_FIXED_THRESH | KPROF_CAPTURE_NO_OFF_CPU);
+
+	return min_t(u64, cap->set.thresh_ns << (stays ? 0 : slowdown), KPROF_MAX_THRESH_NS);
+}
+
+/* The worker's, once a second: under a high threshold, a CPU may never take another stack. */
+void kprof_sched_adjust_thresholds(struct kprof_capture *cap)
+{
+	u64 base = kprof_sched_least_threshold(cap, cap->cost.slowdown);
 	unsigned int i;
 
 	if (cap->set.flags & KPROF_CAPTURE_NO_OFF_CPU)
@@ -223,7 +230,7 @@ void kprof_sched_lower_thresholds(struct kprof_capture *cap)
 	for_each_possible_cpu(i) {
 		struct kprof_cpu *cpu = per_cpu_ptr(cap->cpus, i);
 		unsigned int stacks = READ_ONCE(cpu->stacks), rate = stacks - cpu->stacks_before;
-		u64 old = READ_ONCE(cpu->thresh_ns), thresh = old;
+		u64 old = READ_ONCE(cpu->thresh_ns), thresh = max(old, base);
 
 		cpu->stacks_before = stacks;
 		for (rate = max(rate, 1U); rate < LOW_STACK_RATE && thresh > base; rate *= 2)
@@ -261,7 +268,7 @@ static noinline void record_wait(struct kprof_slot *slot, u64 start, u64 woken, 
 	struct kprof_cpu *cpu = this_cpu_ptr(cap->cpus);
 	struct kprof_draft *claimed = kprof_draft_claim(cpu);
 	struct kprof_draft *draft = claimed ?: this_cpu_ptr(&spare_draft);
-	u64 thresh = READ_ONCE(cpu->thresh_ns);
+	u64 thresh = READ_ONCE(cpu->thresh_ns), began = kprof_ticks();
 
 	kprof_sched_begin_wait(draft, slot, slot->task, &(struct kprof_span){ start, woken, end });
 	if (end - start < thresh)
@@ -280,6 +287,7 @@ static noinline void record_wait(struct kprof_slot *slot, u64 start, u64 woken, 
 		kprof_arch_walk_sleeper(&draft->kernel, slot->task, READ_ONCE(cpu->stack_cache));
 	kprof_facts_note(draft, slot->task, &cpu->spare);
 	kprof_draft_defer(cpu, draft, slot->task);
+	kprof_cost_end(&cpu->cost_ticks, began);
 }
 
 /* Preemption is off already, and the calls would be a tenth of the cost of a switch. */
@@ -365,7 +373,9 @@ static noinline void switch_slots(struct kprof_slot *out, bool preempt, struct k
 		switch_in(in, now);
 }
 
-void kprof_sched_switch(void *data, bool preempt, KPROF_SWITCH_ARGS(prev, next))
+/* Timed or not, a switch runs this one copy, which is in the cache. data saves moving the rest. */
+static noinline void switch_tasks(void *data, bool preempt, struct task_struct *prev,
+				  struct task_struct *next)
 {
 	struct kprof_slot *out, *in;
 	u64 now = kprof_stamp_now();
@@ -376,6 +386,23 @@ void kprof_sched_switch(void *data, bool preempt, KPROF_SWITCH_ARGS(prev, next))
 	in = kprof_slot_first(next);
 	if (out || in)
 		switch_slots(out, preempt, in, now);
+}
+
+static noinline void time_switch(void *data, bool preempt, struct task_struct *prev,
+				 struct task_struct *next)
+{
+	u64 began = kprof_cost_begin_shared();
+
+	switch_tasks(data, preempt, prev, next);
+	kprof_cost_end_switch(began);
+}
+
+void kprof_sched_switch(void *data, bool preempt, KPROF_SWITCH_ARGS(prev, next))
+{
+	if (likely(__this_cpu_dec_return(kprof_switch_countdown)))
+		switch_tasks(data, preempt, prev, next);
+	else
+		time_switch(data, preempt, prev, next);
 }
 
 /* The scheduler orders this with the thread's switches, so it takes no lock. */

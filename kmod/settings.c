@@ -72,6 +72,9 @@ static int parse_limits(struct kprof_settings *set, struct genl_info *info)
 	err = err   ?:
 		      get_ns(info, KPROF_A_DELAY_NS, &set->delay_ns, KPROF_MAX_DELAY_NS,
 			     "the delay must be at most a day");
+	err = err   ?:
+		      get_u32(info, KPROF_A_MAX_OVERHEAD, &set->max_overhead, 0, KPROF_MAX_OVERHEAD,
+			      RANGE("the limit of overhead", 0, KPROF_MAX_OVERHEAD));
 	if (!err && set->ring_size && !is_power_of_2(set->ring_size))
 		err = refuse(info, KPROF_A_RING_SIZE, -EINVAL,
 			     "a ring's size must be a power of two");

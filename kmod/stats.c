@@ -5,6 +5,7 @@
 #include <linux/uuid.h>
 
 #include "probes.h"
+#include "sched.h"
 #include "stats.h"
 
 static char boot_id[UUID_STRING_LEN + 1];
@@ -76,6 +77,8 @@ void kprof_stats_read(struct kprof_capture *cap, struct kprof_stats *stats)
 		.lacks = kprof_probes_lacking(),
 	};
 
+	kprof_cost_read(cap, stats);
+	stats->thresh_max_ns = kprof_sched_least_threshold(cap, stats->slowdown_max);
 	for_each_possible_cpu(i) {
 		struct kprof_cpu *cpu = per_cpu_ptr(cap->cpus, i);
 

@@ -413,6 +413,7 @@ void kprof_drafts_leave(struct kprof_cpu *cpu)
 static void run_deferred(struct irq_work *work)
 {
 	struct kprof_cpu *cpu = container_of(work, struct kprof_cpu, work);
+	u64 began = kprof_ticks();
 	unsigned int i;
 
 #pragma GCC unroll 6
@@ -427,6 +428,7 @@ static void run_deferred(struct irq_work *work)
 		WRITE_ONCE(cpu->wake_reader, false);
 		wake_up_interruptible(&cpu->cap->wait);
 	}
+	kprof_cost_end(&cpu->cost_ticks, began);
 }
 
 /* Process context, from any CPU. */

@@ -80,8 +80,12 @@ static bool waker_is_due(struct kprof_slot *slot, u64 now)
 /* by_task: the wake-up is the current task's doing, and not an interrupt's. */
 void kprof_waker_take(struct kprof_slot *slot, bool by_task)
 {
-	u64 now = kprof_now();
+	struct kprof_cpu *cpu = this_cpu_ptr(slot->cap->cpus);
+	u64 began, now = kprof_now();
 
-	if (waker_is_due(slot, now))
-		WRITE_ONCE(slot->waker, record_waker(this_cpu_ptr(slot->cap->cpus), now, by_task));
+	if (!waker_is_due(slot, now))
+		return;
+	began = kprof_ticks();
+	WRITE_ONCE(slot->waker, record_waker(cpu, now, by_task));
+	kprof_cost_end(&cpu->cost_ticks, began);
 }

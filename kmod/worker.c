@@ -36,7 +36,8 @@ static void tend_running(struct kprof_capture *cap)
 	if (!llist_empty(&cap->spaces.queue))
 		queue_delayed_work(kprof_workqueue, &cap->spaces.scanner, 0);
 	if (!(++cap->ticks % TICKS_PER_SECOND)) {
-		kprof_sched_lower_thresholds(cap);
+		kprof_cost_guard(cap);
+		kprof_sched_adjust_thresholds(cap);
 		kprof_spaces_sweep(cap);
 	}
 	/* Or they would keep the descriptions of threads and files that are long gone. */

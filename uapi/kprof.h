@@ -100,6 +100,8 @@
 #define KPROF_MAX_THREADS      4194304
 #define KPROF_MAX_THRESH_NS    3600000000000ULL
 #define KPROF_MAX_DELAY_NS     86400000000000ULL
+#define KPROF_MAX_OVERHEAD     1000000
+#define KPROF_MAX_SLOWDOWN     7
 #define KPROF_MIN_RING_SIZE    65536
 #define KPROF_MAX_RING_SIZE    536870912
 
@@ -450,7 +452,15 @@ struct kprof_stats {
 	__u64 table_bytes; /* in descriptions now */
 	__u64 wakers_skipped; /* not recorded, past 1,000 a second on one CPU */
 	__u64 lacks; /* KPROF_LACKS_*, now */
-	__u64 reserved[6];
+	__u64 module_ns; /* CPU time in taking stacks, and in the probes of switch, fork and exec */
+	__u64 reader_ns; /* CPU time that readers told with KPROF_IOC_CHARGE */
+	__u64 slowed_ns; /* for how long slowdown was not 0 */
+	__u32 max_overhead; /* as KPROF_A_MAX_OVERHEAD */
+	__u16 online_cpus; /* now */
+	__u8 slowdown; /* how many times the rates are halved now, to keep to max_overhead */
+	__u8 slowdown_max;
+	__u64 overrun_ns; /* for how long the cost passed max_overhead, and no lower rate would help */
+	__u64 reserved[1];
 	struct kprof_event_stats events[KPROF_MAX_EVENTS];
 };
 
@@ -643,5 +653,7 @@ struct kprof_symbol {
 #define KPROF_IOC_OPEN_FILE _IOW(KPROF_IOC_MAGIC, 0x43, struct kprof_open_file)
 /* Names a kernel address, or gives ENOENT. Needs no capture, but CAP_SYSLOG. */
 #define KPROF_IOC_SYMBOL _IOWR(KPROF_IOC_MAGIC, 0x44, struct kprof_symbol)
+/* Adds the reader's own CPU time, in nanoseconds, to the capture's cost. ERANGE over a day. */
+#define KPROF_IOC_CHARGE _IOW(KPROF_IOC_MAGIC, 0x46, __u64)
 
 #endif /* _UAPI_KPROF_H */

@@ -15,7 +15,8 @@
  * KPROF_CMD_START
  *	NAME, one or more targets, and any of EVENT (repeated), NO_EVENTS, FLAGS,
  *	THRESH_NS, CALL_GRAPH, STACK_COPY, MAX_DEPTH, RING_SIZE, MAX_THREADS,
- *	DELAY_NS, CPUS, READER_FD and READER_FLAGS. Sampling is live when it returns.
+ *	DELAY_NS, CPUS, MAX_OVERHEAD, READER_FD and READER_FLAGS. Sampling is
+ *	live when it returns.
  *	EEXIST if the name is running, EBUSY if it is stopped with unread data.
  *
  * KPROF_CMD_STOP
@@ -85,6 +86,12 @@ enum kprof_attr {
 	KPROF_A_NR_TARGETS, /* u32 */
 	KPROF_A_STOPPED_AT, /* u64 */
 	KPROF_A_READER_PID, /* u32: the process that attached the reader, or last read */
+
+	/*
+	 * u32: the most that the module and the reader may cost, in millionths of all CPUs' time;
+	 * 0 for no limit. Past it, periods and the threshold, unless that is fixed, are doubled.
+	 */
+	KPROF_A_MAX_OVERHEAD,
 	__KPROF_A_MAX,
 };
 

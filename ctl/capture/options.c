@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* Parses the CAPTURE options. */
+#include <math.h>
 #include <stdio.h>
 
 #include "capture/capture.h"
@@ -101,6 +102,21 @@ static void set_ring_size(void *ring_size, const struct option_row *row, const c
 	*(__u32 *)ring_size = size;
 }
 
+static void set_overhead(void *millionths, const struct option_row *row, const char *text)
+{
+	char *end;
+	double percent = strtod(text, &end);
+	bool given = end != text;
+
+	end += strspn(end, " ");
+	end += *end == '%';
+	if (!given || end[strspn(end, " ")] || !(!percent || (percent >= 0.01 && percent <= 100)))
+		die_usage(
+			"%s takes a percentage from 0.01 to 100, such as 2 or 0.5, or 0 for no limit; not '%s'",
+			row->name, text);
+	*(__u32 *)millionths = lround(percent / 100 * KPROF_MAX_OVERHEAD);
+}
+
 const struct option_row capture_options[] = {
 	{ "--freq", 'F', "HZ", "samples per second on each CPU (99)",
 	  OPTION_FIELD(struct capture, freq, set_freq) },
@@ -129,6 +145,9 @@ const struct option_row capture_options[] = {
 	  OPTION_NUMBER(struct capture, settings.max_depth, 1, KPROF_MAX_DEPTH) },
 	{ "--max-threads", 0, "N", "threads profiled at once (262144)",
 	  OPTION_NUMBER(struct capture, settings.max_threads, 1, KPROF_MAX_THREADS) },
+	{ "--max-overhead", 0, "PERCENT",
+	  "lower the rates while profiling takes more than this share of all CPUs (no limit)",
+	  OPTION_FIELD(struct capture, settings.max_overhead, set_overhead) },
 	{ "--buffer-size", 0, "SIZE", "of each CPU's ring buffer, from 64K to 512M",
 	  OPTION_FIELD(struct capture, settings.ring_size, set_ring_size) },
 	{ "--delay", 'D', "MS", "begin to sample this much later",

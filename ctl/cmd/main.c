@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "cmd/cmd.h"
+#include "util/cpu_time.h"
 #include "util/log.h"
 
 static const struct subcommand {
@@ -62,6 +63,7 @@ int main(int argc, char **argv)
 {
 	int status = EXIT_SUCCESS;
 
+	cpu_time_init();
 	if (argc < 2)
 		status = usage(stderr, EXIT_USAGE);
 	else if (!strcmp(argv[1], "help") && argc > 2)

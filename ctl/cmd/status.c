@@ -5,6 +5,7 @@
 
 #include "cmd/cmd.h"
 #include "capture/capture.h"
+#include "profile/cost.h"
 #include "profile/warnings.h"
 #include "util/event.h"
 #include "util/log.h"
@@ -15,7 +16,7 @@
 
 static const struct usage usage = {
 	"Usage: profctl status [--json] [--name NAME]\n\n"
-	"Shows each capture: its targets, its rates, and what it has lost.\n",
+	"Shows each capture: its targets, its rates, its cost, and what it has lost.\n",
 
 	"  profctl status\n"
 	"  profctl status --json | jq '.captures[].lost_samples'\n",
@@ -96,6 +97,29 @@ static double rate_of(const struct capture_status *status, uint64_t count)
 	return duration_of(status) ? count * 1e9 / duration_of(status) : 0;
 }
 
+static struct profile_cost cost_of(const struct capture_status *status)
+{
+	struct profile_cost cost = { 0 };
+
+	profile_cost_add(&cost, &status->stats, duration_of(status));
+	return cost;
+}
+
+static void print_cost(const struct capture_status *status)
+{
+	struct profile_cost cost = cost_of(status);
+	char *text = profile_cost_text(&cost);
+
+	printf("  cost      %s\n", text);
+	free(text);
+	if (status->stats.slowdown)
+		printf("  limit     %g%%: the rates are now 1/%u of those asked for\n",
+		       profile_cost_limit(&status->stats), 1U << status->stats.slowdown);
+	else if (status->stats.max_overhead)
+		printf("  limit     %g%%: the rates are those asked for\n",
+		       profile_cost_limit(&status->stats));
+}
+
 static void print_targets(const struct targets *targets)
 {
 	for (size_t i = 0; i < MIN(targets->list.n, TARGETS_SHOWN); i++) {
@@ -153,6 +177,7 @@ static void print_entry(const struct entry *entry)
 	       TEXT_TIME(stats->lost_cpu_ns), TEXT_TIME(stats->lost_wait_ns));
 	printf("  rings     %s for each CPU, %s unread in all\n", TEXT_SIZE(header->ring_size),
 	       TEXT_SIZE(stats->unread_bytes));
+	print_cost(status);
 	if (status->reader_pid)
 		printf("  reader    process %u\n", status->reader_pid);
 	else
@@ -211,6 +236,7 @@ static json_t *json_entry(const struct entry *entry)
 	const struct capture_status *status = &entry->status;
 	const struct kprof_header *header = &status->header;
 	const struct kprof_stats *stats = &status->stats;
+	struct profile_cost cost = cost_of(status);
 	json_t *object = json_pack("{s:s, s:s, s:b, s:b, s:o, s:s?, s:o, s:o}", "name",
 				   header->name, "state", state_of(status), "private",
 				   !!(header->flags & KPROF_CAPTURE_PRIVATE), "off_cpu",
@@ -231,6 +257,13 @@ static json_t *json_entry(const struct entry *entry)
 	set_number(object, "thresh_max_ns", MAX(stats->thresh_max_ns, header->thresh_ns));
 	set_number(object, "ring_size", header->ring_size);
 	set_number(object, "unread_bytes", stats->unread_bytes);
+	set_number(object, "module_cpu_ns", cost.module_ns);
+	set_number(object, "recorder_cpu_ns", cost.recorder_ns);
+	json_object_set_new(object, "overhead_percent", json_real(profile_cost_percent(&cost)));
+	json_object_set_new(object, "max_overhead_percent",
+			    stats->max_overhead ? json_real(profile_cost_limit(stats)) :
+						  json_null());
+	set_number(object, "rate_divisor", 1U << stats->slowdown);
 	return object;
 }
 

@@ -101,6 +101,7 @@ int kprof_start(struct kprof_control *control, const struct kprof_start_options 
 	put_unless_default(msg, KPROF_A_MAX_DEPTH, opts.max_depth);
 	put_unless_default(msg, KPROF_A_RING_SIZE, opts.ring_size);
 	put_unless_default(msg, KPROF_A_MAX_THREADS, opts.max_threads);
+	put_unless_default(msg, KPROF_A_MAX_OVERHEAD, opts.max_overhead);
 	if (opts.reader) {
 		nla_put_u32(msg, KPROF_A_READER_FD, kprof_reader_fd(opts.reader));
 		put_unless_default(msg, KPROF_A_READER_FLAGS, kprof_reader_flags(opts.reader));

@@ -64,6 +64,8 @@ struct kprof_start_options {
 	__u32 max_depth;
 	__u32 ring_size;
 	__u32 max_threads;
+	__u32 max_overhead; /* in millionths of all CPUs' time */
+	__u32 reserved;
 };
 
 int kprof_start(struct kprof_control *control, const struct kprof_start_options *opts,

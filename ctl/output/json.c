@@ -120,6 +120,11 @@ static json_t *summary(const struct profile *p)
 	set_number(object, "lost_samples", p->lost_records);
 	set_number(object, "lost_ns", p->lost_ns);
 	set_number(object, "threads_missed", p->threads_missed);
+	if (p->cost.cpu_ns) {
+		set_number(object, "module_cpu_ns", p->cost.module_ns);
+		set_number(object, "recorder_cpu_ns", p->cost.recorder_ns);
+		set(object, "overhead_percent", json_real(profile_cost_percent(&p->cost)));
+	}
 	set_number(object, "user_stacks", p->user_stacks);
 	set_number(object, "whole_stacks", p->whole_stacks);
 	set(object, "cut", json_boolean(p->cut));

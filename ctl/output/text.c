@@ -110,6 +110,12 @@ static void write_recording(FILE *out, const struct profile *p)
 				p->events[i].samples,
 				output_amount(p->events[i].weight, p->events[i].time).text,
 				p->events[i].name);
+	if (p->cost.cpu_ns) {
+		char *cost = profile_cost_text(&p->cost);
+
+		fprintf(out, "Cost       %s\n", cost);
+		free(cost);
+	}
 }
 
 int output_text(FILE *out, const struct profile *p, const struct output_options *opts)

@@ -45,6 +45,8 @@ static void note_capture(struct builder *b, const struct recorded_capture *captu
 	if (b->has_facts)
 		stats.stacks_contended = 0;
 	b->profile.threads_missed += stats.threads_missed;
+	profile_cost_add(&b->profile.cost, &stats,
+			 last->time - MIN(last->time, capture->header.start));
 	warnings_of_capture(&capture->header, &stats, last->time, note_warning, b);
 }
 

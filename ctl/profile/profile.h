@@ -16,6 +16,7 @@
 #define PROFILE_PROFILE_H
 
 #include "lib/kprof_recording.h"
+#include "profile/cost.h"
 #include "profile/view.h"
 
 /* For an index, a CPU or a policy that is absent or unknown. */
@@ -299,6 +300,7 @@ struct profile {
 	uint64_t user_stacks, whole_stacks; /* among those */
 	uint64_t lost_records, lost_ns; /* of the recordings, whatever the view */
 	uint64_t threads_missed;
+	struct profile_cost cost; /* of each capture from its start, whatever the view */
 
 	struct profile_row *rows;
 	struct profile_moment *moments;

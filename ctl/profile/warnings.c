@@ -3,6 +3,7 @@
 #include <inttypes.h>
 #include <stdarg.h>
 
+#include "profile/cost.h"
 #include "profile/warnings.h"
 #include "util/alloc.h"
 #include "util/event.h"
@@ -36,6 +37,8 @@ static __printf(4, 5) void row(struct rows *rows, enum warning_level level, bool
 static void capture_rows(struct rows *rows, const struct kprof_header *header,
 			 const struct kprof_stats *stats)
 {
+	unsigned int slowdown = MIN(stats->slowdown_max, KPROF_MAX_SLOWDOWN);
+
 	row(rows, WARNING_LOSS, stats->threads_missed,
 	    "The capture missed %llu thread%s, past its limit of %u or for lack of memory: raise --max-threads.",
 	    COUNT(stats->threads_missed), header->max_threads);
@@ -60,7 +63,13 @@ static void capture_rows(struct rows *rows, const struct kprof_header *header,
 	row(rows, WARNING_NOTE, stats->copies_skipped,
 	    "For lack of buffer space, %llu stack%s had only frame pointers to go by: raise --buffer-size.",
 	    COUNT(stats->copies_skipped));
-	row(rows, WARNING_NOTE, stats->thresh_max_ns > header->thresh_ns,
+	row(rows, WARNING_NOTE, stats->slowdown_max,
+	    "To keep to --max-overhead %g, the capture lowered its rates, down to 1/%u, for %s since it began: there are fewer stacks, weighted to keep the totals right.",
+	    profile_cost_limit(stats), 1U << slowdown, TEXT_TIME(stats->slowed_ns));
+	row(rows, WARNING_NOTE, stats->overrun_ns,
+	    "For %s the capture cost more than --max-overhead %g, and lower rates would not have helped: switches, new threads and new binaries cost the same at any rate.",
+	    TEXT_TIME(stats->overrun_ns), profile_cost_limit(stats));
+	row(rows, WARNING_NOTE, stats->thresh_max_ns > header->thresh_ns << slowdown,
 	    "The off-CPU threshold rose from %s to %s under load: shorter waits were sampled, and weighted to keep the totals right. --off-cpu-thresh holds it still.",
 	    TEXT_TIME(header->thresh_ns), TEXT_TIME(stats->thresh_max_ns));
 }

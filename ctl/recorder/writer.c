@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <string.h>
 #include <sys/eventfd.h>
+#include <sys/ioctl.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
@@ -12,6 +13,7 @@
 #include "recorder/raw.h"
 #include "util/alloc.h"
 #include "util/clock.h"
+#include "util/cpu_time.h"
 #include "util/log.h"
 
 #define POLL_NS	      (200 * NSEC_PER_MSEC)
@@ -25,6 +27,7 @@ struct writer {
 	struct recorder_totals totals;
 	uint64_t poll_due, flush_due;
 	struct kprof_checkpoint last_checkpoint;
+	uint64_t cpu_seen, cpu_charged; /* of cpu_time_sum(); a delay's part is not charged */
 
 	/* The open window. */
 	uint64_t number;
@@ -188,6 +191,18 @@ static void publish_totals(struct writer *writer)
 	pthread_mutex_unlock(&recorder->totals_lock);
 }
 
+/* Tells the module what we cost, for --max-overhead and status. */
+static void charge_cpu_time(struct writer *writer)
+{
+	const struct source *source = writer->recorder->source;
+	__u64 ns = cpu_time_sum() - writer->cpu_seen;
+
+	writer->cpu_seen += ns;
+	if (source->reader && host_now_ns() >= writer->header.start &&
+	    !ioctl(source->fd, KPROF_IOC_CHARGE, &ns))
+		writer->cpu_charged += ns;
+}
+
 static int end_window(struct writer *writer, struct kprof_checkpoint *checkpoint, bool last)
 {
 	struct recorder *recorder = writer->recorder;
@@ -204,6 +219,9 @@ static int end_window(struct writer *writer, struct kprof_checkpoint *checkpoint
 		ret = window.last ? resolver_finish(recorder->resolver) :
 				    resolver_flush(recorder->resolver, true);
 	if (!ret && checkpoint) {
+		/* Naming what came before a checkpoint goes on after the module has made it. */
+		charge_cpu_time(writer);
+		checkpoint->stats.reader_ns = MAX(checkpoint->stats.reader_ns, writer->cpu_charged);
 		checkpoint->rec.flags &= ~(MARK_REQUESTED | MARK_LAST);
 		ret = put(writer, &checkpoint->rec);
 	}
@@ -328,6 +346,7 @@ static int do_periodic_work(struct writer *writer)
 		if (host_now_ns() >= writer->header.start)
 			throttle_begin(recorder->throttle);
 		throttle_poll(recorder->throttle);
+		charge_cpu_time(writer);
 	}
 	if (now >= writer->flush_due) {
 		writer->flush_due = now + FLUSH_NS;

@@ -10,6 +10,7 @@
 
 #include "lib/internal.h"
 #include "sink/disk.h"
+#include "util/cpu_time.h"
 #include "util/file.h"
 #include "util/log.h"
 
@@ -94,6 +95,7 @@ static __noreturn void serve(int socket, const char *path, uint64_t max_files)
 		struct disk_reply reply = { 0 };
 
 		carry_out(&file, &message, &reply);
+		cpu_time_add();
 		if (!detached && (!file.stream || file.fd >= 0)) {
 			detach(socket, file.fd);
 			detached = true;

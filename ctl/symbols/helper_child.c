@@ -12,6 +12,7 @@
 
 #include "symbols/helper_wire.h"
 #include "symbols/locate.h"
+#include "util/cpu_time.h"
 
 #define SOCKET_FD   3
 #define PROGRESS_NS (20 * NSEC_PER_MSEC)
@@ -86,6 +87,7 @@ static void serve_one(struct locator *locator, size_t bytes_at_start)
 	call.held = header.bytes;
 	header.run(&call);
 	alarm(0);
+	cpu_time_add();
 	if (call.fd >= 0)
 		close(call.fd);
 	free(request);

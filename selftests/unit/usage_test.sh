@@ -45,6 +45,9 @@ values_past_their_limits()
 {
 	refused 2 '--freq.* 1 to 10000' record -a -F 10001
 	refused 2 '--max-depth.* 1 to 4096' record -a --max-depth 4097
+	for percent in '' % two 2x -1 101 0.001 nan 1,5; do
+		refused 2 '--max-overhead takes a percentage' record -a --max-overhead="$percent"
+	done
 	refused 2 '--buffer-size.*512 MiB' record -a --buffer-size 1G
 	refused 2 'dwarf,BYTES.*64 KiB' record -a --call-graph dwarf,65537
 	refused 2 '--duration.*at least' record -a -d 0

@@ -159,6 +159,19 @@ def what_the_kernel_lacks_is_told():
 
 
 @case
+def the_cost_and_its_limit_are_told():
+    r = Recording()
+    r.run(r.task("app", 1), "main", 0, 1000)
+    r.checkpoint(1000, module_ns=ns(12), reader_ns=ns(88), online_cpus=4, max_overhead=5000,
+                 slowdown_max=3, slowed_ns=ns(700), overrun_ns=ns(200), thresh_max_ns=ns(80)).save()
+    says(report(), "2.50% of all CPUs: 12 ms in the module, 88 ms in the recorder",
+         "--max-overhead 0.5, the capture lowered its rates, down to 1/8, for 700 ms",
+         "For 200 ms the capture cost more than --max-overhead 0.5")
+    assert "threshold rose" not in report()
+    assert summary()["overhead_percent"] == 2.5
+
+
+@case
 def few_whole_stacks_come_with_the_cure():
     for root, whole, flags, cure in [("[broken]", 0, USER, "--call-graph dwarf, "),
                                      ("[broken]", COPIED, USER, "--buffer-size"),

@@ -20,8 +20,9 @@ SAMPLED, OPEN, MEMSTALL, BY_IRQ = 1, 2, 4, 8
 RECLAIM = 1
 STATES = ["running", "runnable", "sleep", "io", "uninterruptible", "stopped"]
 STATS = """samples waits lost_records lost_cpu_ns lost_wait_ns threads threads_missed totals_missed
-    names_missed stacks_missed stacks_contended copies_skipped thresh_max_ns cpus_failed
-    unread_bytes table_bytes wakers_skipped lacks""".split()
+    names_missed stacks_missed stacks_contended copies_skipped thresh_max_ns cpus_failed unread_bytes
+    table_bytes wakers_skipped lacks module_ns reader_ns slowed_ns max_overhead online_cpus slowdown
+    slowdown_max overrun_ns reserved""".split()
 EVENT_STATS = ["count", "enabled_ns", "running_ns", "overflows", "samples", "throttles"]
 # Type, flags and config.
 EVENTS = {
@@ -214,8 +215,8 @@ class Recording:
 
     def checkpoint(self, time, event=(), **stats):
         event = {"overflows": 1, **dict(event)}
-        self.put(CHECKPOINT, "73Q", START + ns(time), *(stats.get(key, 0) for key in STATS),
-                 *[0] * 6, *[event.get(key, 0) for key in EVENT_STATS] * 8)
+        self.put(CHECKPOINT, "22QIHBB50Q", START + ns(time), *(stats.get(key, 0) for key in STATS),
+                 *[event.get(key, 0) for key in EVENT_STATS] * 8)
         return self
 
 
