@@ -8,6 +8,8 @@
 . "$(dirname "$0")/lib/ktap.sh"
 # shellcheck source=names/common.sh
 . "$selftests/names/common.sh"
+# shellcheck source=names/tricky.sh
+. "$selftests/names/tricky.sh"
 
 # Starts recording a cgroup, which "run" runs commands in.
 start()
@@ -93,6 +95,21 @@ builds_and_kinds_of_code()
 		'^blocked.*(nanosleep|futex_wait|do_select|do_sys_poll)'
 	spins before inner 'execs;'
 	spins other other
+}
+
+stacks_that_no_table_describes()
+{
+	local build builds=(tricky bare)
+
+	[ ! -e "$programs/musl" ] || builds+=(musl)
+	start
+	for build in "${builds[@]}"; do
+		run "$programs/$build" 80 "${tricky_modes[@]}"
+	done
+	stop --mode wall
+	for build in "${builds[@]}"; do
+		tricky_is_whole "$build"
+	done
 }
 
 frame_pointers_through_libc()
@@ -424,4 +441,4 @@ run_cases builds_and_kinds_of_code frame_pointers_through_libc depth_is_honoured
 	the_file_that_was_mapped late_readers libraries_take_turns_at_one_address \
 	jit_code_is_replaced kernel_code_comes_and_goes kernel_addresses_are_withheld \
 	hostile_files_cost_only_their_names debuginfod_names_a_stripped_program \
-	debian_programs_are_whole node_shows_its_functions
+	stacks_that_no_table_describes debian_programs_are_whole node_shows_its_functions

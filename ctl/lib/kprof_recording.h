@@ -85,10 +85,26 @@ struct kprof_object {
 enum kprof_frame_kind {
 	KPROF_FRAME_CODE = 0, /* with object 0, [unknown] */
 	KPROF_FRAME_TRUNCATED = 1, /* the root is missing: past the depth or copy limit */
-	KPROF_FRAME_BROKEN = 2, /* the root is missing: unwinding failed */
+	KPROF_FRAME_BROKEN = 2, /* unwinding failed: the root is missing, or callers may be */
 	KPROF_FRAME_KERNEL = 3, /* stands for kernel frames that were withheld */
 	KPROF_FRAME_SWAPPED = 4, /* the root is missing: its part of the stack was in swap */
 };
+
+/* Why frames are missing. It is the offset of a TRUNCATED or BROKEN frame. */
+enum kprof_gap {
+	KPROF_GAP_UNKNOWN = 0,
+	KPROF_GAP_DEPTH = 1, /* max_depth was reached */
+	KPROF_GAP_SHORT_COPY = 2, /* the stack is larger than its copy, but not than the largest */
+	KPROF_GAP_LARGE_STACK = 3, /* it is larger than any copy */
+	KPROF_GAP_NO_COPY = 4, /* there was only the frame-pointer chain */
+	KPROF_GAP_NO_RULE = 5, /* the code has no unwind table, and its instructions did not tell */
+	KPROF_GAP_BAD_RULE = 6, /* its table led to no caller */
+	KPROF_GAP_NO_FILE = 7, /* its file could not be read */
+	KPROF_GAP_GENERATED = 8, /* it is a JIT's, and the frame pointer led to no caller */
+	KPROF_GAP_MISSED = 9, /* the user stack was out of reach */
+};
+
+#define KPROF_NR_GAPS 10
 
 struct kprof_frame {
 	struct kprof_record rec;

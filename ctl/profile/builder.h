@@ -319,6 +319,9 @@ void filter_rows_by_length(struct builder *b);
 void filter_rows_by_pattern(struct builder *b);
 void filter_rows_by_value(struct builder *b);
 
+/* gaps.c */
+void gaps_note(struct builder *b);
+
 /* notes.c */
 void notes_make(struct builder *b);
 

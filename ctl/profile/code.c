@@ -32,6 +32,12 @@ static void add_marker(struct builder *b, const char *name, enum profile_frame_k
 	array_add(&b->locations, location);
 }
 
+static void add_gap(struct builder *b, const char *name, uint64_t gap)
+{
+	add_marker(b, name, PROFILE_FRAME_GAP);
+	b->locations.v[b->locations.n - 1].gap = gap < KPROF_NR_GAPS ? gap : KPROF_GAP_UNKNOWN;
+}
+
 void code_init(struct builder *b)
 {
 	add_marker(b, "[unknown]", PROFILE_FRAME_USER);
@@ -72,9 +78,9 @@ const char *code_add_frame(struct builder *b, const struct kprof_frame *rec)
 		return "a frame is in an object that it lacks";
 
 	if (rec->kind == KPROF_FRAME_TRUNCATED) {
-		add_marker(b, "[truncated]", PROFILE_FRAME_GAP);
+		add_gap(b, "[truncated]", rec->offset);
 	} else if (rec->kind == KPROF_FRAME_BROKEN) {
-		add_marker(b, "[broken]", PROFILE_FRAME_GAP);
+		add_gap(b, "[broken]", rec->offset);
 	} else if (rec->kind == KPROF_FRAME_SWAPPED) {
 		add_marker(b, "[swapped]", PROFILE_FRAME_GAP);
 	} else if (rec->kind == KPROF_FRAME_KERNEL) {

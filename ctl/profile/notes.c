@@ -11,8 +11,6 @@
 #define warn(b, ...)   builder_note(b, true, __VA_ARGS__)
 #define report(b, ...) builder_note(b, false, __VA_ARGS__)
 
-#define LOW_WHOLE_SHARE 0.9
-
 static void warn_and_free(struct builder *b, char *text)
 {
 	warn(b, "%s", text);
@@ -41,7 +39,7 @@ static void note_capture(struct builder *b, const struct recorded_capture *captu
 	const struct kprof_checkpoint *last = &capture->checkpoint;
 	struct kprof_stats stats = last->stats;
 
-	/* Later recordings mark the stacks that did lose frames: see note_unread_stacks(). */
+	/* Later recordings mark the stacks that did lose frames: see gaps.c. */
 	if (b->has_facts)
 		stats.stacks_contended = 0;
 	b->profile.threads_missed += stats.threads_missed;
@@ -81,88 +79,6 @@ static void note_merging(struct builder *b)
 			break;
 		}
 	}
-}
-
-static bool has_root(const struct profile *p, uint32_t stack, const char *marker)
-{
-	while (p->stacks[stack].caller)
-		stack = p->stacks[stack].caller;
-	return !strcmp(p->lines[p->locations[p->stacks[stack].location].lines].function, marker);
-}
-
-/* Why a user stack is not whole. */
-enum shortfall {
-	NO_COPIES,
-	COPY_MISSED,
-	TRUNCATED,
-	BROKEN,
-	SWAPPED,
-	NO_MAPS,
-	NR_SHORTFALLS
-};
-
-static enum shortfall shortfall_of(const struct profile *p, const struct profile_row *row)
-{
-	if (has_root(p, row->stack, "[swapped]"))
-		return SWAPPED;
-	if (has_root(p, row->stack, "[truncated]"))
-		return TRUNCATED;
-	if (row->flags & PROFILE_ROW_NO_MAPS)
-		return NO_MAPS;
-	return row->flags & PROFILE_ROW_COPIED ? BROKEN : NO_COPIES;
-}
-
-/* These two are no fault of the program's, and are told however few they are. */
-static void note_unread_stacks(struct builder *b, const uint64_t *counts)
-{
-	if (counts[SWAPPED])
-		builder_note(
-			b, false,
-			"%" PRIu64
-			" stack%s [swapped]: the outer frames were in swap, and kprof brings no page back in. The time is kept.",
-			counts[SWAPPED], counts[SWAPPED] == 1 ? " is" : "s are");
-	if (counts[NO_MAPS])
-		builder_note(
-			b, false,
-			"%" PRIu64
-			" stack%s early because the process's mappings were not known yet: it had just become a target, its mmap_lock was stuck, or kprobes are off. The time is kept.",
-			counts[NO_MAPS], counts[NO_MAPS] == 1 ? " ends" : "s end");
-}
-
-static void note_broken_stacks(struct builder *b)
-{
-	static const char *const cures[NR_SHORTFALLS] = {
-		[NO_COPIES] =
-			"had only frame pointers to go by: record with --call-graph dwarf, or with auto and a reader from the start (record, start -o), or build with -fno-omit-frame-pointer.",
-		[COPY_MISSED] =
-			"could not be copied: the thread was exiting, no reader was attached (use start -o), or a buffer was nearly full (raise --buffer-size).",
-		[TRUNCATED] =
-			"are [truncated]: raise --max-depth, or the bytes copied (--call-graph dwarf,65536).",
-		[BROKEN] =
-			"are [broken] in code that has neither unwind tables nor frame pointers, or whose file was gone: build it with -fno-omit-frame-pointer.",
-		[SWAPPED] = "were in swap.",
-		[NO_MAPS] = "are in mappings that were not known yet.",
-	};
-	uint64_t counts[NR_SHORTFALLS] = { 0 }, copied = 0;
-	const struct profile *p = &b->profile;
-	enum shortfall worst = NO_COPIES;
-
-	for (const struct profile_row *row = p->rows; row < p->rows + p->nr_rows; row++) {
-		enum shortfall cause;
-
-		copied += row->flags & PROFILE_ROW_COPIED ? row->count : 0;
-		if ((row->flags & (PROFILE_ROW_USER | PROFILE_ROW_WHOLE)) != PROFILE_ROW_USER)
-			continue;
-		cause = shortfall_of(p, row);
-		counts[cause] += row->count;
-		worst = counts[cause] > counts[worst] ? cause : worst;
-	}
-	note_unread_stacks(b, counts);
-	if (p->whole_stacks >= LOW_WHOLE_SHARE * p->user_stacks)
-		return;
-	warn(b, "Only %" PRIu64 "%% of user stacks are whole. Most of the rest %s",
-	     100 * p->whole_stacks / p->user_stacks,
-	     cures[worst == NO_COPIES && copied ? COPY_MISSED : worst]);
 }
 
 static bool is_filtered(const struct profile_view *view)
@@ -256,7 +172,7 @@ void notes_make(struct builder *b)
 	for (size_t i = 0; i < b->captures.n; i++)
 		note_capture(b, &b->captures.v[i]);
 	note_merging(b);
-	note_broken_stacks(b);
+	gaps_note(b);
 	unnamed_make_notes(b);
 	note_estimates(b);
 	note_goroutines(b);

@@ -116,6 +116,7 @@ struct profile_location {
 	uint32_t nr_lines; /* at least 1; code without a name has one such as [libc.so.6+0x1a40] */
 	uint8_t kind; /* enum profile_frame_kind */
 	uint8_t runtime; /* its object's */
+	uint8_t gap; /* enum kprof_gap, of [broken] and [truncated] */
 	bool host; /* native user code in a stack that has Python or Java frames */
 	bool interpreter; /* and it is CPython's or the JVM's own */
 	bool is_nameless; /* it never had a NAME */

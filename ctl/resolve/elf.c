@@ -130,19 +130,55 @@ static bool elf_claim(const void *self, struct walk *walk, const struct kprof_ma
 	if (!object)
 		return mapping->kind == KPROF_MAPPING_ANON && decline(walk, mapping, frame->pc);
 	walk->object = object;
-	if (site && site->described) {
+	if (site && site->described && !(site->rule.flags & RULE_NEEDS_TEXT)) {
 		frame->rule = &site->rule;
 		frame->code = site;
 	} else if (object->binary.loaded) {
 		rule = walk_new_rule(walk);
 		binary_rule(&object->binary, offset, rule);
 		frame->rule = rule;
+		if (rule->flags & RULE_NEEDS_TEXT)
+			walk_miss(walk, frame->pc);
 	} else if (may_load(self, object, walk)) {
 		walk_miss(walk, frame->pc);
 	}
 	if (object->binary.python.version)
 		python_claim(walk, frame, python_runs_at(&object->binary.python, offset));
 	return is_binary(object) || decline(walk, mapping, frame->pc);
+}
+
+static enum call_fit elf_check_call(const void *self, struct walk *walk,
+				    const struct kprof_mapping *mapping, uint64_t caller_pc,
+				    uint64_t callee_start, uint64_t callee_pc)
+{
+	const struct object *object = object_of(self, mapping);
+	const struct binary *binary = &object->binary;
+	bool is_near = callee_pc >= mapping->start && callee_pc < mapping->end;
+	enum call_fit fit = CALL_UNREADABLE;
+	uint64_t addr;
+
+	if (binary->loaded && elf_code_address(binary->segments, binary->nr_segments,
+					       caller_pc - mapping->start + mapping->offset, &addr))
+		fit = text_call_before(binary, addr + 1,
+				       is_near ? callee_start - caller_pc + addr : 0,
+				       is_near ? callee_pc - caller_pc + addr : 0);
+	if (fit == CALL_NEEDS_TEXT || (!binary->loaded && may_load(self, object, walk)))
+		walk_miss(walk, caller_pc);
+	return fit;
+}
+
+static void elf_derive(const void *self, struct walk *walk, const struct kprof_mapping *mapping,
+		       uint64_t pc, struct rule *rule)
+{
+	const struct object *object = object_of(self, mapping);
+	const struct binary *binary = &object->binary;
+	uint64_t addr;
+
+	if (binary->loaded && elf_code_address(binary->segments, binary->nr_segments,
+					       pc - mapping->start + mapping->offset, &addr))
+		text_rule(binary, addr, rule);
+	if (rule->flags & RULE_NEEDS_TEXT || (!binary->loaded && may_load(self, object, walk)))
+		walk_miss(walk, pc);
 }
 
 /* Also notes the process, through which the file and its debug file may be found. */
@@ -162,12 +198,17 @@ static struct object *object_at(struct objects *all, const struct walk *walk, ui
 static void elf_load(void *self, const struct walk *walk, uint64_t addr)
 {
 	struct object *object = object_of(self, mapset_find(walk->mapset, addr));
+	uint64_t offset;
 
 	if (!object || (!is_binary(object) && !may_load(self, object, walk))) {
 		moved_check(self, walk, addr);
 		return;
 	}
-	object_at(self, walk, addr, &(uint64_t){ 0 });
+	object_at(self, walk, addr, &offset);
+	if (object->binary.loaded) {
+		object_load_text(self, object, offset);
+		return;
+	}
 	object->retry_maps = MAX(object->retry_maps, walk->trace->maps);
 	object_load(self, object);
 }
@@ -291,6 +332,8 @@ const struct frame_source elf_source = {
 	.create = elf_create,
 	.destroy = elf_destroy,
 	.claim = elf_claim,
+	.check_call = elf_check_call,
+	.derive = elf_derive,
 	.is_stable = true,
 	.load = elf_load,
 	.number = elf_number,

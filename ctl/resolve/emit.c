@@ -81,10 +81,12 @@ uint32_t emit_frame(struct emitter *out, uint32_t kind, uint32_t object, uint64_
 	return frame.id;
 }
 
-uint32_t emit_mark(struct emitter *out, enum kprof_frame_kind kind)
+uint32_t emit_mark(struct emitter *out, unsigned int mark)
 {
-	return number_get(out, out->marks[kind]) ?:
-		       number_set(out, &out->marks[kind], emit_frame(out, kind, 0, 0));
+	unsigned int kind = mark & 0xff, gap = mark >> 8;
+
+	return number_get(out, out->marks[kind][gap]) ?:
+		       number_set(out, &out->marks[kind][gap], emit_frame(out, kind, 0, gap));
 }
 
 uint32_t emit_new_stack(struct emitter *out, uint32_t caller, uint32_t frame)

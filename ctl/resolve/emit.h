@@ -15,6 +15,9 @@ struct number {
 	uint64_t packed;
 };
 
+/* An enum kprof_frame_kind and an enum kprof_gap in one number. A kind alone is one too. */
+#define MARK(kind, gap) ((kind) | (gap) << 8)
+
 struct emitter {
 	resolver_sink sink;
 	void *ctx;
@@ -22,7 +25,8 @@ struct emitter {
 	uint32_t output;
 	uint32_t nr_objects, nr_frames, nr_stacks;
 	struct map stacks; /* caller and frame, to the stack */
-	struct number marks[KPROF_FRAME_SWAPPED + 1]; /* the frames that stand for no code */
+	struct number marks[KPROF_FRAME_SWAPPED + 1]
+			   [KPROF_NR_GAPS]; /* frames that stand for no code */
 };
 
 static inline uint32_t number_get(const struct emitter *out, struct number number)
@@ -60,7 +64,7 @@ uint32_t emit_object(struct emitter *out, uint16_t kind, enum kprof_runtime runt
 /* For code that the task's perf map may name: in a file with this path, or with NULL in memory. */
 uint32_t emit_jit_object(struct emitter *out, const char *path, int64_t bias, uint64_t task);
 uint32_t emit_frame(struct emitter *out, uint32_t kind, uint32_t object, uint64_t offset);
-uint32_t emit_mark(struct emitter *out, enum kprof_frame_kind kind);
+uint32_t emit_mark(struct emitter *out, unsigned int mark);
 uint32_t emit_new_stack(struct emitter *out, uint32_t caller, uint32_t frame);
 
 static inline uint32_t emit_stack(struct emitter *out, uint32_t caller, uint32_t frame)

@@ -148,6 +148,22 @@ void object_load(struct objects *all, struct object *object)
 	prefetcher_give_back(all->prefetcher, object->file);
 }
 
+void object_load_text(struct objects *all, struct object *object, uint64_t offset)
+{
+	struct binary *binary = &object->binary;
+	size_t before = text_bytes(&binary->text);
+	struct wanted_file wanted;
+	uint64_t addr;
+
+	if (!elf_code_address(binary->segments, binary->nr_segments, offset, &addr))
+		return;
+	object->used = all->env->now;
+	object_wanted(all, object, &wanted);
+	binary_fetch_text(binary, all->env->helpers, &wanted, addr);
+	all->loaded_bytes += text_bytes(&binary->text) - before;
+	all->env->wants_flush |= all->loaded_bytes > FLUSH_BYTES;
+}
+
 static void free_sites(struct object *object)
 {
 	for (struct map_entry *e = NULL; (e = map_next(&object->sites, e));) {

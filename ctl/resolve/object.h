@@ -73,6 +73,8 @@ void object_wanted(const struct objects *all, const struct object *object,
 		   struct wanted_file *wanted);
 /* Waits a bounded time for its tables. If they come later, objects_flush() takes them. */
 void object_load(struct objects *all, struct object *object);
+/* Likewise for the code around an offset, which is asked for only once. */
+void object_load_text(struct objects *all, struct object *object, uint64_t offset);
 struct site *object_site(struct objects *all, struct object *object, uint64_t offset);
 void site_rename(struct site *site, struct kprof_name *name);
 void objects_flush(struct objects *all, const struct flush *flush);

@@ -35,7 +35,7 @@ struct flush {
 struct walk_frame {
 	uint64_t addr;
 	void *code; /* for the source's own use; valid until its next flush */
-	uint8_t source; /* an index into frame_sources, or WALK_MARK with a frame kind in addr */
+	uint8_t source; /* an index into frame_sources, or WALK_MARK with a MARK() in addr */
 	uint16_t python; /* these two are as in unwind_frame */
 	uint32_t sp;
 };
@@ -80,6 +80,13 @@ struct frame_source {
 	/* Claims a user frame, and may set its rule and code. The default is the frame pointer. */
 	bool (*claim)(const void *self, struct walk *walk, const struct kprof_mapping *mapping,
 		      struct unwind_frame *frame);
+	/* Only a source of code in files has this. See unwind_call_checker. */
+	enum call_fit (*check_call)(const void *self, struct walk *walk,
+				    const struct kprof_mapping *mapping, uint64_t caller_pc,
+				    uint64_t callee_start, uint64_t callee_pc);
+	/* And this, which fills in a rule. See unwind_deriver. */
+	void (*derive)(const void *self, struct walk *walk, const struct kprof_mapping *mapping,
+		       uint64_t pc, struct rule *rule);
 	/* Once the user frames are unwound, adds frames of its own. */
 	void (*extend)(const void *self, struct walk *walk);
 	bool is_stable; /* a frame that it has claimed keeps its name */

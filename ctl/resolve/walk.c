@@ -42,9 +42,14 @@ struct rule *walk_new_rule(struct walk *walk)
 	return rule;
 }
 
+static struct walk_frame mark_frame(unsigned int mark)
+{
+	return (struct walk_frame){ .addr = mark, .source = WALK_MARK };
+}
+
 void walk_add_mark(struct walk *walk, enum kprof_frame_kind kind)
 {
-	array_add(&walk->frames, ((struct walk_frame){ .addr = kind, .source = WALK_MARK }));
+	array_add(&walk->frames, mark_frame(kind));
 }
 
 static bool find_code(void *ctx, struct unwind_frame *frame)
@@ -57,6 +62,7 @@ static bool find_code(void *ctx, struct unwind_frame *frame)
 	frame->code = NULL;
 	frame->source = WALK_MARK;
 	frame->python = 0;
+	frame->in_file = false;
 	if (!mapping || frame->pc < mapping->start || frame->pc >= mapping->end) {
 		mapping = mapset_find(walk->mapset, frame->pc);
 		if (!mapping)
@@ -70,10 +76,39 @@ static bool find_code(void *ctx, struct unwind_frame *frame)
 		if (frame_sources[i]->claim &&
 		    frame_sources[i]->claim(walker->context->states[i], walk, mapping, frame)) {
 			frame->source = i;
-			break;
+			frame->in_file = frame_sources[i]->check_call;
+			return true;
 		}
 	}
+	frame->in_file = mapping->kind == KPROF_MAPPING_FILE;
 	return true;
+}
+
+static enum call_fit check_call(void *ctx, const struct unwind_frame *caller, uint64_t callee_start,
+				uint64_t callee_pc)
+{
+	struct walker *walker = ctx;
+	struct walk *walk = walker->walk;
+
+	if (caller->source == WALK_MARK)
+		return CALL_UNREADABLE;
+	walk->source = caller->source;
+	return frame_sources[caller->source]->check_call(walker->context->states[caller->source],
+							 walk,
+							 mapset_find(walk->mapset, caller->pc),
+							 caller->pc, callee_start, callee_pc);
+}
+
+static void derive(void *ctx, struct unwind_frame *frame)
+{
+	struct walker *walker = ctx;
+	struct walk *walk = walker->walk;
+	struct rule *rule = walk_new_rule(walk);
+
+	frame->rule = rule;
+	walk->source = frame->source;
+	frame_sources[frame->source]->derive(walker->context->states[frame->source], walk,
+					     mapset_find(walk->mapset, frame->pc), frame->pc, rule);
 }
 
 struct walker *walker_new(void)
@@ -81,6 +116,8 @@ struct walker *walker_new(void)
 	struct walker *walker = xcalloc(1, sizeof(*walker));
 
 	walker->unwinder.find = find_code;
+	walker->unwinder.check_call = check_call;
+	walker->unwinder.derive = derive;
 	walker->unwinder.ctx = walker;
 	return walker;
 }
@@ -94,20 +131,97 @@ void walker_free(struct walker *walker)
 static enum unwind_end run_unwinder(struct walker *walker)
 {
 	struct unwinder *u = &walker->unwinder;
-	enum unwind_end end;
 
 	u->machine = walker->context->machine;
 	u->max_depth = walker->context->max_depth;
 	u->pointer_auth_mask = walker->context->pointer_auth_mask;
 	walker->last_mapping = NULL;
-	end = unwind(u, walker->walk->trace);
+	return unwind(u, walker->walk->trace);
+}
+
+static void free_rules(struct walker *walker)
+{
 	while (walker->rules.n) {
 		struct rule *rule = walker->rules.v[--walker->rules.n];
 
 		free(rule->program);
 		free(rule);
 	}
-	return end;
+}
+
+/* The stack of an Erlang process ends in generated code. Another JIT's null may be a number. */
+static bool ends_in_erlang(const struct walker *walker)
+{
+	const struct mapset *mapset = walker->walk->mapset;
+	const struct unwinder *u = &walker->unwinder;
+
+	if (!mapset || !u->ends_in_null || u->frames[u->nr_frames - 1].in_file)
+		return false;
+	for (size_t i = 0; i < mapset->count; i++) {
+		const struct kprof_file *file = descriptions_find(&walker->context->descriptions,
+								  mapset->mappings[i].file,
+								  KPROF_RECORD_FILE);
+
+		if (file && !strncmp(basename(file_path(file)), "beam.", strlen("beam.")))
+			return true;
+	}
+	return false;
+}
+
+/* The module also copies the top of a stack, which tells how large it is. */
+static enum kprof_gap gap_of_overrun(const struct kprof_trace *trace, uint64_t overrun)
+{
+	uint64_t sp = trace_kernel(trace)[trace->nr_kernel + trace->nr_user + KPROF_REG_SP];
+
+	for (const struct kprof_extra *e = NULL; (e = trace_extra(trace, e));)
+		if (e->kind == KPROF_EXTRA_STACK)
+			overrun = MAX(overrun, e->addr);
+	return overrun - sp < KPROF_MAX_STACK_COPY ? KPROF_GAP_SHORT_COPY : KPROF_GAP_LARGE_STACK;
+}
+
+/* Why a frame's caller was not found, or not for sure. */
+static enum kprof_gap gap_after(const struct walker *walker, const struct unwind_frame *frame)
+{
+	const struct kprof_trace *trace = walker->walk->trace;
+	unsigned int flags = frame->rule->flags;
+
+	if (!frame->in_file && !(flags & RULE_KNOWN))
+		return frame->source == WALK_MARK ? KPROF_GAP_UNKNOWN : KPROF_GAP_GENERATED;
+	if (frame->rule == &no_rule)
+		return KPROF_GAP_NO_FILE;
+	if (!(flags & (RULE_KNOWN | RULE_SIGFRAME | RULE_GO)))
+		return KPROF_GAP_NO_RULE;
+	if (!(walker->walk->flags & KPROF_SITE_COPIED))
+		return KPROF_GAP_NO_COPY;
+	if (walker->unwinder.overrun)
+		return gap_of_overrun(trace, walker->unwinder.overrun);
+	if (!frame->in_file)
+		return KPROF_GAP_GENERATED;
+	return flags & RULE_DERIVED ? KPROF_GAP_NO_RULE : KPROF_GAP_BAD_RULE;
+}
+
+/* What stands for the missing root. */
+static unsigned int root_mark(const struct walker *walker, enum unwind_end end)
+{
+	const struct unwinder *u = &walker->unwinder;
+
+	if (walker->walk->trace->stack_flags & KPROF_STACK_SWAPPED)
+		return KPROF_FRAME_SWAPPED;
+	if (!u->nr_frames)
+		return MARK(KPROF_FRAME_BROKEN, KPROF_GAP_MISSED);
+	if (end == UNWIND_TRUNCATED && (u->nr_frames >= u->max_depth || !u->overrun))
+		return MARK(KPROF_FRAME_TRUNCATED, KPROF_GAP_DEPTH);
+	return MARK(end == UNWIND_TRUNCATED ? KPROF_FRAME_TRUNCATED : KPROF_FRAME_BROKEN,
+		    gap_after(walker, &u->frames[u->nr_frames - 1]));
+}
+
+/* Of a run of frames about which nothing is known, only the innermost has the mark. */
+static bool needs_mark(const struct unwinder *u, size_t index)
+{
+	const struct unwind_frame *frame = &u->frames[index];
+
+	return frame->may_skip && index + 1 < u->nr_frames &&
+	       (!index || frame->rule->flags || !frame[-1].may_skip || frame[-1].rule->flags);
 }
 
 static void add_user_frames(struct walker *walker, struct walk *walk)
@@ -126,28 +240,31 @@ static void add_user_frames(struct walker *walker, struct walk *walk)
 	walk->flags |= KPROF_SITE_USER;
 	if (trace->copy_size && !(trace->stack_flags & KPROF_STACK_SCRUBBED))
 		walk->flags |= KPROF_SITE_COPIED;
+	if (end == UNWIND_BROKEN && u->nr_frames && ends_in_erlang(walker))
+		end = UNWIND_WHOLE;
 	if (end == UNWIND_WHOLE)
 		walk->flags |= KPROF_SITE_WHOLE;
-	else if (trace->stack_flags & KPROF_STACK_SWAPPED)
-		walk_add_mark(walk, KPROF_FRAME_SWAPPED);
 	else
-		walk_add_mark(walk,
-			      end == UNWIND_TRUNCATED ? KPROF_FRAME_TRUNCATED : KPROF_FRAME_BROKEN);
+		array_add(&walk->frames, mark_frame(root_mark(walker, end)));
 	if (end == UNWIND_BROKEN && trace->stack_flags & KPROF_STACK_CONTENDED)
 		walk->flags |= KPROF_SITE_NO_MAPS;
-	array_reserve(&walk->frames, walk->frames.n + u->nr_frames);
+	array_reserve(&walk->frames, walk->frames.n + 2 * u->nr_frames);
 	next = walk->frames.v + walk->frames.n;
-	walk->frames.n += u->nr_frames;
 	for (size_t i = u->nr_frames; i--;) {
 		const struct unwind_frame *frame = &u->frames[i];
 		bool known = frame->source != WALK_MARK;
 
+		if (needs_mark(u, i)) {
+			*next++ = mark_frame(MARK(KPROF_FRAME_BROKEN, gap_after(walker, frame)));
+			walk->flags &= ~KPROF_SITE_WHOLE;
+		}
 		*next++ = (struct walk_frame){ known ? frame->pc : KPROF_FRAME_CODE, frame->code,
 					       frame->source, frame->python, frame->sp };
 		/* An unknown frame's file may yet be described. */
 		if (!known || !frame_sources[frame->source]->is_stable)
 			walk->is_stable = false;
 	}
+	walk->frames.n = next - walk->frames.v;
 }
 
 void walk_trace(const struct walk_context *context, struct walker *walker, struct walk *walk,
@@ -163,6 +280,7 @@ void walk_trace(const struct walk_context *context, struct walker *walker, struc
 	walk->is_incomplete = false;
 	if (with_user)
 		add_user_frames(walker, walk);
+	free_rules(walker);
 	walk->nr_user = walk->frames.n;
 #pragma GCC unroll 8
 	for (size_t i = 0; i < NR_SOURCES; i++) {

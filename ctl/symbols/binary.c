@@ -45,6 +45,7 @@ void binary_load(struct binary *binary, const struct elf_file *elf, bool is_vdso
 	if (elf->nr_segments)
 		binary->segments = xmemdup(elf->segments, elf->nr_segments * sizeof(Elf64_Phdr));
 	binary->nr_segments = elf->nr_segments;
+	binary->entry = elf->entry;
 	binary->build_id = elf->build_id;
 	load_go(binary, elf);
 	binary->has_dwarf = elf_file_debug_section(elf, "info");
@@ -57,6 +58,7 @@ void binary_load(struct binary *binary, const struct elf_file *elf, bool is_vdso
 	cfi_load_debug_frame(&binary->debug_frame, elf);
 	if (!binary->arch)
 		return;
+	text_load_early(binary, elf);
 	if (is_vdso) {
 		binary_study_vdso(binary, elf);
 		return;
@@ -79,6 +81,7 @@ void binary_unload(struct binary *binary)
 	cfi_free(&binary->eh_frame);
 	cfi_free(&binary->debug_frame);
 	go_table_free(&binary->go);
+	text_free(&binary->text);
 	array_free(&binary->runtime);
 	array_free(&binary->stubs);
 	binary->loaded = false;
@@ -97,7 +100,7 @@ size_t binary_bytes(const struct binary *binary)
 {
 	return binary->go.bytes.size + binary->go.inline_trees.size + binary->symtab.bytes +
 	       cfi_bytes(&binary->eh_frame) + cfi_bytes(&binary->debug_frame) +
-	       binary->nr_segments * sizeof(Elf64_Phdr);
+	       text_bytes(&binary->text) + binary->nr_segments * sizeof(Elf64_Phdr);
 }
 
 bool binary_bias(const struct binary *binary, int64_t *bias)
@@ -153,21 +156,26 @@ static bool in_clone_gap(const struct binary *binary, uint64_t addr, struct fde 
 	return rule.flags & RULE_OUTERMOST;
 }
 
-/* Returns where the table says that the function starts, or the address if it does not. */
+/* Returns where the function starts, or the address if that is not known. */
 static uint64_t find_rule(const struct binary *binary, uint64_t addr, struct rule *rule)
 {
+	uint64_t start = addr;
 	struct fde fde;
 	bool is_c = cfi_find(&binary->eh_frame, addr, &fde);
 	bool found = is_c || cfi_find(&binary->debug_frame, addr, &fde);
 
 	if (found && binary->arch) {
 		rule_compile(rule, binary->arch, &fde, addr);
+		if (addr + 1 == fde.start + fde.size)
+			rule->flags |= RULE_LAST_BYTE;
 	} else if (is_stub(binary, addr)) {
 		rule_at_entry(rule, binary->arch);
 	} else if (in_clone_gap(binary, addr, &fde)) {
 		rule_at_entry(rule, binary->arch);
 		rule->flags |= RULE_CLONE;
 		found = true;
+	} else if (!binary->unknown_go) {
+		start = text_rule(binary, addr, rule);
 	}
 	if (binary->unknown_go && !is_c && !is_stub(binary, addr))
 		rule->flags = (rule->flags & RULE_KNOWN) | RULE_GO | RULE_KEEPS_FP;
@@ -177,7 +185,7 @@ static uint64_t find_rule(const struct binary *binary, uint64_t addr, struct rul
 		if (covers(&binary->runtime.v[i], addr))
 			rule->flags |= binary->runtime.v[i].flags;
 	/* A trampoline's description starts a byte early, for the sake of unwinders. */
-	return found ? MIN(fde.start + fde.is_signal, addr) : addr;
+	return found ? MIN(fde.start + fde.is_signal, addr) : start;
 }
 
 static bool find_go_rule(const struct binary *binary, uint64_t addr, struct rule *rule,

@@ -5,7 +5,7 @@
 
 #include "symbols/go_unwind.h"
 #include "symbols/python.h"
-#include "symbols/rule.h"
+#include "symbols/text.h"
 
 struct range {
 	uint64_t start, size;
@@ -18,6 +18,7 @@ struct binary {
 	const struct arch *arch; /* NULL for a machine that cannot be unwound */
 	Elf64_Phdr *segments;
 	size_t nr_segments;
+	uint64_t entry;
 	struct build_id build_id;
 	char *debug_link; /* the name of its debug file, or NULL */
 	uint32_t debug_link_crc;
@@ -32,6 +33,7 @@ struct binary {
 	struct cfi eh_frame, debug_frame;
 	struct go_table go;
 	struct go_cgo cgo;
+	struct binary_text text;
 
 	ARRAY(struct range) runtime; /* the functions that start a program or a thread */
 	ARRAY(struct range) stubs; /* code with no frame: PLT sections, and leaves of a vDSO */

@@ -15,6 +15,7 @@
 
 struct binary_copy_request {
 	enum binary_copy_kind kind;
+	uint64_t addr; /* of the text that is wanted */
 	struct wanted_file wanted;
 };
 
@@ -103,19 +104,43 @@ static void copy_binary(struct helper_call *call)
 	array_append(&call->reply, &reply, sizeof(reply));
 }
 
+static void copy_text(struct helper_call *call)
+{
+	const struct binary_copy_request *request = call->request;
+	struct binary binary = { 0 };
+	struct elf_copy copy;
+	struct elf_file elf;
+
+	call->fd = locate_binary(call->locator, &request->wanted, call->fd);
+	if (call->fd < 0 || !elf_file_open_copying(&elf, call->fd, &copy, SIZE_MAX))
+		return;
+	binary.arch = arch_find(elf.machine);
+	binary.segments = elf.segments;
+	binary.nr_segments = elf.nr_segments;
+	text_load(&binary, &elf, request->addr);
+	text_free(&binary.text);
+	elf_file_close(&elf);
+	if (copy.failed || !locate_still_matches(&request->wanted, call->fd)) {
+		close(copy.fd);
+		return;
+	}
+	call->reply_fd = copy.fd;
+	call->reply_bytes = copy.bytes;
+}
+
 static void serve_vdso(struct helper_call *call)
 {
 	call->reply_fd = copy_vdso(&((const struct binary_copy_request *)call->request)->wanted);
 }
 
-struct helper_job *binary_copy_submit(struct helpers *pool, const struct wanted_file *wanted,
-				      enum binary_copy_kind kind)
+static struct helper_job *submit(struct helpers *pool, const struct wanted_file *wanted,
+				 helper_fn run, enum binary_copy_kind kind, uint64_t addr)
 {
-	struct binary_copy_request request = { kind, *wanted };
+	struct binary_copy_request request = { kind, addr, *wanted };
 
 	return helper_submit(pool,
 			     &(struct helper_request){
-				     .run = kind == BINARY_COPY_VDSO ? serve_vdso : copy_binary,
+				     .run = run,
 				     .data = &request,
 				     .size = offsetof(struct binary_copy_request, wanted.path) +
 					     strlen(wanted->path) + 1,
@@ -124,6 +149,26 @@ struct helper_job *binary_copy_submit(struct helpers *pool, const struct wanted_
 				     .is_urgent = is_new_or_deleted(&wanted->file),
 				     .fd = -1,
 			     });
+}
+
+struct helper_job *binary_copy_submit(struct helpers *pool, const struct wanted_file *wanted,
+				      enum binary_copy_kind kind)
+{
+	return submit(pool, wanted, kind == BINARY_COPY_VDSO ? serve_vdso : copy_binary, kind, 0);
+}
+
+void binary_fetch_text(struct binary *binary, struct helpers *pool,
+		       const struct wanted_file *wanted, uint64_t addr)
+{
+	struct helper_job *job = submit(pool, wanted, copy_text, BINARY_COPY_NEEDED, addr);
+	const struct helper_result *result = helper_await(job);
+	struct elf_file elf;
+	bool is_open = result && result->fd >= 0 && elf_file_open(&elf, result->fd);
+
+	text_load(binary, is_open ? &elf : NULL, addr);
+	if (is_open)
+		elf_file_close(&elf);
+	helper_job_free(job);
 }
 
 struct binary_copy_reply binary_copy_reply(const struct helper_result *result)

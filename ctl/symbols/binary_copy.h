@@ -25,6 +25,9 @@ struct helper_job *binary_copy_submit(struct helpers *pool, const struct wanted_
 struct binary_copy_reply binary_copy_reply(const struct helper_result *result);
 /* Leaves the binary as it is if there is no copy. */
 bool binary_load_copy(struct binary *binary, const struct helper_result *result, bool is_vdso);
+/* Waits a bounded time for the code around an address, which is then no longer wanted. */
+void binary_fetch_text(struct binary *binary, struct helpers *pool,
+		       const struct wanted_file *wanted, uint64_t addr);
 
 /* The group of the jobs that read this file. */
 static inline uint64_t file_system_of(const struct kprof_file *file)

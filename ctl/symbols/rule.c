@@ -162,7 +162,7 @@ static struct wrapper *wrap(const struct arch *arch, const struct fde *fde, uint
 	return w;
 }
 
-static void add_op(struct rule *rule, uint8_t atom, uint64_t reg, uint64_t number)
+void rule_add_op(struct rule *rule, uint8_t atom, uint64_t reg, uint64_t number)
 {
 	rule->program = xreallocarray(rule->program, rule->nr_ops + 1, sizeof(struct rule_op));
 	rule->program[rule->nr_ops++] = (struct rule_op){ atom, MIN(reg, UINT32_MAX), number };
@@ -174,17 +174,17 @@ static bool add_expression(struct rule *rule, const Dwarf_Op *ops, size_t count)
 		return false;
 	for (const Dwarf_Op *op = ops; count--; op++) {
 		if (op->atom >= DW_OP_breg0 && op->atom <= DW_OP_breg31)
-			add_op(rule, DW_OP_bregx, op->atom - DW_OP_breg0, op->number);
+			rule_add_op(rule, DW_OP_bregx, op->atom - DW_OP_breg0, op->number);
 		else if (op->atom >= DW_OP_lit0 && op->atom <= DW_OP_lit31)
-			add_op(rule, DW_OP_constu, 0, op->atom - DW_OP_lit0);
+			rule_add_op(rule, DW_OP_constu, 0, op->atom - DW_OP_lit0);
 		else if (op->atom >= DW_OP_const1u && op->atom <= DW_OP_consts)
-			add_op(rule, DW_OP_constu, 0, op->number);
+			rule_add_op(rule, DW_OP_constu, 0, op->number);
 		else if (op->atom == DW_OP_bregx)
-			add_op(rule, DW_OP_bregx, op->number, op->number2);
+			rule_add_op(rule, DW_OP_bregx, op->number, op->number2);
 		else if (op->atom == DW_OP_regx)
-			add_op(rule, DW_OP_bregx, op->number, 0);
+			rule_add_op(rule, DW_OP_bregx, op->number, 0);
 		else if (op->atom != DW_OP_stack_value)
-			add_op(rule, op->atom, 0, op->number);
+			rule_add_op(rule, op->atom, 0, op->number);
 	}
 	return true;
 }
@@ -204,7 +204,7 @@ static bool compile_cfa(struct rule *rule, const struct arch *arch, Dwarf_Frame 
 	rule->cfa_reg = arch->nr_regs;
 	if (!add_expression(rule, ops, count))
 		return false;
-	add_op(rule, RULE_OP_SET_CFA, 0, 0);
+	rule_add_op(rule, RULE_OP_SET_CFA, 0, 0);
 	return true;
 }
 
@@ -222,8 +222,8 @@ static bool compile_register(struct rule *rule, Dwarf_Frame *frame, int column, 
 		if (ops && slot == &rule->saved[SAVED_RA])
 			rule->flags |= RULE_OUTERMOST;
 		if (column != to) {
-			add_op(rule, DW_OP_bregx, column, 0);
-			add_op(rule, RULE_OP_SET_REG, 0, to);
+			rule_add_op(rule, DW_OP_bregx, column, 0);
+			rule_add_op(rule, RULE_OP_SET_REG, 0, to);
 		}
 		return true;
 	}
@@ -235,9 +235,17 @@ static bool compile_register(struct rule *rule, Dwarf_Frame *frame, int column, 
 	if (!add_expression(rule, ops, count))
 		return false;
 	if (ops[count - 1].atom != DW_OP_stack_value && ops[count - 1].atom != DW_OP_regx)
-		add_op(rule, DW_OP_deref, 0, 0);
-	add_op(rule, RULE_OP_SET_REG, 0, to);
+		rule_add_op(rule, DW_OP_deref, 0, 0);
+	rule_add_op(rule, RULE_OP_SET_REG, 0, to);
 	return true;
+}
+
+/* A function that aligns its stack pointer may load the CFA through its frame pointer. */
+static unsigned int cfa_base(const struct rule *rule, const struct arch *arch)
+{
+	if (rule->cfa_reg == arch->nr_regs && rule->program[0].atom == DW_OP_bregx)
+		return rule->program[0].reg;
+	return rule->cfa_reg;
 }
 
 static bool compile_frame(struct rule *rule, const struct arch *arch, const struct fde *fde,
@@ -262,7 +270,7 @@ static bool compile_frame(struct rule *rule, const struct arch *arch, const stru
 
 	if (fde->is_signal)
 		rule->flags |= RULE_SIGNAL;
-	else if (rule->cfa_reg == arch->saved[SAVED_FP] ||
+	else if (cfa_base(rule, arch) == arch->saved[SAVED_FP] ||
 		 (arch->link_register && saved[SAVED_FP] && saved[SAVED_RA] == saved[SAVED_FP] + 8))
 		rule->flags |= RULE_KEEPS_FP;
 	else if (saved[SAVED_FP])
@@ -306,4 +314,17 @@ void rule_at_entry(struct rule *rule, const struct arch *arch)
 		.cfa_offset = pushed,
 		.saved[SAVED_RA] = -pushed,
 	};
+}
+
+bool rule_equal(const struct rule *a, const struct rule *b)
+{
+	if (a->flags != b->flags || a->cfa_reg != b->cfa_reg || a->cfa_offset != b->cfa_offset ||
+	    a->nr_ops != b->nr_ops || memcmp(a->saved, b->saved, sizeof(a->saved)))
+		return false;
+	for (size_t i = 0; i < a->nr_ops; i++)
+		if (a->program[i].atom != b->program[i].atom ||
+		    a->program[i].reg != b->program[i].reg ||
+		    a->program[i].number != b->program[i].number)
+			return false;
+	return true;
 }

@@ -5,8 +5,11 @@
 
 #define MAX_VALUES 16
 
-/* In arm64's struct rt_sigframe: x0 to x30, sp and pc. */
-#define SIGFRAME_REGS 312
+/* Where the registers are in a signal's frame, once the handler has returned. */
+#define ARM64_SIGFRAME_REGS 312
+#define X86_SIGFRAME_REGS   40
+
+#define X86_RED_ZONE 128
 
 /* Runs a rule's program. */
 struct machine {
@@ -16,6 +19,25 @@ struct machine {
 	uint64_t values[MAX_VALUES];
 	size_t depth;
 };
+
+bool stack_read_part(struct stack_copy *stack, uint64_t addr, uint64_t *value)
+{
+	bool is_above = addr >= stack->start;
+
+	for (size_t i = 0; i < stack->nr_parts; i++) {
+		const struct stack_part *part = &stack->parts[i];
+		uint64_t at = addr - part->start;
+
+		if (at < part->size && part->size - at >= stack->arch->word) {
+			*value = load_le(part->data + at, stack->arch->word);
+			return true;
+		}
+		is_above |= addr >= part->start && part->start + part->size != stack->start;
+	}
+	if (is_above)
+		stack->overrun = addr;
+	return false;
+}
 
 static bool push(struct machine *m, uint64_t value)
 {
@@ -150,10 +172,16 @@ bool step_by_rule(struct stack_copy *stack, const struct rule *rule, const struc
 		unsigned int reg = arch->saved[i];
 		uint64_t slot = m.cfa + rule->saved[i];
 
-		/* GCC's epilogues do not say that what they pop is back in its register. */
-		if (rule->saved[i] && (slot >= stack->start || i == SAVED_RA)) {
+		/*
+		 * GCC's epilogues do not say that what they pop is back in its register. A leaf
+		 * may also save one below the stack pointer; the red zone has it either way.
+		 */
+		if (rule->saved[i] && (slot >= sp || i == SAVED_RA)) {
 			if (stack_read(stack, slot, &value))
 				register_set(caller, reg, value);
+		} else if (rule->saved[i] && arch->machine == EM_X86_64 &&
+			   sp - slot <= X86_RED_ZONE && stack_read(stack, slot, &value)) {
+			register_set(caller, reg, value);
 		} else if (register_known(regs, reg) && (i != SAVED_RA || arch->link_register)) {
 			register_set(caller, reg, regs->value[reg]);
 		}
@@ -201,15 +229,23 @@ bool step_by_frame_pointer(struct stack_copy *stack, const struct registers *reg
 bool step_by_sigframe(struct stack_copy *stack, const struct registers *regs,
 		      struct registers *caller)
 {
-	uint64_t saved = regs->value[stack->arch->sp] + SIGFRAME_REGS;
+	/* The place of each register in x86's struct sigcontext. arm64's are in order, then pc. */
+	static const uint8_t places[] = {
+		13, 12, 14, 11, 9, 8, 10, 15, 0, 1, 2, 3, 4, 5, 6, 7, 16
+	};
+	const struct arch *arch = stack->arch;
+	bool is_x86 = arch->machine == EM_X86_64;
+	uint64_t saved = regs->value[arch->sp] + (is_x86 ? X86_SIGFRAME_REGS : ARM64_SIGFRAME_REGS);
+	int pc = is_x86 ? arch->saved[SAVED_RA] : arch->nr_regs;
 
 	if (regs->sp_is_floor)
 		return false;
-	for (int reg = 0; reg < ARCH_MAX_REGS; reg++)
-		if (!stack_read(stack, saved + 8 * reg, &caller->value[reg]))
+	for (int reg = 0; reg <= pc; reg++)
+		if (!stack_read(stack, saved + 8 * (is_x86 ? places[reg] : reg),
+				&caller->value[reg]))
 			return false;
-	caller->known = (1ULL << stack->arch->nr_regs) - 1;
-	caller->pc = caller->value[stack->arch->nr_regs];
+	caller->known = (1ULL << arch->nr_regs) - 1;
+	caller->pc = caller->value[pc];
 	caller->sp_is_floor = false;
 	return true;
 }

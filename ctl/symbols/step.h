@@ -5,12 +5,21 @@
 
 #include "symbols/rule.h"
 
+#define MAX_STACK_PARTS 8
+
+struct stack_part {
+	const uint8_t *data;
+	uint64_t start, size;
+};
+
 struct stack_copy {
 	const struct arch *arch;
 	const uint8_t *data;
 	uint64_t start;
 	uint64_t size;
-	bool overrun; /* a step wanted something past the end */
+	uint64_t overrun; /* an address past the end that a step wanted, or 0 */
+	size_t nr_parts;
+	const struct stack_part *parts; /* outside the copy */
 };
 
 struct registers {
@@ -31,14 +40,14 @@ static inline void register_set(struct registers *regs, unsigned int reg, uint64
 	regs->known |= 1ULL << reg;
 }
 
+bool stack_read_part(struct stack_copy *stack, uint64_t addr, uint64_t *value);
+
 static inline bool stack_read(struct stack_copy *stack, uint64_t addr, uint64_t *value)
 {
 	uint64_t at = addr - stack->start;
 
-	if (at >= stack->size || stack->size - at < stack->arch->word) {
-		stack->overrun |= addr >= stack->start;
-		return false;
-	}
+	if (at >= stack->size || stack->size - at < stack->arch->word)
+		return stack_read_part(stack, addr, value);
 	*value = stack->arch->word == 8 ? load_le(stack->data + at, 8) :
 					  load_le(stack->data + at, 4);
 	return true;

@@ -3,6 +3,9 @@
  * Within the copy, each step goes by the frame's rule, or by the frame pointer where it
  * has none. When no step can be made the module's chain takes over, at the link whose
  * record the frame pointer points to.
+ *
+ * A function that keeps no frame pointer leaves its caller's in the register, so following
+ * that skips the caller. Such a step is marked, unless the function is known to keep one.
  */
 #include "symbols/go_unwind.h"
 #include "symbols/unwind.h"
@@ -13,10 +16,25 @@ struct unwind_walk {
 	const __u64 *chain;
 	const __u64 *regs;
 	struct stack_copy stack;
+	struct stack_part *parts;
 	struct unwind_frame *frames;
 	size_t n;
 	struct go_walk *go;
+	size_t first_guess; /* the first frame that holds only if a root is reached, or 0 */
+	bool ends_in_null;
 };
+
+enum step {
+	STEP_FAILED,
+	STEP_MADE,
+	STEP_TO_ROOT, /* the caller is the outermost frame */
+	STEP_AT_ROOT, /* there is no caller */
+};
+
+static bool is_signal(const struct rule *rule)
+{
+	return rule->flags & (RULE_SIGNAL | RULE_SIGFRAME);
+}
 
 /* Fills the place after the last frame, which the caller may then count. */
 static bool find_frame(struct unwind_walk *w, uint64_t pc, bool is_return)
@@ -25,10 +43,11 @@ static bool find_frame(struct unwind_walk *w, uint64_t pc, bool is_return)
 	bool found;
 
 	frame->pc = pc - is_return;
+	frame->may_skip = false;
 	found = w->u->find(w->u->ctx, frame);
 	w->go->is_met |= frame->rule->go;
 	/* No call precedes a signal trampoline, so the byte before it is a neighbour's. */
-	if (is_return && (frame->rule->flags & (RULE_SIGNAL | RULE_SIGFRAME))) {
+	if (is_return && is_signal(frame->rule)) {
 		frame->pc = pc;
 		found = w->u->find(w->u->ctx, frame);
 	}
@@ -60,6 +79,59 @@ static bool at_root(const struct unwind_walk *w, bool null_fp)
 	return (flags & (RULE_OUTERMOST | RULE_RUNTIME)) || ((flags & RULE_GO) && null_fp);
 }
 
+static bool has_rule(const struct unwind_frame *frame)
+{
+	return frame->in_file && frame->rule->flags & RULE_KNOWN;
+}
+
+/* A rule that is wrong is most likely one that has missed the frame altogether. */
+static bool has_frame(const struct unwind_walk *w, const struct rule *rule)
+{
+	return !w->stack.arch || rule->cfa_reg != w->stack.arch->sp ||
+	       rule->cfa_offset != w->stack.arch->word;
+}
+
+/*
+ * Checks the return address that has led to the place after the last frame. If no call precedes
+ * it, it was planted: by the kernel for a signal, or by whatever made a fiber's stack.
+ */
+static enum step check_return(struct unwind_walk *w)
+{
+	const struct unwind_frame *callee = &w->frames[w->n - 1], *caller = callee + 1;
+	const struct rule *rule = callee->rule;
+	bool is_derived = rule->flags & RULE_DERIVED;
+	enum call_fit fit;
+
+	if (!is_derived && has_rule(caller) &&
+	    !(caller->rule->flags & (RULE_DERIVED | RULE_LAST_BYTE)))
+		return STEP_MADE;
+	if (!callee->in_file || !caller->in_file || (rule->flags & RULE_GO) ||
+	    (caller->rule->flags & (RULE_SIGNAL | RULE_SIGFRAME | RULE_GO)))
+		return STEP_MADE;
+
+	fit = w->u->check_call(w->u->ctx, caller, callee->pc - rule->into_function, callee->pc);
+	if (fit == CALL_ABSENT) {
+		find_frame(w, caller->pc + 1, false);
+		if (is_signal(caller->rule))
+			return STEP_MADE;
+		return !is_derived || has_frame(w, rule) ? STEP_TO_ROOT : STEP_FAILED;
+	}
+	if (!is_derived || fit == CALL_FITS ||
+	    (fit != CALL_ELSEWHERE && rule->flags & RULE_KEEPS_FP))
+		return STEP_MADE;
+	return STEP_FAILED;
+}
+
+/* Once the frame pointer has led from the last frame to the place after it. */
+static enum step check_record(struct unwind_walk *w)
+{
+	struct unwind_frame *frame = &w->frames[w->n - 1];
+	enum step step = frame->rule->flags & RULE_KEEPS_FP ? check_return(w) : STEP_FAILED;
+
+	frame->may_skip = frame->in_file && step == STEP_FAILED;
+	return step == STEP_TO_ROOT ? step : STEP_MADE;
+}
+
 /* Adds the chain's frames from this link on. */
 static enum unwind_end follow_chain(struct unwind_walk *w, size_t link)
 {
@@ -67,6 +139,8 @@ static enum unwind_end follow_chain(struct unwind_walk *w, size_t link)
 	size_t trusted = SIZE_MAX;
 
 	for (size_t first = link; link < w->trace->nr_user; link++) {
+		bool is_root;
+
 		if (w->n && (last_flags(w) & RULE_NO_CHAIN))
 			return UNWIND_BROKEN;
 		if (link > first && (last_flags(w) & RULE_SPOILS_FP))
@@ -74,7 +148,10 @@ static enum unwind_end follow_chain(struct unwind_walk *w, size_t link)
 		if (w->n >= w->u->max_depth)
 			return UNWIND_TRUNCATED;
 		find_frame(w, w->chain[link], link);
+		is_root = w->n && check_record(w) == STEP_TO_ROOT;
 		w->n++;
+		if (is_root)
+			return UNWIND_WHOLE;
 		/* The caller of start-up code leaves garbage in the frame pointer. */
 		if (at_root(w, false) && (link || (last_flags(w) & RULE_OUTERMOST)) &&
 		    !(last_flags(w) & RULE_KEEPS_FP))
@@ -84,6 +161,7 @@ static enum unwind_end follow_chain(struct unwind_walk *w, size_t link)
 		return UNWIND_TRUNCATED;
 	if (at_root(w, flags & KPROF_STACK_USER_ROOT))
 		return UNWIND_WHOLE;
+	w->ends_in_null = w->n > 1 && w->n <= trusted && (flags & KPROF_STACK_USER_ROOT);
 	/* Past a function that reused the frame pointer, only a chain that reaches a root is kept. */
 	w->n = MIN(w->n, trusted);
 	return UNWIND_BROKEN;
@@ -146,31 +224,121 @@ static bool step_in_go(struct unwind_walk *w, const struct registers *regs,
 	if (!callee || !callee->go)
 		w->go->link = register_known(regs, fp) ? find_link(w, regs->value[fp]) : 0;
 	w->go->nr_stepped = w->n;
-	return go_step(w->go, &w->stack, w->frames[w->n - 1].rule,
-		       !callee || callee->flags & (RULE_SIGNAL | RULE_SIGFRAME), regs, caller);
+	return go_step(w->go, &w->stack, w->frames[w->n - 1].rule, !callee || is_signal(callee),
+		       regs, caller);
 }
 
-static bool step(struct unwind_walk *w, const struct registers *regs, struct registers *caller)
+static bool enter_caller(struct unwind_walk *w, struct registers *caller, bool is_return)
 {
-	const struct rule *rule = w->frames[w->n - 1].rule;
-	bool by_rule = rule->flags & RULE_KNOWN, ok;
+	caller->pc &= ~w->u->pointer_auth_mask;
+	return enter_frame(w, caller, is_return);
+}
+
+static enum step follow_rule(struct unwind_walk *w, const struct rule *rule,
+			     const struct registers *regs, struct registers *caller)
+{
+	if (!step_by_rule(&w->stack, rule, regs, caller))
+		return STEP_FAILED;
+	if (rule->flags & RULE_SIGNAL)
+		return enter_caller(w, caller, false) ? STEP_MADE : STEP_FAILED;
+	if (enter_caller(w, caller, true))
+		return check_return(w);
+	/* Coroutines are often started with a return address of 0. */
+	if (!caller->pc && !(w->trace->stack_flags & KPROF_STACK_SCRUBBED) &&
+	    w->frames[w->n - 1].in_file && !(rule->flags & RULE_GO) && has_frame(w, rule))
+		return STEP_AT_ROOT;
+	return STEP_FAILED;
+}
+
+/*
+ * Assembly may move the stack pointer without telling the table, and what is then read may pass
+ * for a fiber's root. So if a table leads to no caller, the instructions are asked too.
+ */
+static enum step follow_table(struct unwind_walk *w, const struct registers *regs,
+			      struct registers *caller)
+{
+	struct unwind_frame *frame = &w->frames[w->n - 1];
+	const struct rule *table = frame->rule;
+	enum step step = follow_rule(w, table, regs, caller);
+
+	if (step == STEP_MADE || w->stack.overrun || !frame->in_file ||
+	    table->flags & (RULE_DERIVED | RULE_SIGNAL | RULE_RUNTIME | RULE_GO))
+		return step;
+	w->u->derive(w->u->ctx, frame);
+	if (has_rule(frame) && follow_rule(w, frame->rule, regs, caller) == STEP_MADE)
+		return STEP_MADE;
+	frame->rule = table;
+	w->stack.overrun = 0;
+	return follow_rule(w, table, regs, caller);
+}
+
+/* If the record is outside the copy, the chain has it or it is none: that is no overrun. */
+static bool follow_record(struct unwind_walk *w, const struct registers *regs,
+			  struct registers *caller)
+{
+	bool ok = step_by_frame_pointer(&w->stack, regs, caller);
+
+	w->stack.overrun = 0;
+	return ok && enter_caller(w, caller, true);
+}
+
+/*
+ * Compiled code enters generated code through a pointer, and often through a stub that has no
+ * frame, or one word of it for alignment, as CPython's trampolines for perf have.
+ */
+static bool leave_stub(struct unwind_walk *w, const struct registers *regs,
+		       struct registers *caller)
+{
+	const struct arch *arch = w->stack.arch;
+	bool is_leaf = w->n == 1 || is_signal(w->frames[w->n - 2].rule);
+	struct rule rule;
+
+	if (arch->machine != EM_X86_64 ||
+	    (register_known(regs, arch->saved[SAVED_FP]) &&
+	     regs->value[arch->saved[SAVED_FP]] == regs->value[arch->sp]))
+		return false;
+	rule_at_entry(&rule, arch);
+	for (rule.cfa_offset = is_leaf ? 8 : 16; rule.cfa_offset <= 16; rule.cfa_offset += 8) {
+		if (step_by_rule(&w->stack, &rule, regs, caller) && enter_caller(w, caller, true) &&
+		    has_rule(&w->frames[w->n]) &&
+		    w->u->check_call(w->u->ctx, &w->frames[w->n], 0, 0) == CALL_FITS) {
+			w->first_guess = w->first_guess ?: w->n;
+			return true;
+		}
+	}
+	return false;
+}
+
+static enum step step(struct unwind_walk *w, const struct registers *regs, struct registers *caller)
+{
+	const struct unwind_frame *frame = &w->frames[w->n - 1];
+	const struct rule *rule = frame->rule;
+	bool by_rule = rule->flags & RULE_KNOWN;
 
 	if (rule->flags & RULE_GO)
 		by_rule = by_rule && go_needs_rule(w, rule, regs);
-	w->stack.overrun = false;
-	if (rule->go)
-		ok = step_in_go(w, regs, caller);
-	else if (rule->flags & RULE_SIGFRAME)
-		ok = step_by_sigframe(&w->stack, regs, caller);
-	else if (by_rule)
-		ok = step_by_rule(&w->stack, rule, regs, caller);
-	else
-		ok = !(rule->flags & (RULE_RUNTIME | RULE_NO_CHAIN)) &&
-		     step_by_frame_pointer(&w->stack, regs, caller);
-	if (!ok)
-		return false;
-	caller->pc &= ~w->u->pointer_auth_mask;
-	return enter_frame(w, caller, !(rule->flags & (RULE_SIGNAL | RULE_SIGFRAME)));
+	w->stack.overrun = 0;
+	if (rule->go || (rule->flags & RULE_SIGFRAME)) {
+		if (rule->go ? !step_in_go(w, regs, caller) :
+			       !step_by_sigframe(&w->stack, regs, caller))
+			return STEP_FAILED;
+		return enter_caller(w, caller, !is_signal(rule)) ? STEP_MADE : STEP_FAILED;
+	}
+	if (by_rule) {
+		enum step step = follow_table(w, regs, caller);
+
+		if (step != STEP_FAILED || !(rule->flags & RULE_DERIVED) || w->stack.overrun)
+			return step;
+	}
+	if (rule->flags & (RULE_RUNTIME | RULE_NO_CHAIN))
+		return STEP_FAILED;
+	if (!frame->in_file && !rule->flags) {
+		if (follow_record(w, regs, caller) && !has_rule(frame + 1))
+			return STEP_MADE;
+		if (leave_stub(w, regs, caller))
+			return STEP_MADE;
+	}
+	return follow_record(w, regs, caller) ? check_record(w) : STEP_FAILED;
 }
 
 /* In a scrubbed copy, a 0 may have been anything, unless the module saw the chain end in it. */
@@ -195,6 +363,9 @@ static enum unwind_end leave_copy(struct unwind_walk *w, const struct registers 
 	enum unwind_end end = UNWIND_BROKEN;
 	size_t link = 0;
 
+	w->u->overrun = cut ? w->stack.overrun : 0;
+	w->ends_in_null = w->n > 1 && !w->frames[w->n - 2].in_file && known &&
+			  is_null(w, regs->value[fp]);
 	if (w->frames[w->n - 1].rule->go)
 		link = w->go->link;
 	else if (known && (regs->value[fp] + slack >= regs->value[arch->sp] || w->n == 1))
@@ -234,12 +405,17 @@ static enum unwind_end walk_copy(struct unwind_walk *w)
 	if ((last_flags(w) & RULE_CLONE) && is_new_thread(w, regs))
 		return UNWIND_WHOLE;
 	for (; !(last_flags(w) & RULE_OUTERMOST); w->n++) {
+		enum step made = step(w, regs, caller);
 		struct registers *spare = regs;
 
-		if (!step(w, regs, caller))
+		if (made == STEP_FAILED)
 			return leave_copy(w, regs);
-		if (w->n >= w->u->max_depth)
+		if (made != STEP_AT_ROOT && w->n >= w->u->max_depth)
 			return UNWIND_TRUNCATED;
+		if (made != STEP_MADE) {
+			w->n += made == STEP_TO_ROOT;
+			break;
+		}
 		regs = caller;
 		caller = spare;
 		/* On x86 the return address column is also the instruction pointer. */
@@ -249,12 +425,26 @@ static enum unwind_end walk_copy(struct unwind_walk *w)
 	return UNWIND_WHOLE;
 }
 
+static void find_parts(struct unwind_walk *w)
+{
+	const struct kprof_extra *extra = NULL;
+
+	w->stack.parts = w->parts;
+	while ((extra = trace_extra(w->trace, extra)) && w->stack.nr_parts < MAX_STACK_PARTS)
+		if (extra->kind == KPROF_EXTRA_STACK)
+			w->parts[w->stack.nr_parts++] = (struct stack_part){
+				(const uint8_t *)(extra + 1), extra->addr, extra->size
+			};
+}
+
 static enum unwind_end find_frames(struct unwinder *u, const struct kprof_trace *trace,
 				   struct go_walk *go)
 {
 	bool narrow = trace->stack_flags & KPROF_STACK_USER_32;
+	struct stack_part parts[MAX_STACK_PARTS];
 	struct unwind_walk w = {
 		.u = u,
+		.parts = parts,
 		.trace = trace,
 		.go = go,
 		.chain = trace_kernel(trace) + trace->nr_kernel,
@@ -267,14 +457,19 @@ static enum unwind_end find_frames(struct unwinder *u, const struct kprof_trace 
 
 	u->frames = w.frames;
 	u->nr_frames = 0;
+	u->overrun = 0;
 	u->regs = NULL;
 	if (w.stack.arch && trace->nr_regs > KPROF_REG_LR) {
 		w.regs = w.chain + trace->nr_user;
 		w.stack.data = (const uint8_t *)(w.regs + trace->nr_regs);
 		w.stack.start = w.regs[KPROF_REG_SP];
 		w.stack.size = trace->copy_size;
+		find_parts(&w);
 		end = walk_copy(&w);
+		if (end == UNWIND_BROKEN && w.first_guess)
+			w.n = w.first_guess;
 		u->nr_frames = w.n;
+		u->ends_in_null = w.ends_in_null && !w.first_guess;
 		if (end == UNWIND_WHOLE || w.n >= u->max_depth || go->nr_stepped ||
 		    (trace->stack_flags & KPROF_STACK_FP_GUESSED))
 			return end;
@@ -283,11 +478,13 @@ static enum unwind_end find_frames(struct unwinder *u, const struct kprof_trace 
 	/* An unwind table may be wrong, so also try the frame-pointer chain alone, and keep the better. */
 	w.frames = u->room[1];
 	w.n = 0;
+	w.ends_in_null = false;
 	plain_end = follow_chain(&w, 0);
 	if (plain_end != UNWIND_WHOLE && w.n <= u->nr_frames)
 		return end;
 	u->frames = w.frames;
 	u->nr_frames = w.n;
+	u->ends_in_null = w.ends_in_null;
 	return plain_end;
 }
 

@@ -5,18 +5,28 @@
 
 #include "kprof.h"
 #include "symbols/step.h"
+#include "symbols/text.h"
 
 struct unwind_frame {
 	uint64_t pc; /* for a caller, the return address - 1 */
 	const struct rule *rule; /* never NULL */
 	void *code; /* this and the next are for the finder's own use */
 	uint8_t source;
+	bool in_file; /* it is not generated code, which is trusted to keep frame pointers */
+	bool may_skip; /* there may be callers between it and the next */
 	uint16_t python; /* the version of the interpreter that it is a call of, or 0 */
 	uint32_t sp; /* of such a call: the low half of its stack pointer, or 0 */
 };
 
-/* Sets the rule and the code from the pc. False, with both set, outside executable memory. */
+/* Sets the rule, the code and in_file from the pc. False, with all set, outside executable memory. */
 typedef bool (*unwind_finder)(void *ctx, struct unwind_frame *frame);
+
+/* For a caller in a file. The callee is at its start, or further on; both are 0 if not known. */
+typedef enum call_fit (*unwind_call_checker)(void *ctx, const struct unwind_frame *caller,
+					     uint64_t callee_start, uint64_t callee_pc);
+
+/* Gives a frame in a file the rule that its instructions call for, whatever its table says. */
+typedef void (*unwind_deriver)(void *ctx, struct unwind_frame *frame);
 
 enum unwind_end {
 	UNWIND_WHOLE,
@@ -29,6 +39,8 @@ struct unwinder {
 	uint32_t max_depth; /* at most KPROF_MAX_DEPTH */
 	uint64_t pointer_auth_mask;
 	unwind_finder find;
+	unwind_call_checker check_call;
+	unwind_deriver derive;
 	void *ctx;
 
 	/* For the finder: the frame's registers and the copy. regs is NULL if only the pc is known. */
@@ -38,6 +50,8 @@ struct unwinder {
 	/* The result, leaf first. */
 	struct unwind_frame *frames;
 	size_t nr_frames;
+	uint64_t overrun; /* the address outside the stack copy that unwinding needed, or 0 */
+	bool ends_in_null; /* the last frame was reached through a record that has no next one */
 
 	struct unwind_frame room[2][KPROF_MAX_DEPTH + 1];
 };

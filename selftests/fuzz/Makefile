@@ -5,7 +5,7 @@
 # The corpus grows in build/fuzz/corpus from run to run. An input that fails is left in build/fuzz,
 # and build/fuzz/TARGET FILE runs it again.
 
-TARGETS ?= recording perf_map note binary unwind walker python
+TARGETS ?= recording perf_map note binary code unwind walker python
 SECONDS ?= 10
 
 TOP := $(abspath ../..)
@@ -52,6 +52,11 @@ $(OUT)/corpus/note $(OUT)/corpus/binary: | seeds
 		[ ! -e $(PROGRAMS)/$$name ] || \
 		objcopy --strip-debug --keep-section=.debug_frame $(PROGRAMS)/$$name $@/$$name; \
 	done
+
+$(OUT)/corpus/code: | seeds
+	mkdir -p $@
+	objcopy -O binary --only-section=.text $(PROGRAMS)/bare $@/text
+	split -b 512 $@/text $@/part
 
 $(OUT)/corpus/python:
 	mkdir -p $@

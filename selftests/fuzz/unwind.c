@@ -34,6 +34,8 @@ static void load(int kind)
 		if (p)
 			free(binary_describe(binary, addr - p->p_vaddr + p->p_offset,
 					     &rules[kind][i]));
+		if (!(i % 7))
+			rules[kind][i].flags |= RULE_DERIVED;
 	}
 	elf_file_close(&elf);
 	close(fd);
@@ -44,12 +46,25 @@ static bool find(void *ctx, struct unwind_frame *frame)
 	static const struct rule none;
 
 	frame->rule = frame->pc < CODE_SIZE ? (struct rule *)ctx + frame->pc : &none;
+	frame->in_file = frame->pc < CODE_SIZE + CODE_SIZE / 2;
 	return frame->pc < 2 * CODE_SIZE;
+}
+
+static enum call_fit check_call(void *ctx, const struct unwind_frame *caller, uint64_t callee_start,
+				uint64_t callee_pc)
+{
+	return (caller->pc ^ callee_pc) % (CALL_NEEDS_TEXT + 1);
+}
+
+static void derive(void *ctx, struct unwind_frame *frame)
+{
+	frame->rule = (struct rule *)ctx + frame->pc % CODE_SIZE / 7 * 7;
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
 	struct kprof_trace head = { .data_offset = sizeof(head) }, *trace;
+	struct kprof_extra *part;
 	size_t words;
 
 	if (!unwinder.find) {
@@ -60,6 +75,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 		unwinder.machine = binaries[0].arch->machine;
 		unwinder.max_depth = DEPTH;
 		unwinder.find = find;
+		unwinder.check_call = check_call;
+		unwinder.derive = derive;
 	}
 	if (size < 8)
 		return 0;
@@ -71,8 +88,16 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 		return 0;
 	head.copy_size = 8 * (words - head.nr_user - head.nr_regs);
 
+	/* The end of the copy becomes a part of the stack that is outside it. */
+	if (data[4] && head.copy_size >= sizeof(*part) + 8 * data[4])
+		head.extras_size = sizeof(*part) + 8 * data[4];
+	head.copy_size -= head.extras_size;
+
 	trace = xmalloc(sizeof(head) + 8 * words);
 	memcpy(mempcpy(trace, &head, sizeof(head)), data + 8, 8 * words);
+	part = (struct kprof_extra *)trace_extra(trace, NULL);
+	if (part)
+		*part = (struct kprof_extra){ part->addr, 8 * data[4], KPROF_EXTRA_STACK, 0 };
 	unwinder.ctx = rules[!!(head.stack_flags & KPROF_STACK_USER_32)];
 	unwind(&unwinder, trace);
 	require(unwinder.nr_frames >= 1 && unwinder.nr_frames <= DEPTH);

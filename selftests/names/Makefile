@@ -39,7 +39,18 @@ clang := -fuse-ld=lld -Wl,--build-id
 build/clang: override CC := clang
 endif
 
-PROGRAMS := $(CHAINS) shared bpf libfirst.so libsecond.so libstripped.so
+# Builds of tricky.c. The bare one has neither unwind tables nor frame pointers.
+TRICKY := tricky trickyfp bare
+trickyfp := $(FP)
+bare := -g0 -fno-asynchronous-unwind-tables -fno-unwind-tables -fomit-frame-pointer
+ifneq ($(and $(NATIVE),$(call found,musl-gcc)),)
+CHAINS += muslchain
+TRICKY += musl muslstatic
+muslstatic := -static
+build/muslchain build/musl build/muslstatic: override CC := musl-gcc
+endif
+
+PROGRAMS := $(CHAINS) $(TRICKY) shared bpf libfirst.so libsecond.so libstripped.so
 PROGRAMS += jit moved libmoved.so
 PROGRAMS += first_hot lean stripped huge garbage
 PROGRAMS += $(if $(call found,$(TOOL)g++),cxx) $(if $(GO),go)
@@ -54,6 +65,9 @@ build:
 
 $(addprefix build/,$(CHAINS)): build/%: chain.c
 	$(CC) $(FLAGS) $($*) $< -o $@
+
+$(addprefix build/,$(TRICKY)): build/%: tricky.c tricky_x86.S tricky_x86.h
+	$(CC) $(FLAGS) $($*) tricky.c tricky_x86.S -o $@
 
 # All of the program, main() too, is in a library.
 build/shared: chain.c

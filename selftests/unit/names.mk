@@ -1,16 +1,20 @@
 # SPDX-License-Identifier: GPL-2.0-only
 
-ifneq ($(filter names% python% symbols% resolve%,$(TESTS)),)
+ifneq ($(filter names% python% symbols% resolve% unwind%,$(TESTS)),)
 TEST_GEN_FILES += ../../build/sampler ../../build/resolver
 all: names-programs
 endif
 
-../../build/sampler ../../build/resolver: ../../build/%: ../names/%.c $(ARCHIVE)
+../../build/sampler ../../build/resolver ../../build/derived: ../../build/%: ../names/%.c $(ARCHIVE)
 	mkdir -p $(@D)
 	$(CC) $(CPPFLAGS) $(WARNINGS) $(CFLAGS) $(LDFLAGS) $(filter %.c,$^) $(ARCHIVE) $(LDLIBS) -o $@
 
 ../../build/sampler: ../names/walker.c ../../kmod/steps.c
 ../../build/sampler: private CPPFLAGS += -isystem ../fuzz/shim -isystem shim
+
+ifneq ($(filter unwind%,$(TESTS)),)
+TEST_GEN_FILES += ../../build/derived
+endif
 
 ifneq ($(filter names%,$(TESTS)),)
 TEST_GEN_FILES += ../../build/walkers
@@ -21,7 +25,7 @@ endif
 WALK_SOURCES := $(addprefix $(CTL)/,resolve/resolver.c resolve/walk.c resolve/elf.c resolve/jit.c \
 	resolve/jit_read.c symbols/jit_code.c symbols/jitdump.c \
 	resolve/kernel.c resolve/descriptions.c symbols/unwind.c symbols/step.c symbols/rule.c \
-	symbols/cfi.c symbols/binary.c symbols/kernel.c symbols/namer_child.c util/map.c)
+	symbols/text.c symbols/cfi.c symbols/binary.c symbols/kernel.c symbols/namer_child.c util/map.c)
 
 ../../build/walkers: ../names/walkers.c $(WALK_SOURCES) $(ARCHIVE)
 	mkdir -p $(@D)

@@ -198,13 +198,13 @@ depth_is_honoured()
 	done
 }
 
-# 32 KiB hold some 2,000 of these frames.
+# The copy and the top of the stack hold some 3,000 of these frames.
 chain_goes_on_past_the_copy()
 {
-	sample -d 4096 -- "$programs/fp" deep 30 3000
+	sample -d 4096 -- "$programs/fp" deep 30 4000
 	share 100 "$whole.*;$below;deep;recurse;" ';count_to'
-	equal 'recursions' 3000 "$(grep -m1 ';count_to' folded | grep -o recurse | wc -l)"
-	sample -d 4096 -- "$programs/pie" deep 30 3000
+	equal 'recursions' 4000 "$(grep -m1 ';count_to' folded | grep -o recurse | wc -l)"
+	sample -d 4096 -- "$programs/pie" deep 30 4000
 	share 100 '^pie;\[truncated\];recurse;' ';count_to'
 }
 

@@ -176,13 +176,36 @@ def few_whole_stacks_come_with_the_cure():
     for root, whole, flags, cure in [("[broken]", 0, USER, "--call-graph dwarf, "),
                                      ("[broken]", COPIED, USER, "--buffer-size"),
                                      ("[truncated]", COPIED, USER | COPIED, "--max-depth"),
-                                     ("[broken]", COPIED, USER | COPIED, "neither unwind tables")]:
+                                     ("[broken]", COPIED, USER | COPIED, "in /absent/app")]:
         r = Recording()
         task = r.task("app", 1)
         r.run(task, "main", 0, 10, flags=USER | WHOLE | whole)
         r.run(task, [root, "leaf"], 10, 40, flags=flags)
         r.run(r.task("kworker", 2), "k_work", 0, 40, flags=0)
         says(report(r.checkpoint(40).save()), "25.0% of user stacks are whole", cure)
+
+
+@case
+def the_cure_names_the_binary_and_is_not_in_use():
+    for mark, gap, settings, cure, useless in [
+            ("[truncated]", "depth", {}, "in app, at 512 frames: raise --max-depth", "dwarf"),
+            ("[truncated]", "depth", {"depth": 4096}, "at 4096 frames", "--max-depth"),
+            ("[truncated]", "short copy", {"copy": 32768}, "libx.so.*dwarf,65536", "--max-depth"),
+            ("[truncated]", "short copy", {"copy": 65536}, "libx.so.*frame-pointer", "dwarf"),
+            ("[broken]", "no copy", {"call_graph": 1}, "libx.so.*dwarf", "--buffer-size"),
+            ("[broken]", "no copy", {"call_graph": 2}, "libx.so.*--buffer-size", "dwarf"),
+            ("[broken]", "no rule", {}, "libx.so, which has no unwind table", "frame-pointer"),
+            ("[broken]", "bad rule", {}, "libx.so, whose unwind table", "frame-pointer"),
+            ("[broken]", "no file", {}, "libx.so, which was gone", "frame-pointer"),
+            ("[broken]", "generated", {}, "code that app generated", "libx.so")]:
+        r = Recording(**settings)
+        task = r.task("app", 1)
+        r.run(task, [(mark, gap), ("/absent/libx.so", 0, 64), "leaf"], 0, 70, flags=USER)
+        r.run(task, ["main", ("[broken]", "no rule"), "other"], 70, 100, flags=USER | COPIED)
+        r.checkpoint(100).save()
+        note, = [text for text in summary()["notes"] if "are whole" in text]
+        says(note, "70% .*" + cure + r".* 30% are \[broken] in /absent/app, which has no unwind")
+        equal(useless in note, False)
 
 
 @case

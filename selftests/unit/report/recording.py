@@ -32,6 +32,8 @@ EVENTS = {
     "cycles:u": (0, 4, 0),
 }
 MARKERS = {"[truncated]": 1, "[broken]": 2, "[kernel]": 3, "[swapped]": 4}
+GAPS = ["unknown", "depth", "short copy", "large stack", "no copy", "no rule", "bad rule",
+        "no file", "generated", "missed"]
 USER, WHOLE, IN_IRQ, COPIED = 1, 2, 4, 8
 NO_OFF_CPU, NO_KERNEL = 0x1, 0x400
 START = 10**12
@@ -47,15 +49,17 @@ def string(text):
 
 
 class Recording:
-    def __init__(self, events=("cpu-clock",), since=0, capture=1, flags=0, versions=(1, 1)):
+    def __init__(self, events=("cpu-clock",), since=0, capture=1, flags=0, versions=(1, 1),
+                 depth=512, copy=0, call_graph=0):
         self.records = []
         self.since = since
         self.ids = {kind: {} for kind in (CGROUP, OBJECT, FRAME, STACK, RESOURCE, COMMAND, FACTS)}
         self.tids = {0: 0}
         packed = b"".join(struct.pack("IIQQ", *EVENTS[name], 100) for name in events)
         self.put(HEADER, "8sIIQQQqQQIIIIIIHHI32s40s72s72s192s", b"KPROFILE", versions[0], 131072,
-                 capture, START, START + ns(since), 17 * 10**17, ns(10), 0, flags, 65536, 4, 512, 0,
-                 1000, 62, 0, len(events), b"default", b"a-boot", b"6.1.0", b"example", packed)
+                 capture, START, START + ns(since), 17 * 10**17, ns(10), 0, flags, 65536, 4, depth,
+                 copy, 1000, 62, call_graph, len(events), b"default", b"a-boot", b"6.1.0",
+                 b"example", packed)
         self.put(INFO, "II", versions[1], 0)
 
     def put(self, kind, layout, *fields, tail=b"", flags=0):
@@ -142,10 +146,12 @@ class Recording:
         self.put(NAME, "IIQII", frame, len(functions), start, 32, 16, tail=table + strings)
 
     def frame(self, key):
-        """A marker, a function (in the kernel if it starts with k_), or (path, kind, offset)."""
+        """A marker, (marker, gap), a function (k_* is the kernel's), or (path, kind, offset)."""
         number, new = self.intern(FRAME, key)
         if new and key in MARKERS:
             self.put(FRAME, "IIQII", number, 0, 0, MARKERS[key], 0)
+        elif new and isinstance(key, tuple) and key[0] in MARKERS:
+            self.put(FRAME, "IIQII", number, 0, GAPS.index(key[1]), MARKERS[key[0]], 0)
         elif new and isinstance(key, tuple):
             self.put(FRAME, "IIQII", number, self.object(*key[:2]), key[2], 0, 0)
         elif new:
