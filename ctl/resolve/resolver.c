@@ -21,6 +21,13 @@
 #define WINDOW_WAIT_NS NSEC_PER_SEC
 #define LAST_WAIT_NS   (8 * NSEC_PER_SEC)
 
+/* A user frame of the last stack, and the stack that ends in it. */
+struct path_step {
+	const void *code;
+	uint32_t stack;
+	uint8_t source;
+};
+
 struct resolver {
 	struct resolve_env env;
 	struct walk_context context;
@@ -31,6 +38,7 @@ struct resolver {
 	struct walker *walker;
 	struct walk walk;
 	struct map recent; /* hash of a user half, to its flags and stack; until the next flush */
+	ARRAY(struct path_step) last_path; /* root first; also until then */
 	uint32_t nr_traces; /* since then */
 	bool long_samples;
 };
@@ -58,6 +66,13 @@ void report_unread(struct resolve_env *env, const char *what, const char *path)
 			helpers_delay_cause(env->helpers) ?: "check that its file system answers");
 }
 
+static void forget_recent(struct resolver *resolver)
+{
+	map_free(&resolver->recent);
+	array_free(&resolver->last_path);
+	resolver->context.epoch++;
+}
+
 static int flush_sources(struct resolver *resolver, bool wait, bool is_last)
 {
 	struct resolve_env *env = &resolver->env;
@@ -66,7 +81,7 @@ static int flush_sources(struct resolver *resolver, bool wait, bool is_last)
 	env->now = now_ns();
 	env->wants_flush = false;
 	resolver->nr_traces = 0;
-	map_free(&resolver->recent);
+	forget_recent(resolver);
 	if (wait && env->opts.live)
 		flush.deadline = env->now + (is_last ? LAST_WAIT_NS : WINDOW_WAIT_NS);
 	else if (wait)
@@ -92,22 +107,42 @@ static void complete_walk(struct resolver *resolver, struct walk *walk, bool wit
 	}
 }
 
-/* Hangs some of a walk's frames below a stack. */
-static uint32_t push_frames(struct resolver *resolver, const struct walk *walk, uint32_t stack,
-			    size_t from, size_t to)
+static inline uint32_t push_frame(struct resolver *resolver, const struct walk *walk,
+				  uint32_t stack, const struct walk_frame *frame)
 {
-	for (size_t i = from; i < to; i++) {
-		const struct walk_frame *frame = &walk->frames.v[i];
-		size_t source = frame->source;
-		uint32_t number;
+	size_t source = frame->source;
+	uint32_t number;
 
-		if (source == WALK_MARK)
-			number = emit_mark(&resolver->out, frame->addr);
-		else
-			number = frame_sources[source]->number(resolver->context.states[source],
-							       walk, frame);
-		stack = emit_stack(&resolver->out, stack, number);
+	if (source == WALK_MARK)
+		number = emit_mark(&resolver->out, frame->addr);
+	else
+		number = frame_sources[source]->number(resolver->context.states[source], walk,
+						       frame);
+	return emit_stack(&resolver->out, stack, number);
+}
+
+/* One stack after another mostly begins alike, and that part is numbered already. */
+static uint32_t push_user_frames(struct resolver *resolver, const struct walk *walk)
+{
+	const struct walk_frame *frames = walk->frames.v;
+	size_t i = 0, most = MIN(resolver->last_path.n, walk->nr_user);
+	struct path_step *path;
+	uint32_t stack;
+
+	array_reserve(&resolver->last_path, walk->nr_user);
+	path = resolver->last_path.v;
+	while (i < most && path[i].code == frames[i].code && path[i].code &&
+	       path[i].source == frames[i].source)
+		i++;
+	for (stack = i ? path[i - 1].stack : 0; i < walk->nr_user; i++) {
+		bool lasts = frames[i].source != WALK_MARK &&
+			     frame_sources[frames[i].source]->is_stable;
+
+		stack = push_frame(resolver, walk, stack, &frames[i]);
+		path[i] = (struct path_step){ lasts ? frames[i].code : NULL, stack,
+					      frames[i].source };
 	}
+	resolver->last_path.n = walk->nr_user;
 	return stack;
 }
 
@@ -135,13 +170,14 @@ static void name_lock(struct resolver *resolver, const struct walk *walk, char *
 	}
 }
 
-static void finish_trace(struct resolver *resolver, const struct walk *walk, uint32_t user_stack,
+static void finish_trace(struct resolver *resolver, const struct walk *walk, uint32_t stack,
 			 uint8_t flags)
 {
-	uint32_t stack = push_frames(resolver, walk, user_stack, walk->nr_user, walk->frames.n);
 	char symbol[NAME_MAX_TEXT + 32];
 	uint32_t facts = 0;
 
+	for (size_t i = walk->nr_user; i < walk->frames.n; i++)
+		stack = push_frame(resolver, walk, stack, &walk->frames.v[i]);
 	facts_send_task(&resolver->facts, walk->trace->task);
 	if (walk->trace->rec.type == KPROF_RECORD_WAIT) {
 		name_lock(resolver, walk, symbol, sizeof(symbol));
@@ -173,8 +209,7 @@ static void resolve_trace(struct resolver *resolver, const struct kprof_trace *t
 	walk_trace(&resolver->context, resolver->walker, walk, !user);
 	complete_walk(resolver, walk, !user);
 	if (!user) {
-		user = (uint64_t)walk->flags << 32 |
-		       push_frames(resolver, walk, 0, 0, walk->nr_user);
+		user = (uint64_t)walk->flags << 32 | push_user_frames(resolver, walk);
 		if (repeats && walk->is_stable)
 			map_at(&resolver->recent, key)->value = user;
 	}
@@ -200,7 +235,7 @@ int resolver_feed_walk(struct resolver *resolver, struct walk *walk)
 	if (walk->is_incomplete)
 		walk_trace(&resolver->context, resolver->walker, walk, true);
 	complete_walk(resolver, walk, true);
-	finish_trace(resolver, walk, push_frames(resolver, walk, 0, 0, walk->nr_user), walk->flags);
+	finish_trace(resolver, walk, push_user_frames(resolver, walk), walk->flags);
 	array_free(&walk->frames);
 	free(walk);
 	return resolver->out.error;
@@ -312,7 +347,7 @@ void resolver_restart(struct resolver *resolver)
 {
 	emitter_restart(&resolver->out);
 	facts_restart(&resolver->facts);
-	map_free(&resolver->recent);
+	forget_recent(resolver);
 	if (resolver->renamer)
 		renamer_clear(resolver->renamer);
 }

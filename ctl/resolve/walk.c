@@ -119,12 +119,14 @@ struct walker *walker_new(void)
 	walker->unwinder.check_call = check_call;
 	walker->unwinder.derive = derive;
 	walker->unwinder.ctx = walker;
+	walker->unwinder.shortcuts = shortcuts_new();
 	return walker;
 }
 
 void walker_free(struct walker *walker)
 {
 	array_free(&walker->rules);
+	free(walker->unwinder.shortcuts);
 	free(walker);
 }
 
@@ -135,6 +137,7 @@ static enum unwind_end run_unwinder(struct walker *walker)
 	u->machine = walker->context->machine;
 	u->max_depth = walker->context->max_depth;
 	u->pointer_auth_mask = walker->context->pointer_auth_mask;
+	shortcuts_select(u->shortcuts, walker->walk->trace->maps, walker->context->epoch);
 	walker->last_mapping = NULL;
 	return unwind(u, walker->walk->trace);
 }

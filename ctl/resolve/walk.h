@@ -12,6 +12,7 @@ struct walk_context {
 	uint16_t machine;
 	uint32_t max_depth;
 	uint64_t pointer_auth_mask;
+	uint64_t epoch; /* rises whenever a source may have freed a frame's code */
 };
 
 /* Fills in a walk of walk->trace. Without with_user, only frames that extend a stack are found. */

@@ -209,8 +209,8 @@ static bool compile_cfa(struct rule *rule, const struct arch *arch, Dwarf_Frame 
 }
 
 /* Finds the caller's register "to" by the table's column. Slot is its place in saved[], if any. */
-static bool compile_register(struct rule *rule, Dwarf_Frame *frame, int column, int to,
-			     int16_t *slot)
+static bool compile_register(struct rule *rule, const struct arch *arch, Dwarf_Frame *frame,
+			     int column, int to, int16_t *slot)
 {
 	Dwarf_Op memory[3], *ops;
 	size_t count;
@@ -227,6 +227,10 @@ static bool compile_register(struct rule *rule, Dwarf_Frame *frame, int column, 
 		}
 		return true;
 	}
+	/* libdw says so of every frame, and a step does it unasked. */
+	if (!slot && to == arch->sp && count == 2 && ops[0].atom == DW_OP_call_frame_cfa &&
+	    ops[1].atom == DW_OP_stack_value)
+		return true;
 	if (slot && count == 2 && ops[0].atom == DW_OP_call_frame_cfa &&
 	    ops[1].atom == DW_OP_plus_uconst && (int64_t)ops[1].number == (int16_t)ops[1].number) {
 		*slot = ops[1].number;
@@ -258,14 +262,14 @@ static bool compile_frame(struct rule *rule, const struct arch *arch, const stru
 	for (int i = 0; i < arch->nr_saved; i++) {
 		int column = i == SAVED_RA ? (int)fde->cie.return_address_register : arch->saved[i];
 
-		if (!compile_register(rule, frame, column, arch->saved[i], &saved[i]))
+		if (!compile_register(rule, arch, frame, column, arch->saved[i], &saved[i]))
 			return false;
 	}
 	/* A signal frame restores every register, and longjmp() moves to another frame's stack. */
 	for (int reg = 0; reg < arch->nr_regs; reg++)
 		if ((fde->is_signal || reg == arch->sp) &&
 		    !memchr(arch->saved, reg, arch->nr_saved) &&
-		    !compile_register(rule, frame, reg, reg, NULL))
+		    !compile_register(rule, arch, frame, reg, reg, NULL))
 			return false;
 
 	if (fde->is_signal)

@@ -421,6 +421,9 @@ static enum unwind_end walk_copy(struct unwind_walk *w)
 		/* On x86 the return address column is also the instruction pointer. */
 		if (!w->stack.arch->link_register)
 			register_set(regs, w->stack.arch->saved[SAVED_RA], regs->pc);
+		if (w->u->shortcuts && !w->u->pointer_auth_mask)
+			w->n += shortcuts_follow(w->u->shortcuts, &w->frames[w->n],
+						 w->u->max_depth - w->n - 1, &w->stack, regs);
 	}
 	return UNWIND_WHOLE;
 }

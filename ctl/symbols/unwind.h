@@ -4,6 +4,7 @@
 #define SYMBOLS_UNWIND_H
 
 #include "kprof.h"
+#include "symbols/shortcut.h"
 #include "symbols/step.h"
 #include "symbols/text.h"
 
@@ -42,6 +43,11 @@ struct unwinder {
 	unwind_call_checker check_call;
 	unwind_deriver derive;
 	void *ctx;
+	/*
+	 * Optional. A frame that is in a file and has code must then be the same for all traces with
+	 * the same mappings, and its rule must last, until the epoch changes.
+	 */
+	struct shortcuts *shortcuts;
 
 	/* For the finder: the frame's registers and the copy. regs is NULL if only the pc is known. */
 	const struct registers *regs;

@@ -24,7 +24,7 @@ endif
 # So is the namer, which then sets no limit on memory.
 WALK_SOURCES := $(addprefix $(CTL)/,resolve/resolver.c resolve/walk.c resolve/elf.c resolve/jit.c \
 	resolve/jit_read.c symbols/jit_code.c symbols/jitdump.c \
-	resolve/kernel.c resolve/descriptions.c symbols/unwind.c symbols/step.c symbols/rule.c \
+	resolve/kernel.c resolve/descriptions.c symbols/unwind.c symbols/shortcut.c symbols/step.c symbols/rule.c \
 	symbols/text.c symbols/cfi.c symbols/binary.c symbols/kernel.c symbols/namer_child.c util/map.c)
 
 ../../build/walkers: ../names/walkers.c $(WALK_SOURCES) $(ARCHIVE)
