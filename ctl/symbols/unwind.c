@@ -84,6 +84,11 @@ static bool has_rule(const struct unwind_frame *frame)
 	return frame->in_file && frame->rule->flags & RULE_KNOWN;
 }
 
+static bool has_table(const struct unwind_frame *frame)
+{
+	return has_rule(frame) && !(frame->rule->flags & RULE_DERIVED);
+}
+
 /* A rule that is wrong is most likely one that has missed the frame altogether. */
 static bool has_frame(const struct unwind_walk *w, const struct rule *rule)
 {
@@ -102,8 +107,7 @@ static enum step check_return(struct unwind_walk *w)
 	bool is_derived = rule->flags & RULE_DERIVED;
 	enum call_fit fit;
 
-	if (!is_derived && has_rule(caller) &&
-	    !(caller->rule->flags & (RULE_DERIVED | RULE_LAST_BYTE)))
+	if (!is_derived && has_table(caller) && !(caller->rule->flags & RULE_LAST_BYTE))
 		return STEP_MADE;
 	if (!callee->in_file || !caller->in_file || (rule->flags & RULE_GO) ||
 	    (caller->rule->flags & (RULE_SIGNAL | RULE_SIGFRAME | RULE_GO)))
@@ -122,13 +126,22 @@ static enum step check_return(struct unwind_walk *w)
 	return STEP_FAILED;
 }
 
+/* Generated code is trusted to keep a frame pointer, unless that leads to a call of other code. */
+static bool jit_skips_caller(struct unwind_walk *w)
+{
+	const struct unwind_frame *caller = &w->frames[w->n];
+
+	return has_rule(caller) && !(caller->rule->flags & RULE_GO) &&
+	       w->u->check_call(w->u->ctx, caller, 0, 0) == CALL_ELSEWHERE;
+}
+
 /* Once the frame pointer has led from the last frame to the place after it. */
 static enum step check_record(struct unwind_walk *w)
 {
 	struct unwind_frame *frame = &w->frames[w->n - 1];
 	enum step step = frame->rule->flags & RULE_KEEPS_FP ? check_return(w) : STEP_FAILED;
 
-	frame->may_skip = frame->in_file && step == STEP_FAILED;
+	frame->may_skip = frame->in_file ? step == STEP_FAILED : jit_skips_caller(w);
 	return step == STEP_TO_ROOT ? step : STEP_MADE;
 }
 
@@ -282,6 +295,12 @@ static bool follow_record(struct unwind_walk *w, const struct registers *regs,
 	return ok && enter_caller(w, caller, true);
 }
 
+/* Not a JIT's own builtins: their stale return addresses litter its frames, and lead to a root. */
+static bool may_call_stub(const struct unwind_frame *frame)
+{
+	return has_table(frame) || (has_rule(frame) && !(frame->rule->flags & RULE_KEEPS_FP));
+}
+
 /*
  * Compiled code enters generated code through a pointer, and often through a stub that has no
  * frame, or one word of it for alignment, as CPython's trampolines for perf have.
@@ -300,7 +319,7 @@ static bool leave_stub(struct unwind_walk *w, const struct registers *regs,
 	rule_at_entry(&rule, arch);
 	for (rule.cfa_offset = is_leaf ? 8 : 16; rule.cfa_offset <= 16; rule.cfa_offset += 8) {
 		if (step_by_rule(&w->stack, &rule, regs, caller) && enter_caller(w, caller, true) &&
-		    has_rule(&w->frames[w->n]) &&
+		    may_call_stub(&w->frames[w->n]) &&
 		    w->u->check_call(w->u->ctx, &w->frames[w->n], 0, 0) == CALL_FITS) {
 			w->first_guess = w->first_guess ?: w->n;
 			return true;
@@ -333,7 +352,7 @@ static enum step step(struct unwind_walk *w, const struct registers *regs, struc
 	if (rule->flags & (RULE_RUNTIME | RULE_NO_CHAIN))
 		return STEP_FAILED;
 	if (!frame->in_file && !rule->flags) {
-		if (follow_record(w, regs, caller) && !has_rule(frame + 1))
+		if (follow_record(w, regs, caller) && !has_table(frame + 1) && !jit_skips_caller(w))
 			return STEP_MADE;
 		if (leave_stub(w, regs, caller))
 			return STEP_MADE;

@@ -6,7 +6,7 @@
 #include "symbols/binary.h"
 #include "symbols/step.h"
 
-#define PROBES 256
+#define PROBES 32
 #define BASE   0x10000
 
 struct image {

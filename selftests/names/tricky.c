@@ -156,6 +156,21 @@ static KEPT void in_stub(void)
 	((void (*)(void (*)(void)))generate(stub_code, stub_end))(work);
 }
 
+static KEPT void in_frameless(void)
+{
+	void (*spin)(long rounds);
+
+	spin = generate(frameless_code, frameless_end);
+	for (struct budget budget = budget_of(ms); has_time(&budget);)
+		spin(ROUND);
+}
+
+/* A call through a pointer might have led to the generated code, and this one cannot. */
+static KEPT void frameless(void)
+{
+	in_frameless();
+}
+
 static KEPT void process(void)
 {
 	char *top = (char *)calloc(1, STACK_SIZE) + STACK_SIZE - 64;
@@ -178,7 +193,7 @@ static const struct {
 #endif
 #ifdef __x86_64__
 	{ "assembly", in_assembly }, { "opaque", in_opaque },  { "fibers", fibers },
-	{ "stub", in_stub },	     { "process", process },
+	{ "stub", in_stub },	     { "process", process },   { "frameless", frameless },
 #endif
 };
 

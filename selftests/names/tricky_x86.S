@@ -113,13 +113,23 @@ END(fiber_leave)
 
 /* These are copied to anonymous memory. The first is like a trampoline of python -X perf. */
 	.section .rodata
-	.globl stub_code, stub_end, process_code, process_end
+	.globl stub_code, stub_end, frameless_code, frameless_end, process_code, process_end
 stub_code:
 	sub $8, %rsp
 	call *%rdi
 	add $8, %rsp
 	ret
 stub_end:
+
+/* It has a frame, and leaves its caller's frame pointer in place. */
+frameless_code:
+	push $0
+	push $0
+	push $0
+	SPIN(%rdi)
+	add $24, %rsp
+	ret
+frameless_end:
 
 /* Like an Erlang process: frame records on a stack of its own, down to a null frame pointer. */
 process_code:

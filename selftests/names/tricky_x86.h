@@ -15,5 +15,6 @@ void fiber_leave(void);
 void fiber_finish(void);
 
 extern const char stub_code[], stub_end[], process_code[], process_end[];
+extern const char frameless_code[], frameless_end[];
 
 #endif /* NAMES_TRICKY_X86_H */

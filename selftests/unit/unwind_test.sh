@@ -52,6 +52,9 @@ a_caller_that_may_be_skipped_is_marked()
 	share 99 ';main;run;\[broken\];asm_opaque$' asm_opaque
 	has report.err 'are \[broken\] in .*/trickyfp, which has no unwind table there'
 	lacks report.err 'omit-frame-pointer'
+	sample raw "$programs/trickyfp" 100 frameless
+	share 99 ';main;run;frameless;(\[broken\]|in_frameless);\[unknown\]$' '\[unknown\] '
+	has report.err 'are \[broken\] in code that trickyfp generated'
 }
 
 frame_pointers_alone_keep_the_caller_of_assembly()
