@@ -246,6 +246,18 @@ static bool is_sigreturn(const struct code *code, uint64_t addr)
 	return false;
 }
 
+/* Whether the function has set up a frame pointer before this address, as V8's builtins do. */
+static bool follows_prologue(const struct binary *binary, const struct blob *code, uint64_t addr)
+{
+	static const uint8_t prologue[] = { 0x55, 0x48, 0x89,
+					    0xe5 }; /* push %rbp; mov %rsp, %rbp */
+	const struct symbol *symbol = symtab_find(&binary->symtab, addr, 0);
+
+	return binary->arch->machine == EM_X86_64 && symbol && code_holds(code, symbol->start) &&
+	       memmem(code->data + (symbol->start - code->addr), addr - symbol->start, prologue,
+		      sizeof(prologue));
+}
+
 uint64_t text_rule(const struct binary *binary, uint64_t addr, struct rule *rule)
 {
 	struct text_piece *piece = piece_of(binary, addr);
@@ -266,6 +278,8 @@ uint64_t text_rule(const struct binary *binary, uint64_t addr, struct rule *rule
 			rule->program = xmemdup(rule->program,
 						rule->nr_ops * sizeof(struct rule_op));
 		rule->into_function = addr - start;
+		if (!rule->flags && follows_prologue(binary, &piece->code.bytes, addr))
+			rule->flags = RULE_KEEPS_FP;
 	}
 	pthread_mutex_unlock(&piece->lock);
 	return start;

@@ -5,10 +5,13 @@
  * record the frame pointer points to.
  *
  * A function that keeps no frame pointer leaves its caller's in the register, so following
- * that skips the caller. Such a step is marked, unless the function is known to keep one.
+ * that skips the caller. Such a step is marked, unless the function is known to keep one, or its
+ * frame holds no address of code.
  */
 #include "symbols/go_unwind.h"
 #include "symbols/unwind.h"
+
+#define MAX_SEARCHED_FRAME 4096
 
 struct unwind_walk {
 	struct unwinder *u;
@@ -139,8 +142,14 @@ static bool jit_skips_caller(struct unwind_walk *w)
 static enum step check_record(struct unwind_walk *w)
 {
 	struct unwind_frame *frame = &w->frames[w->n - 1];
-	enum step step = frame->rule->flags & RULE_KEEPS_FP ? check_return(w) : STEP_FAILED;
+	unsigned int flags = frame->rule->flags;
+	enum step step = STEP_FAILED;
 
+	/* If only its prologue is known, a leaf may be past its epilogue. */
+	if (flags & RULE_KEEPS_FP && flags & (RULE_KNOWN | RULE_GO))
+		step = check_return(w);
+	else if (flags & RULE_KEEPS_FP && w->n > 1)
+		step = STEP_MADE;
 	frame->may_skip = frame->in_file ? step == STEP_FAILED : jit_skips_caller(w);
 	return step == STEP_TO_ROOT ? step : STEP_MADE;
 }
@@ -328,11 +337,30 @@ static bool leave_stub(struct unwind_walk *w, const struct registers *regs,
 	return false;
 }
 
+/* A skipped caller's return address would lie between the stack pointer and the frame record. */
+static bool may_hide_caller(struct unwind_walk *w, const struct registers *regs)
+{
+	const struct arch *arch = w->stack.arch;
+	uint64_t at = regs->value[arch->sp], record = regs->value[arch->saved[SAVED_FP]], word;
+	struct unwind_frame other = { 0 };
+
+	if (arch->link_register || record - at > MAX_SEARCHED_FRAME)
+		return true;
+	for (; at < record && stack_read(&w->stack, at, &word); at += arch->word) {
+		other.pc = word;
+		if (w->u->find(w->u->ctx, &other))
+			return true;
+	}
+	w->stack.overrun = 0;
+	return at < record;
+}
+
 static enum step step(struct unwind_walk *w, const struct registers *regs, struct registers *caller)
 {
-	const struct unwind_frame *frame = &w->frames[w->n - 1];
+	struct unwind_frame *frame = &w->frames[w->n - 1];
 	const struct rule *rule = frame->rule;
 	bool by_rule = rule->flags & RULE_KNOWN;
+	enum step made;
 
 	if (rule->flags & RULE_GO)
 		by_rule = by_rule && go_needs_rule(w, rule, regs);
@@ -344,10 +372,9 @@ static enum step step(struct unwind_walk *w, const struct registers *regs, struc
 		return enter_caller(w, caller, !is_signal(rule)) ? STEP_MADE : STEP_FAILED;
 	}
 	if (by_rule) {
-		enum step step = follow_table(w, regs, caller);
-
-		if (step != STEP_FAILED || !(rule->flags & RULE_DERIVED) || w->stack.overrun)
-			return step;
+		made = follow_table(w, regs, caller);
+		if (made != STEP_FAILED || !(rule->flags & RULE_DERIVED) || w->stack.overrun)
+			return made;
 	}
 	if (rule->flags & (RULE_RUNTIME | RULE_NO_CHAIN))
 		return STEP_FAILED;
@@ -357,7 +384,11 @@ static enum step step(struct unwind_walk *w, const struct registers *regs, struc
 		if (leave_stub(w, regs, caller))
 			return STEP_MADE;
 	}
-	return follow_record(w, regs, caller) ? check_record(w) : STEP_FAILED;
+	if (!follow_record(w, regs, caller))
+		return STEP_FAILED;
+	made = check_record(w);
+	frame->may_skip = frame->may_skip && may_hide_caller(w, regs);
+	return made;
 }
 
 /* In a scrubbed copy, a 0 may have been anything, unless the module saw the chain end in it. */

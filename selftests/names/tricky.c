@@ -129,6 +129,16 @@ static KEPT void in_opaque(void)
 		asm_opaque(ROUND, 64);
 }
 
+static KEPT void builtin(void)
+{
+	asm_builtin(work, NULL);
+}
+
+static KEPT void littered(void)
+{
+	asm_builtin(work, work);
+}
+
 static KEPT void in_fiber(void)
 {
 	work();
@@ -186,14 +196,15 @@ static const struct {
 	const char *name;
 	void (*run)(void);
 } modes[] = {
-	{ "library", library },	     { "altstack", altstack }, { "huge", huge },
+	{ "library", library },	     { "altstack", altstack },	 { "huge", huge },
 	{ "twice", twice },
 #ifdef __GLIBC__
 	{ "context", context },
 #endif
 #ifdef __x86_64__
-	{ "assembly", in_assembly }, { "opaque", in_opaque },  { "fibers", fibers },
-	{ "stub", in_stub },	     { "process", process },   { "frameless", frameless },
+	{ "assembly", in_assembly }, { "opaque", in_opaque },	 { "fibers", fibers },
+	{ "stub", in_stub },	     { "process", process },	 { "builtin", builtin },
+	{ "littered", littered },    { "frameless", frameless },
 #endif
 };
 

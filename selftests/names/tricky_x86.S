@@ -86,6 +86,19 @@ FUNCTION(asm_opaque)
 	ret
 END(asm_opaque)
 
+/* Keeps a frame pointer, but has a path that no analysis can follow, as V8's builtins have. */
+FUNCTION(asm_builtin)
+	push %rbp
+	mov %rsp, %rbp
+	push %rsi
+	push %rsi
+	test %rdi, %rdi
+	jz 1f
+	call *%rdi
+	leave
+1:	ret
+END(asm_builtin)
+
 /* Starts a function on another stack, with a return address that no call has left. */
 FUNCTION(fiber_enter)
 	.irp reg, rbx, rbp, r12, r13, r14, r15

@@ -9,6 +9,7 @@ void asm_red_zone(long rounds);
 void asm_misleads(long rounds);
 void asm_opaque(long rounds, long bytes);
 void asm_calls(void (*next)(void));
+void asm_builtin(void (*next)(void), void (*litter)(void));
 
 void fiber_enter(void (*entry)(void), void *top, void (*planted)(void));
 void fiber_leave(void);

@@ -57,6 +57,17 @@ a_caller_that_may_be_skipped_is_marked()
 	has report.err 'are \[broken\] in code that trickyfp generated'
 }
 
+a_frame_pointer_that_skips_nothing_is_not_marked()
+{
+	on_x86
+	sample raw "$programs/trickyfp" 100 littered
+	share 100 '^trickyfp;_start;.*;main;run;littered;asm_builtin;work' ';work'
+	# Without its symbol, only what its frame holds can tell.
+	strip -g -N asm_builtin "$programs/trickyfp" -o nameless
+	sample raw ./nameless 100 builtin
+	share 100 '^nameless;_start;.*;main;run;builtin;\[nameless\+[^;]*;work' ';work'
+}
+
 frame_pointers_alone_keep_the_caller_of_assembly()
 {
 	on_x86
@@ -110,5 +121,6 @@ rules_agree_with_python() { rules_agree_with /usr/bin/python3; }
 "$tools/sampler" /dev/null sleep 0.01 >/dev/null || skip_all "cannot trace a child"
 run_cases "${builds[@]/#/whole_as_}" every_instruction_of_musl_unwinds \
 	a_caller_that_may_be_skipped_is_marked frame_pointers_alone_keep_the_caller_of_assembly \
+	a_frame_pointer_that_skips_nothing_is_not_marked \
 	a_stack_past_any_copy_has_its_cure only_erlang_ends_in_generated_code \
 	rules_agree_with_libc rules_agree_with_libcrypto rules_agree_with_python
