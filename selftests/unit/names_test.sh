@@ -81,10 +81,17 @@ go_keeps_the_caller_in_a_prologue()
 {
 	[ "$HOSTTYPE" = x86_64 ] || skip "on arm64 it is left out"
 	built go
-	sample -s 300 -- "$programs/go" calls 100
-	drop_go_handler
+	# On a busy machine, all the steps may be in the signal handler.
+	wait_until go_leaf_was_stepped
 	share 100 ';main\.main;main\.calls;main\.framed;main\.leaf$' 'main\.leaf [0-9]'
 	share 100 ';main\.main;main\.calls;main\.framed$' 'main\.framed [0-9]'
+}
+
+go_leaf_was_stepped()
+{
+	sample -s 300 -- "$programs/go" calls 100
+	drop_go_handler
+	grep -q 'main\.leaf [0-9]' folded
 }
 
 go_was_preempted()
