@@ -8,6 +8,7 @@
 #include "lib/module.h"
 
 #define DISK	  "/dev/nullb0"
+#define CONFIG	  "config/nullb/nullb0"
 #define PAGE	  4096
 #define FILE_SIZE (16 << 20)
 #define ROUNDS	  24
@@ -27,18 +28,39 @@ static void run(const char *const *argv)
 	command_output(command_start(argv, NULL));
 }
 
+static bool load_null_blk(const char *parameter)
+{
+	module_unload("null_blk");
+	return module_probe("null_blk", parameter, "gb=1", "irqmode=2", "completion_nsec=30000000");
+}
+
+static bool add_disk(void)
+{
+	if (!load_null_blk("memory_backed=1"))
+		return false;
+	if (!access("/sys/module/null_blk/parameters/memory_backed", F_OK))
+		return true;
+
+	/* Linux 5.10 has that setting only in configfs. */
+	load_null_blk("nr_devices=0");
+	MUST(mkdir("config", 0755));
+	MUST(mount("none", "config", "configfs", 0, NULL));
+	MUST(mkdir(CONFIG, 0755));
+	write_file(CONFIG "/memory_backed", "1");
+	write_file(CONFIG "/power", "1");
+	return true;
+}
+
 /* Returns a file on it, none of which is in memory. */
 static int use_slow_disk(void)
 {
 	int fd;
 
-	module_unload("null_blk");
-	if (!module_probe("null_blk", "memory_backed=1", "gb=1", "irqmode=2",
-			  "completion_nsec=30000000"))
+	private_mounts();
+	if (!add_disk())
 		return -1;
 	run(ARGS("mkfs.ext4", "-q", "-b", "4096", "-N", "64", "-O", "^resize_inode", "-E",
 		 "lazy_journal_init,nodiscard", DISK, "40M"));
-	private_mounts();
 	MUST(mkdir("mnt", 0755));
 	MUST(mount(DISK, "mnt", "ext4", 0, "noinit_itable"));
 	fd = MUST(open("mnt/wal", O_CREAT | O_RDWR, 0600));
@@ -56,6 +78,8 @@ static void give_up_disk(int fd)
 	MUST(munmap(mapping, FILE_SIZE));
 	close(fd);
 	MUST(umount("mnt"));
+	if (!rmdir(CONFIG))
+		MUST(umount("config"));
 	module_unload("null_blk");
 }
 

@@ -96,6 +96,8 @@ static const struct kprof_trace *next_sample(struct stream *s)
 static void sleeps(void *unused)
 {
 	nodes[0].value = 11;
+	/* fork() leaves a file's pages unmapped, and a walker faults none in. */
+	(void)*(volatile const char *)text;
 	pause();
 }
 
