@@ -102,6 +102,18 @@ fail()
 	exit 125
 }
 
+# On a busy host, an emulated 5.10 can come up with no timer on one CPU.
+stalls_in_boot()
+{
+	while [ ! -e "$run/booted" ] && kill -0 "$pid" 2>/dev/null; do
+		if grep -aq 'rcu: INFO:' "$log" && [ ! -e "$run/booted" ]; then
+			return 0
+		fi
+		sleep 0.5
+	done
+	return 1
+}
+
 cleanup()
 {
 	[ -z "$pid" ] || kill "$pid" 2>/dev/null || true
@@ -127,6 +139,8 @@ else
 	cpus=${cpus:-2}
 	# An emulated CPU does not speculate, and return thunks halve its speed.
 	params+=' panic_on_warn=1 mitigations=off'
+	# Its 9p allocates a whole message buffer for each request, which Debian's default would clear.
+	[ "$kernel" != 5.10 ] || params+=' init_on_alloc=0'
 	# The caches whose objects kprof makes or holds; all would take half as long again. KASAN
 	# does the same job better.
 	[ "$kernel" = debug ] || params+=' slub_debug=FZP,kmalloc-*,kprof_slot,task_struct,mm_struct,filp'
@@ -178,10 +192,19 @@ share run "$run"
 exec 9>"$cache/guest.lock"
 flock -n 9 || { say "waiting for another guest to finish"; flock 9; }
 
-timeout --foreground -k 5 "$timeout" "${qemu[@]}" "${accel[@]}" -smp "$cpus$smp" -m "$mem" \
-	-L "$qdir/share/qemu" -nodefaults -display none -nic none -no-reboot -serial "file:$log" \
-	-kernel "$kdir/vmlinuz" -initrd "$run/initramfs.cpio" -append "$params$append" </dev/null &
-pid=$!
+for tries_left in 2 1 0; do
+	: >"$log"
+	timeout --foreground -k 5 "$timeout" "${qemu[@]}" "${accel[@]}" -smp "$cpus$smp" -m "$mem" \
+		-L "$qdir/share/qemu" -nodefaults -display none -nic none -no-reboot -serial "file:$log" \
+		-kernel "$kdir/vmlinuz" -initrd "$run/initramfs.cpio" -append "$params$append" </dev/null &
+	pid=$!
+	if [ "$tries_left" = 0 ] || ! stalls_in_boot; then
+		break
+	fi
+	say "the kernel stalled before kprof was loaded; booting again"
+	kill "$pid" || true
+	wait "$pid" || true
+done
 tail -s 0.1 -c +1 --pid "$pid" -f "$run/output" 9>&- &
 status=0
 wait "$pid" || status=$?

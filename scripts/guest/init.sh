@@ -112,6 +112,7 @@ run_job()
 	relay=$!
 	exec 4<&-
 
+	: >host/booted
 	status=0
 	{
 		{ [ -z "$load" ] || insmod "$ko"; } && setsid /bin/bash host/job
