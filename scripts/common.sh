@@ -46,7 +46,7 @@ sources()
 
 	# An unpacked archive has .gitignore too, and an empty repository lets git apply it.
 	if [ ! -e "$top/.git" ]; then
-		git init -q --bare "$cache/empty.git"
+		once "$cache/empty.git" git init -q --bare .
 		git+=(--git-dir="$cache/empty.git" --work-tree="$top")
 	fi
 	"${git[@]}" ls-files --cached --others --exclude-standard -- "$@" | while read -r file; do
