@@ -138,6 +138,7 @@ struct kprof_capture {
 	struct llist_head ended;
 	atomic_t nr_threads;
 	bool needs_scan;
+	bool renamed; /* a process is taking or giving up the name of a target */
 
 	struct mutex events_mutex; /* the counters' events and totals */
 	struct mutex report_mutex; /* checkpoint, and taking slots off their list */

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* The generic netlink family. Its manual is kprof_netlink.h. */
+#include <linux/cgroup.h>
 #include <linux/file.h>
 #include <linux/module.h>
 #include <net/genetlink.h>
@@ -29,7 +30,9 @@
 	[KPROF_A_CGROUP_PATH] = { .type = NLA_NUL_STRING, .len = PATH_MAX - 1 }, \
 	[KPROF_A_PID] = { .type = NLA_U32 }, \
 	[KPROF_A_TID] = { .type = NLA_U32 }, \
-	[KPROF_A_EXEC_PID] = { .type = NLA_U32 }
+	[KPROF_A_EXEC_PID] = { .type = NLA_U32 }, \
+	[KPROF_A_CGROUP_AT] = { .type = NLA_NUL_STRING, .len = PATH_MAX - 1 }, \
+	[KPROF_A_COMM] = { .type = NLA_NUL_STRING, .len = TASK_COMM_LEN - 1 }
 /* clang-format on */
 
 static const struct nla_policy name_policy[] = {
@@ -210,14 +213,35 @@ static int put_capture(struct sk_buff *skb, struct kprof_capture *cap)
 	return cap->set.flags & KPROF_CAPTURE_SOME_CPUS ? put_cpus(skb, cap) : 0;
 }
 
+static int put_cgroup(struct sk_buff *skb, u64 id, const char *path)
+{
+	return nla_put_u64_64bit(skb, KPROF_A_CGROUP_ID, id, KPROF_A_PAD) ?:
+		       nla_put_string(skb, KPROF_A_CGROUP_PATH, path);
+}
+
+static int put_cgroup_at(struct sk_buff *skb, const char *path)
+{
+	struct cgroup *cgrp = cgroup_get_from_path(path);
+	int err = 0;
+
+	if (!IS_ERR(cgrp)) {
+		err = put_cgroup(skb, cgroup_id(cgrp), path);
+		cgroup_put(cgrp);
+	}
+	return err ?: nla_put_string(skb, KPROF_A_CGROUP_AT, path);
+}
+
 static int put_target(struct sk_buff *skb, const struct kprof_target *target)
 {
 	switch (target->kind) {
 	case KPROF_A_ALL:
 		return nla_put_flag(skb, KPROF_A_ALL);
 	case KPROF_A_CGROUP_ID:
-		return nla_put_u64_64bit(skb, KPROF_A_CGROUP_ID, target->key, KPROF_A_PAD) ?:
-			       nla_put_string(skb, KPROF_A_CGROUP_PATH, target->path);
+		return put_cgroup(skb, target->key, target->path);
+	case KPROF_A_CGROUP_AT:
+		return put_cgroup_at(skb, target->name);
+	case KPROF_A_COMM:
+		return nla_put_string(skb, KPROF_A_COMM, target->name);
 	default:
 		return nla_put_u32(skb,
 				   READ_ONCE(target->awaits_exec) ? KPROF_A_EXEC_PID : target->kind,
@@ -297,7 +321,7 @@ static int start_targets_dump(struct netlink_callback *cb)
 	if (IS_ERR(cap))
 		return PTR_ERR(cap);
 	cb->args[0] = cap->id;
-	cb->min_dump_alloc = nlmsg_total_size(GENL_HDRLEN + 2 * nla_total_size(PATH_MAX));
+	cb->min_dump_alloc = nlmsg_total_size(GENL_HDRLEN + 3 * nla_total_size(PATH_MAX));
 	kprof_capture_put(cap);
 	return 0;
 }

@@ -62,6 +62,25 @@ static void on_attach(void *data, struct cgroup *cgrp, const char *path, struct 
 	rcu_read_unlock();
 }
 
+/*
+ * Before the name changes, and perhaps under task_lock(). Any process can do this in a loop, so
+ * the worker sets the pace of the scans. on_exec() sees an exec's new name.
+ */
+static void on_rename(void *data, struct task_struct *task, const char *comm)
+{
+	struct kprof_capture *cap;
+
+	if (!thread_group_leader(task) || task->in_execve)
+		return;
+	rcu_read_lock();
+	list_for_each_entry_rcu(cap, &kprof_running, running_node) {
+		if (kprof_targets_have_comm(&cap->targets, task->comm) !=
+		    kprof_targets_have_comm(&cap->targets, comm))
+			WRITE_ONCE(cap->renamed, true);
+	}
+	rcu_read_unlock();
+}
+
 struct probe {
 	const char *name;
 	void *func;
@@ -86,6 +105,7 @@ static struct probe probes[] = {
 	{ "sched_wakeup", kprof_sched_wakeup },
 	{ "task_newtask", on_fork },
 	{ "sched_process_exec", on_exec },
+	{ "task_rename", on_rename },
 	{ "cgroup_attach_task", on_attach },
 };
 
@@ -154,6 +174,7 @@ int kprof_probes_init(void)
 	check_trace_callback_type_sched_wakeup(kprof_sched_wakeup);
 	check_trace_callback_type_task_newtask(on_fork);
 	check_trace_callback_type_sched_process_exec(on_exec);
+	check_trace_callback_type_task_rename(on_rename);
 	check_trace_callback_type_cgroup_attach_task(on_attach);
 	check_trace_callback_type_sched_waking(kprof_clues_waking);
 	check_trace_callback_type_sched_migrate_task(kprof_clues_migrate);

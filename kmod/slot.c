@@ -1,9 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /*
  * Which threads have slots. Targets are tested only here, when a thread is born, runs
- * exec or changes cgroup, and when the targets change; a switch or a sample just looks
- * the thread up. A slot that ends during a wait stays in the hash until the thread runs
- * again or the worker reports it, so that the wait gets its stack.
+ * exec or changes cgroup or name, and when the targets change; a switch or a sample just
+ * looks the thread up. A slot that ends during a wait stays in the hash until the thread
+ * runs again or the worker reports it, so that the wait gets its stack.
  */
 #include <linux/cgroup.h>
 #include <linux/pid_namespace.h>

@@ -1,9 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /*
  * A capture's targets. A cgroup is known by its ID, which is never reused, so none is
- * pinned. Matching costs one lookup for each ancestor, however many targets there are.
+ * pinned; or by its path, so that it is followed when it is made again. Matching costs one
+ * lookup for each ancestor, however many targets there are.
  */
 #include <linux/cgroup.h>
+#include <linux/jhash.h>
 #include <linux/sched/signal.h>
 #include <linux/slab.h>
 #include <net/netlink.h>
@@ -13,15 +15,90 @@
 #include "kprof_netlink.h"
 #include "target.h"
 
-static struct kprof_target *find(struct kprof_targets *targets, u16 kind, u64 key)
+static struct kprof_target *find_named(struct kprof_targets *targets, u16 kind, u64 key,
+				       const char *name)
 {
 	struct kprof_target *target;
 
 	hash_for_each_possible_rcu(targets->hash, target, hash_node, key, true) {
-		if (target->key == key && target->kind == kind)
+		if (target->key == key && target->kind == kind &&
+		    (!name || !strcmp(target->name, name)))
 			break;
 	}
 	return target;
+}
+
+static struct kprof_target *find(struct kprof_targets *targets, u16 kind, u64 key)
+{
+	return find_named(targets, kind, key, NULL);
+}
+
+/* A cgroup2 directory cannot be renamed, so this needs no lock. */
+static const char *name_of(struct cgroup *cgrp)
+{
+	return rcu_dereference_raw(cgrp->kn->name);
+}
+
+/* A path's key is the sum of these, so that of its parent is one subtraction away. */
+static u32 hash_name(const char *name, int level)
+{
+	return jhash(name, strchrnul(name, '/') - name, level);
+}
+
+static bool is_at(struct cgroup *cgrp, const char *path)
+{
+	size_t left = strlen(path), length;
+
+	for (; cgrp->level; cgrp = cgroup_parent(cgrp)) {
+		length = strlen(name_of(cgrp));
+		if (left <= length)
+			return false;
+		left -= length + 1;
+		if (path[left] != '/' || memcmp(path + left + 1, name_of(cgrp), length))
+			return false;
+	}
+	return !left;
+}
+
+static bool match_path(struct kprof_targets *targets, struct cgroup *leaf)
+{
+	struct kprof_target *target;
+	struct cgroup *cgrp;
+	u64 key = 0;
+
+	/* Interrupts may be off, and a user can nest cgroups with long names at will. */
+	while (leaf->level > READ_ONCE(targets->deepest_path))
+		leaf = cgroup_parent(leaf);
+	for (cgrp = leaf; cgrp->level; cgrp = cgroup_parent(cgrp))
+		key += hash_name(name_of(cgrp), cgrp->level);
+	for (cgrp = leaf; cgrp->level; cgrp = cgroup_parent(cgrp)) {
+		hash_for_each_possible_rcu(targets->hash, target, hash_node, key) {
+			if (target->key == key && target->kind == KPROF_A_CGROUP_AT &&
+			    is_at(cgrp, target->name))
+				return true;
+		}
+		key -= hash_name(name_of(cgrp), cgrp->level);
+	}
+	return false;
+}
+
+/* Under RCU. comm may be longer than a task's, or be changing. */
+bool kprof_targets_have_comm(struct kprof_targets *targets, const char *comm)
+{
+	char name[TASK_COMM_LEN];
+
+	if (!READ_ONCE(targets->nr_comms))
+		return false;
+	strscpy(name, comm, sizeof(name));
+	return find_named(targets, KPROF_A_COMM, hash_name(name, 0), name);
+}
+
+static bool match_comm(struct kprof_targets *targets, struct task_struct *task)
+{
+	if (thread_group_leader(task))
+		return kprof_targets_have_comm(targets, task->comm);
+	return pid_alive(task) &&
+	       kprof_targets_have_comm(targets, READ_ONCE(task->group_leader)->comm);
 }
 
 static bool match_task(struct kprof_targets *targets, struct task_struct *task, u32 *lineage)
@@ -57,7 +134,8 @@ bool kprof_targets_match(struct kprof_targets *targets, struct task_struct *task
 		if (find(targets, KPROF_A_CGROUP_ID, kprof_cgroup_ancestor_id(cgrp, level)))
 			return true;
 	}
-	return false;
+	return (READ_ONCE(targets->nr_paths) && match_path(targets, cgrp)) ||
+	       match_comm(targets, task);
 }
 
 /* Under RCU, when the current task has run exec. Returns whether it is a PID target's. */
@@ -73,13 +151,15 @@ bool kprof_targets_exec(struct kprof_targets *targets)
 
 bool kprof_target_is_attr(const struct nlattr *attr)
 {
-	return nla_type(attr) >= KPROF_A_ALL && nla_type(attr) <= KPROF_A_EXEC_PID;
+	return (nla_type(attr) >= KPROF_A_ALL && nla_type(attr) <= KPROF_A_EXEC_PID) ||
+	       nla_type(attr) == KPROF_A_CGROUP_AT || nla_type(attr) == KPROF_A_COMM;
 }
 
 static void free_target(struct kprof_target *target)
 {
 	put_pid(target->pid);
 	kfree(target->path);
+	kfree(target->name);
 	kfree(target);
 }
 
@@ -97,20 +177,45 @@ static void free_list(struct list_head *list)
 }
 
 /* The rest runs under kprof_control_mutex, or before the capture starts. */
+static void count(struct kprof_targets *targets, const struct kprof_target *target, int change)
+{
+	targets->nr += change;
+	if (target->kind == KPROF_A_ALL)
+		WRITE_ONCE(targets->all, change > 0);
+	else if (target->kind == KPROF_A_CGROUP_AT)
+		WRITE_ONCE(targets->nr_paths, targets->nr_paths + change);
+	else if (target->kind == KPROF_A_COMM)
+		WRITE_ONCE(targets->nr_comms, targets->nr_comms + change);
+	else if (target->pid)
+		WRITE_ONCE(targets->nr_tasks, targets->nr_tasks + change);
+}
+
+static struct kprof_target *find_same(struct kprof_targets *targets,
+				      const struct kprof_target *target)
+{
+	return find_named(targets, target->kind, target->key, target->name);
+}
+
 static void unlink(struct kprof_targets *targets, struct kprof_target *target)
 {
-	if (target->kind == KPROF_A_ALL)
-		WRITE_ONCE(targets->all, false);
 	hash_del_rcu(&target->hash_node);
 	list_del(&target->node);
-	targets->nr--;
-	WRITE_ONCE(targets->nr_tasks, targets->nr_tasks - !!target->pid);
+	count(targets, target, -1);
 	call_rcu(&target->rcu, free_target_rcu);
+}
+
+static int level_of(const char *path)
+{
+	int level = 0;
+
+	while (*path)
+		level += *path++ == '/';
+	return level;
 }
 
 static void link(struct kprof_targets *targets, struct kprof_target *target)
 {
-	struct kprof_target *old = find(targets, target->kind, target->key);
+	struct kprof_target *old = find_same(targets, target);
 
 	if (old && old->pid == target->pid) {
 		free_target(target);
@@ -120,12 +225,11 @@ static void link(struct kprof_targets *targets, struct kprof_target *target)
 	if (old)
 		unlink(targets, old);
 
-	if (target->kind == KPROF_A_ALL)
-		WRITE_ONCE(targets->all, true);
+	if (target->kind == KPROF_A_CGROUP_AT && level_of(target->name) > targets->deepest_path)
+		WRITE_ONCE(targets->deepest_path, level_of(target->name));
 	hash_add_rcu(targets->hash, &target->hash_node, target->key);
 	list_add_tail(&target->node, &targets->list);
-	targets->nr++;
-	WRITE_ONCE(targets->nr_tasks, targets->nr_tasks + !!target->pid);
+	count(targets, target, 1);
 }
 
 static int resolve_cgroup(struct kprof_target *target, const struct nlattr *attr,
@@ -175,6 +279,39 @@ static int resolve_pid(struct kprof_target *target, const struct nlattr *attr,
 	return 0;
 }
 
+static u64 key_of_name(const struct nlattr *attr)
+{
+	const char *name = nla_data(attr);
+	int level = 0;
+	u64 key = 0;
+
+	if (nla_type(attr) == KPROF_A_COMM)
+		return hash_name(name, 0);
+	while ((name = strchr(name, '/')))
+		key += hash_name(++name, ++level);
+	return key;
+}
+
+static int resolve_name(struct kprof_target *target, const struct nlattr *attr,
+			struct netlink_ext_ack *ack)
+{
+	const char *name = nla_data(attr);
+
+	if (!*name) {
+		NL_SET_ERR_MSG_ATTR(ack, attr, "the name is empty");
+		return -EINVAL;
+	}
+	if (nla_type(attr) == KPROF_A_CGROUP_AT &&
+	    (*name != '/' || strstr(name, "//") || name[strlen(name) - 1] == '/')) {
+		NL_SET_ERR_MSG_ATTR(ack, attr, "the path is not spelt as /a/b");
+		return -EINVAL;
+	}
+	target->kind = nla_type(attr);
+	target->key = key_of_name(attr);
+	target->name = kstrdup(name, KPROF_GFP_SLEEP);
+	return target->name ? 0 : -ENOMEM;
+}
+
 static int resolve(struct kprof_target *target, const struct nlattr *attr,
 		   struct netlink_ext_ack *ack)
 {
@@ -185,6 +322,9 @@ static int resolve(struct kprof_target *target, const struct nlattr *attr,
 	case KPROF_A_CGROUP_ID:
 	case KPROF_A_CGROUP_PATH:
 		return resolve_cgroup(target, attr, ack);
+	case KPROF_A_CGROUP_AT:
+	case KPROF_A_COMM:
+		return resolve_name(target, attr, ack);
 	default:
 		return resolve_pid(target, attr, ack);
 	}
@@ -229,7 +369,7 @@ int kprof_targets_add(struct kprof_targets *targets, const struct nlattr *attrs,
 		}
 		list_add_tail(&target->node, &added);
 		err = resolve(target, attr, ack);
-		if (!err && !find(targets, target->kind, target->key) && ++nr > KPROF_MAX_TARGETS)
+		if (!err && !find_same(targets, target) && ++nr > KPROF_MAX_TARGETS)
 			err = -E2BIG;
 		if (err)
 			goto err;
@@ -267,6 +407,9 @@ static struct kprof_target *find_by_attr(struct kprof_targets *targets, const st
 		if (!resolve_cgroup(&named, attr, NULL))
 			kfree(named.path);
 		break;
+	case KPROF_A_CGROUP_AT:
+	case KPROF_A_COMM:
+		return find_named(targets, nla_type(attr), key_of_name(attr), nla_data(attr));
 	default:
 		name_pid(&named, attr);
 	}

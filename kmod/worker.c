@@ -33,6 +33,11 @@ static void tend_running(struct kprof_capture *cap)
 		WRITE_ONCE(cap->needs_scan, false);
 		kprof_worker_scan(cap);
 	}
+	/* Not until the next tick, or the scan could overtake the change of name. */
+	if (READ_ONCE(cap->renamed)) {
+		WRITE_ONCE(cap->renamed, false);
+		WRITE_ONCE(cap->needs_scan, true);
+	}
 	if (!llist_empty(&cap->spaces.queue))
 		queue_delayed_work(kprof_workqueue, &cap->spaces.scanner, 0);
 	if (!(++cap->ticks % TICKS_PER_SECOND)) {

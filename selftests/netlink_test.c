@@ -265,6 +265,24 @@ CASE(a_missing_target_fails_the_whole_request)
 	EXPECT_EQ(1, capture_get(CAPTURE)->stats.threads);
 }
 
+CASE(a_name_need_not_be_in_use)
+{
+	EXPECT_REFUSED(EINVAL, NAME, A_STR(COMM, ""));
+	EXPECT_REFUSED(EINVAL, NAME, A_STR(COMM, "sixteen-bytes-is"));
+	EXPECT_REFUSED(EINVAL, NAME, A_STR(CGROUP_AT, ""));
+	EXPECT_REFUSED(EINVAL, NAME, A_STR(CGROUP_AT, "/"));
+	EXPECT_REFUSED(EINVAL, NAME, A_STR(CGROUP_AT, "a"));
+	EXPECT_REFUSED(EINVAL, NAME, A_STR(CGROUP_AT, "/a//b"));
+
+	NL(START, NAME, SMALL, A_STR(COMM, "/absent"), A_STR(CGROUP_AT, "/absent"));
+	NL(ADD_TARGETS, NAME, A_STR(COMM, "/absent"), A_STR(COMM, "/also-absent"));
+	EXPECT_EQ(3, capture_get(CAPTURE)->value[KPROF_A_NR_TARGETS]);
+	EXPECT_EQ(0, capture_get(CAPTURE)->stats.threads);
+	EXPECT_TRUE(refused(ENOENT, nl_do(DEL_TARGETS, NAME, A_STR(CGROUP_AT, "/also-absent"))));
+	NL(DEL_TARGETS, NAME, A_STR(COMM, "/absent"));
+	EXPECT_EQ(2, capture_get(CAPTURE)->value[KPROF_A_NR_TARGETS]);
+}
+
 CASE(a_missing_capture)
 {
 	EXPECT_TRUE(refused(ENOENT, nl_do(STOP, NAME)));

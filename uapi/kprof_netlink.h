@@ -8,9 +8,11 @@
  * that a command does not list are refused. An error's extended ack says why.
  * KPROF_A_NAME is optional everywhere, and defaults to KPROF_DEFAULT_NAME.
  *
- * "Targets" are any number of ALL, CGROUP_ID, CGROUP_PATH, PID, TID and
- * EXEC_PID. The capture follows their union. A request with a target that does
- * not exist fails whole, with ENOENT or ESRCH.
+ * "Targets" are any number of ALL, CGROUP_ID, CGROUP_PATH, PID, TID, EXEC_PID,
+ * CGROUP_AT and COMM. The capture follows their union. A request with a target
+ * that does not exist fails whole, with ENOENT or ESRCH. The last two are names,
+ * which nothing need have yet. They stand for whatever has the name at each
+ * moment, so a service that restarts is followed from its first instruction.
  *
  * KPROF_CMD_START
  *	NAME, one or more targets, and any of EVENT (repeated), NO_EVENTS, FLAGS,
@@ -31,7 +33,8 @@
  *
  * KPROF_CMD_GET_TARGETS
  *	A dump, with NAME. Each reply has one target; a cgroup has both CGROUP_ID
- *	and the CGROUP_PATH that it had when it was added.
+ *	and the CGROUP_PATH that it had when it was added. A CGROUP_AT comes
+ *	with both of those while there is a cgroup at its path.
  */
 #ifndef _UAPI_KPROF_NETLINK_H
 #define _UAPI_KPROF_NETLINK_H
@@ -92,6 +95,9 @@ enum kprof_attr {
 	 * 0 for no limit. Past it, periods and the threshold, unless that is fixed, are doubled.
 	 */
 	KPROF_A_MAX_OVERHEAD,
+
+	KPROF_A_CGROUP_AT, /* string: whichever subtree is at a path, spelt as "/a/b" */
+	KPROF_A_COMM, /* string: each process while its main thread has this name; 1 to 15 bytes */
 	__KPROF_A_MAX,
 };
 

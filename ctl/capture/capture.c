@@ -193,17 +193,26 @@ int capture_start(struct capture *capture, struct kprof_reader *reader)
 	return kprof_start(capture->control, &opts, &err) ? explain_refusal(capture, &err) : 0;
 }
 
-int capture_follow(struct capture *capture)
+int capture_follow(struct capture *capture, restart_listener listener, void *ctx)
 {
-	return capture->top ? top_cgroups_follow(capture->top, capture->name) : 0;
+	if (capture->top && top_cgroups_follow(capture->top, capture->name))
+		return -1;
+	return restarts_watch(&capture->restarts, &capture->targets, capture->name, listener, ctx);
+}
+
+void capture_unfollow(struct capture *capture)
+{
+	top_cgroups_free(capture->top);
+	capture->top = NULL;
+	restarts_free(capture->restarts);
+	capture->restarts = NULL;
 }
 
 int capture_stop(struct capture *capture, bool discard)
 {
 	struct kprof_error err;
 
-	top_cgroups_free(capture->top);
-	capture->top = NULL;
+	capture_unfollow(capture);
 	if (capture_connect(capture))
 		return -1;
 	if (kprof_stop(capture->control, capture->name, discard, &err) && err.code != ENOENT)
@@ -251,7 +260,7 @@ char *capture_describe_events(const struct kprof_header *header)
 
 void capture_free(struct capture *capture)
 {
-	top_cgroups_free(capture->top);
+	capture_unfollow(capture);
 	kprof_control_close(capture->control);
 	targets_free(&capture->targets);
 	*capture = (struct capture){ 0 };

@@ -3,7 +3,7 @@
 #ifndef CAPTURE_CAPTURE_H
 #define CAPTURE_CAPTURE_H
 
-#include "capture/targets.h"
+#include "capture/restarts.h"
 
 /* All zeros is the defaults, with no target. */
 struct capture {
@@ -18,6 +18,7 @@ struct capture {
 	char name[KPROF_NAME_SIZE]; /* if empty, capture_start() makes a private capture */
 	struct kprof_control *control;
 	struct top_cgroups *top;
+	struct restarts *restarts;
 };
 
 /* These fill in a struct capture: the CAPTURE options, and --name. */
@@ -47,8 +48,10 @@ const char *capture_namespace_fault(void);
 int capture_connect(struct capture *capture);
 /* Resolves the targets and starts. reader is unbound, or NULL. Starts no thread. */
 int capture_start(struct capture *capture, struct kprof_reader *reader);
-/* Keeps --top-cgroups up to date, on a thread. Does nothing without that option. */
-int capture_follow(struct capture *capture);
+/* Keeps --top-cgroups and targets that restart up to date, on threads, until the stop. */
+int capture_follow(struct capture *capture, restart_listener listener, void *ctx);
+/* The listener is not called after this. capture_stop() and capture_free() do it too. */
+void capture_unfollow(struct capture *capture);
 /* A capture that has gone already is no error. */
 int capture_stop(struct capture *capture, bool discard);
 

@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only
+#include <dirent.h>
 #include <errno.h>
 #include <signal.h>
 #include <stdio.h>
@@ -91,6 +92,42 @@ static void add_containers(void *targets, const struct option_row *row, const ch
 	add_word(targets, TARGET_WORD_CONTAINER, row->name, text);
 }
 
+static void add_pods(void *targets, const struct option_row *row, const char *text)
+{
+	add_word(targets, TARGET_WORD_POD, row->name, text);
+}
+
+static void add_named(struct targets *targets, enum kprof_target_kind kind, uint64_t id, char *name)
+{
+	*array_push(&targets->list) = (struct kprof_target){ kind, id, name };
+}
+
+static void add_comm(struct targets *targets, const char *typed)
+{
+	/* A program's path stands for its name. A kernel thread's name may hold a slash too. */
+	const char *name = *typed == '/' || !strncmp(typed, "./", 2) ? basename(typed) : typed;
+
+	if (strlen(name) >= KPROF_COMM_SIZE)
+		log_info(
+			"note: the kernel keeps %d bytes of a name, so --comm takes each process whose name starts with '%.*s'",
+			KPROF_COMM_SIZE - 1, KPROF_COMM_SIZE - 1, name);
+	if (*name)
+		add_named(targets, KPROF_TARGET_COMM, 0, xstrndup(name, KPROF_COMM_SIZE - 1));
+}
+
+static void add_comms(void *to, const struct option_row *row, const char *text)
+{
+	char *copy = xstrdup(text), *rest = copy, *item;
+	struct targets *targets = to;
+	size_t before = targets->list.n;
+
+	while ((item = list_next(&rest)))
+		add_comm(targets, item);
+	if (targets->list.n == before)
+		die_usage("%s was given an empty value", row->name);
+	free(copy);
+}
+
 const struct option_row target_options[] = {
 	{ "--all", 'a', NULL, "the whole machine", .set = add_all },
 	{ "--cgroup", 'G', "PATH[,PATH]", "a cgroup and all below it, now or later",
@@ -99,9 +136,13 @@ const struct option_row target_options[] = {
 	  .complete = "pid", .list = true },
 	{ "--tid", 't', "TID[,TID]", "one thread", .set = add_tids, .complete = "tid",
 	  .list = true },
-	{ "--unit", 0, "NAME", "a systemd unit", .set = add_units, .complete = "unit" },
+	{ "--comm", 0, "NAME", "each process of that name, now or later", .set = add_comms },
+	{ "--unit", 0, "NAME", "a systemd unit, also after it restarts", .set = add_units,
+	  .complete = "unit" },
 	{ "--container", 0, "ID", "a Docker, containerd, CRI-O or Podman container",
 	  .set = add_containers },
+	{ "--pod", 0, "NAME", "a Kubernetes pod on this node; also NAMESPACE/NAME",
+	  .set = add_pods },
 	{ 0 },
 };
 
@@ -118,12 +159,26 @@ bool targets_empty(const struct targets *targets)
 	return !targets->words.n && !targets->list.n && !targets->top_cgroups;
 }
 
+static int resolve_pod(struct targets *targets, struct cgroup_tree *tree, const char *word)
+{
+	struct cgroup_tree found = { 0 };
+	int ret = cgroups_by_pod(tree, &targets->kubelet, word, &found);
+
+	for (size_t i = 0; !ret && i < found.known.n; i++)
+		add_named(targets, KPROF_TARGET_CGROUP_AT, found.known.v[i].id,
+			  xstrdup(found.known.v[i].path));
+	cgroup_tree_free(&found);
+	return ret;
+}
+
 static int resolve_item(struct targets *targets, struct cgroup_tree *tree,
 			enum target_word_kind kind, const char *item)
 {
 	struct cgroup found;
 	int ret;
 
+	if (kind == TARGET_WORD_POD)
+		return resolve_pod(targets, tree, item);
 	if (kind == TARGET_WORD_CGROUP)
 		ret = cgroup_by_path(tree, item, &found);
 	else if (kind == TARGET_WORD_UNIT)
@@ -131,8 +186,9 @@ static int resolve_item(struct targets *targets, struct cgroup_tree *tree,
 	else
 		ret = cgroup_by_container(tree, item, &found);
 	if (!ret)
-		*array_push(&targets->list) = (struct kprof_target){ KPROF_TARGET_CGROUP, found.id,
-								     found.path };
+		add_named(targets,
+			  kind == TARGET_WORD_CGROUP ? KPROF_TARGET_CGROUP : KPROF_TARGET_CGROUP_AT,
+			  found.id, found.path);
 	return ret;
 }
 
@@ -159,11 +215,32 @@ static int resolve_word(struct targets *targets, struct cgroup_tree *tree,
 
 int targets_resolve(struct targets *targets, struct cgroup_tree *tree)
 {
-	for (size_t i = 0; i < targets->words.n; i++)
-		if (resolve_word(targets, tree, &targets->words.v[i]))
-			return -1;
+	int ret = 0;
+
+	for (size_t i = 0; !ret && i < targets->words.n; i++)
+		ret = resolve_word(targets, tree, &targets->words.v[i]);
 	array_free(&targets->words);
-	return 0;
+	/* It has a thread, and "start -o" is yet to fork. */
+	kubelet_free(&targets->kubelet);
+	return ret;
+}
+
+static void note_if_nobody_is_named(const char *name)
+{
+	DIR *proc = opendir("/proc");
+	const struct dirent *entry;
+	char comm[KPROF_COMM_SIZE];
+
+	if (!proc)
+		return;
+	while ((entry = readdir(proc)))
+		if (!file_read(comm, sizeof(comm), "/proc/%d/comm",
+			       (int)strtol(entry->d_name, NULL, 10)) &&
+		    !strcmp(comm, name))
+			break;
+	if (!entry)
+		log_info("note: no process is named '%s' yet; 'ps -e' lists the names", name);
+	closedir(proc);
 }
 
 int targets_check_tasks(const struct targets *targets)
@@ -174,6 +251,8 @@ int targets_check_tasks(const struct targets *targets)
 		char status[512];
 		const char *tgid;
 
+		if (target->kind == KPROF_TARGET_COMM)
+			note_if_nobody_is_named(target->path);
 		if (!process && target->kind != KPROF_TARGET_TID)
 			continue;
 		if (kill(target->id, 0) && errno == ESRCH)
@@ -195,7 +274,10 @@ char *target_describe(const struct kprof_target *target)
 	switch (target->kind) {
 	case KPROF_TARGET_ALL:
 		return xstrdup("the whole machine");
+	case KPROF_TARGET_COMM:
+		return xasprintf("processes named %s", target->path);
 	case KPROF_TARGET_CGROUP:
+	case KPROF_TARGET_CGROUP_AT:
 		return target->path ? xasprintf("cgroup %s", target->path) :
 				      xasprintf("cgroup number %llu", target->id);
 	case KPROF_TARGET_TID:

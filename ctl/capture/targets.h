@@ -4,7 +4,7 @@
 #define CAPTURE_TARGETS_H
 
 #include "lib/libkprof.h"
-#include "cgroup/tree.h"
+#include "cgroup/pods.h"
 #include "util/array.h"
 #include "util/options.h"
 
@@ -12,6 +12,7 @@ enum target_word_kind {
 	TARGET_WORD_CGROUP,
 	TARGET_WORD_UNIT,
 	TARGET_WORD_CONTAINER,
+	TARGET_WORD_POD,
 };
 
 struct target_word {
@@ -21,10 +22,11 @@ struct target_word {
 
 /* All zeros is an empty set. */
 struct targets {
-	ARRAY(struct target_word) words; /* cgroups, units and containers, as typed */
+	ARRAY(struct target_word) words; /* cgroups, units, containers and pods, as typed */
 	ARRAY(struct kprof_target) list; /* the rest; and those too, once resolved */
 	unsigned int top_cgroups;
 	char *cpus;
+	struct kubelet kubelet; /* while pods are looked up */
 };
 
 /* These fill in a struct targets. A capture that is already running cannot take the second. */
@@ -38,7 +40,7 @@ bool targets_empty(const struct targets *targets);
 
 /* Finds the words' cgroups in tree. Returns 0, or -1 after printing an error. */
 int targets_resolve(struct targets *targets, struct cgroup_tree *tree);
-/* Checks that the processes and threads exist. Returns the same. */
+/* Checks that the processes and threads exist. Returns the same. A name that none has gets a note. */
 int targets_check_tasks(const struct targets *targets);
 
 /* "cgroup /web", "process 7 and 3 more". The caller frees it. */

@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only
 #include <pthread.h>
 #include <stdio.h>
-#include <sys/stat.h>
 
 #include "cgroup/counters.h"
 #include "cgroup/cpu_stat.h"
@@ -198,15 +197,6 @@ bool throttle_load_end(struct throttle *throttle, const char *path, uint64_t cap
 	return load(&throttle->end, path, capture_id, 0);
 }
 
-static uint64_t id_at(const char *mount, const char *path)
-{
-	char full[2 * PATH_MAX];
-	struct stat st;
-
-	snprintf(full, sizeof(full), "%s%s", mount, path);
-	return stat(full, &st) ? 0 : st.st_ino;
-}
-
 /* A figure starts again if its controller is turned off and on. */
 static void advance(uint64_t *last, uint64_t *reported, uint64_t now)
 {
@@ -233,7 +223,7 @@ static void update(struct throttle *throttle, struct group *group, bool with_cou
 			group->counted_usage = usage;
 		}
 		/* Check after the read: a new cgroup may have been made at the same path. */
-		group->gone = id_at(throttle->mount, group->path) != now.id;
+		group->gone = cgroup_id_at(throttle->mount, group->path) != now.id;
 	}
 	if (group->heat)
 		group->heat--;
@@ -285,7 +275,7 @@ void throttle_watch(struct throttle *throttle, const char *path, uint64_t id)
 		if (id)
 			add_group(throttle, ancestor, id);
 		*strrchr(ancestor, '/') = '\0';
-		id = id_at(throttle->mount, ancestor);
+		id = cgroup_id_at(throttle->mount, ancestor);
 	}
 }
 

@@ -67,6 +67,15 @@ const char *cgroup_mount_required(void)
 	return cgroup_mount();
 }
 
+uint64_t cgroup_id_at(const char *mount, const char *path)
+{
+	char full[2 * PATH_MAX];
+	struct stat st;
+
+	snprintf(full, sizeof(full), "%s%s", mount, path);
+	return !stat(full, &st) && S_ISDIR(st.st_mode) ? st.st_ino : 0;
+}
+
 struct tree_walk {
 	cgroup_visitor visit;
 	void *ctx;
@@ -162,14 +171,10 @@ static const char *below_mount(const char *mount, const char *path)
 /* The ID of the cgroup at a tidy path from the mount, or 0. */
 static uint64_t id_of(const struct cgroup_tree *tree, const char *path)
 {
-	char full[2 * PATH_MAX];
-	struct stat st;
-
 	for (size_t i = 0; !tree->walked && i < tree->known.n; i++)
 		if (!strcmp(tree->known.v[i].path, path))
 			return tree->known.v[i].id;
-	snprintf(full, sizeof(full), "%s%s", tree->mount, path);
-	return !stat(full, &st) && S_ISDIR(st.st_mode) ? st.st_ino : 0;
+	return cgroup_id_at(tree->mount, path);
 }
 
 static bool look_up(const struct cgroup_tree *tree, const char *typed, struct cgroup *found)
@@ -255,6 +260,16 @@ static bool add_to_tree(void *tree, const char *path, uint64_t id)
 	return true;
 }
 
+int cgroup_tree_fill(struct cgroup_tree *tree)
+{
+	if (need_mount(tree))
+		return -1;
+	if (!tree->walked)
+		cgroup_walk(tree->mount, add_to_tree, tree);
+	tree->walked = true;
+	return 0;
+}
+
 static size_t depth_of(const struct cgroup *cgroup)
 {
 	size_t depth = 0;
@@ -285,7 +300,8 @@ static void search_known(const struct cgroup_tree *tree, struct cgroup_search *s
 		if (!best || depth_of(cgroup) < depth_of(best)) {
 			search->best = cgroup;
 			search->rival = NULL;
-		} else if (depth_of(cgroup) == depth_of(best) && cgroup->id != best->id) {
+		} else if (depth_of(cgroup) == depth_of(best) &&
+			   strcmp(cgroup->path, best->path) != 0) {
 			search->rival = cgroup;
 		}
 	}
@@ -298,8 +314,7 @@ static int search_tree(struct cgroup_tree *tree, struct cgroup_search search, st
 		return -1;
 	search_known(tree, &search);
 	if (!search.best && !tree->walked) {
-		cgroup_walk(tree->mount, add_to_tree, tree);
-		tree->walked = true;
+		cgroup_tree_fill(tree);
 		search_known(tree, &search);
 	}
 	if (search.best && search.rival)

@@ -10,6 +10,9 @@ const char *cgroup_mount(void);
 /* The same, after printing an error if it is NULL. */
 const char *cgroup_mount_required(void);
 
+/* The ID of the cgroup at a path from the mount, or 0. */
+uint64_t cgroup_id_at(const char *mount, const char *path);
+
 /* Is given a path from the mount, such as "/" or "/web". Returns whether to go below it. */
 typedef bool (*cgroup_visitor)(void *ctx, const char *path, uint64_t id);
 void cgroup_walk(const char *mount, cgroup_visitor visit, void *ctx);
@@ -28,6 +31,8 @@ struct cgroup_tree {
 };
 
 void cgroup_tree_add(struct cgroup_tree *tree, const char *path, uint64_t id);
+/* Adds the whole tree, once. Returns 0, or -1 after printing an error. */
+int cgroup_tree_fill(struct cgroup_tree *tree);
 void cgroup_tree_free(struct cgroup_tree *tree);
 
 /* These return 0 and a path that the caller frees, or -1 after printing an error. */

@@ -199,13 +199,24 @@ static bool is_delayed(const struct session *session)
 	return session->capture.settings.delay_ns;
 }
 
+static void on_restart(void *recorder, bool is_gap, const char *text)
+{
+	if (is_gap) {
+		log_warning("%s", text);
+		recorder_warn(recorder, text);
+	} else {
+		log_info("%s", text);
+	}
+}
+
 int session_begin(struct session *session)
 {
 	if (catch_signals(session))
 		return -1;
 	if (session->owns_capture && !is_delayed(session))
 		announce(session);
-	if (!recorder_start(session->recorder) && !capture_follow(&session->capture)) {
+	if (!recorder_start(session->recorder) &&
+	    !capture_follow(&session->capture, on_restart, session->recorder)) {
 		/* Only now, so that the files of a short command are opened before it is gone. */
 		command_release(&session->command);
 		return 0;
@@ -428,6 +439,7 @@ int session_run(struct session *session)
 
 int session_close(struct session *session, int status)
 {
+	capture_unfollow(&session->capture);
 	recorder_free(session->recorder);
 	if (destination_close(&session->dest) && !status)
 		status = EXIT_FAILURE;

@@ -46,6 +46,7 @@ static int start_without_reader(struct capture *capture)
 		 *flag ? "" : ", or from " KPROF_DEVICE);
 	if (capture->top)
 		log_info("note: without -o the busiest cgroups are chosen only this once");
+	restarts_note_unwatched(&capture->targets);
 	return EXIT_SUCCESS;
 }
 

@@ -195,13 +195,15 @@ static json_t *json_targets(const struct targets *targets)
 	static const char *const kinds[] = {
 		[KPROF_TARGET_ALL] = "all",	 [KPROF_TARGET_CGROUP] = "cgroup",
 		[KPROF_TARGET_PID] = "pid",	 [KPROF_TARGET_TID] = "tid",
-		[KPROF_TARGET_EXEC_PID] = "pid",
+		[KPROF_TARGET_EXEC_PID] = "pid", [KPROF_TARGET_CGROUP_AT] = "cgroup",
+		[KPROF_TARGET_COMM] = "comm",
 	};
 	json_t *list = json_array();
 
 	for (size_t i = 0; i < targets->list.n; i++) {
 		const struct kprof_target *target = &targets->list.v[i];
-		json_t *object = json_pack("{s:s, s:s*}", "kind", kinds[target->kind], "path",
+		json_t *object = json_pack("{s:s, s:s*}", "kind", kinds[target->kind],
+					   target->kind == KPROF_TARGET_COMM ? "name" : "path",
 					   target->path);
 
 		if (target->id)

@@ -12,10 +12,32 @@ static const struct usage usage = {
 	"  profctl target remove --cgroup /web/api --name always\n",
 };
 
+/* In place of the ID of a cgroup that the capture knows by its path. */
+#define BY_PATH UINT64_MAX
+
 static void remember_cgroup(void *tree, const struct kprof_target *target)
 {
-	if (target->path)
+	if (target->kind == KPROF_TARGET_CGROUP)
 		cgroup_tree_add(tree, target->path, target->id);
+	else if (target->kind == KPROF_TARGET_CGROUP_AT)
+		cgroup_tree_add(tree, target->path, BY_PATH);
+}
+
+/* What --unit added, --cgroup can remove, and the other way round. */
+static void name_as_held(struct targets *targets, const struct cgroup_tree *tree, size_t nr_held)
+{
+	for (size_t i = 0; i < targets->list.n; i++) {
+		struct kprof_target *target = &targets->list.v[i];
+
+		for (size_t k = 0; target->path && target->id && k < nr_held; k++) {
+			if (strcmp(tree->known.v[k].path, target->path) != 0)
+				continue;
+			target->id = tree->known.v[k].id;
+			target->kind = target->id == BY_PATH ? KPROF_TARGET_CGROUP_AT :
+							       KPROF_TARGET_CGROUP;
+			break;
+		}
+	}
 }
 
 static int change(struct capture *capture, bool adding)
@@ -24,6 +46,7 @@ static int change(struct capture *capture, bool adding)
 	struct cgroup_tree tree = { 0 };
 	struct capture_status status;
 	struct kprof_error err;
+	size_t nr_held;
 	int ret = -1;
 
 	/* To remove, look paths up in the capture's targets too: the cgroup may no longer exist. */
@@ -33,8 +56,10 @@ static int change(struct capture *capture, bool adding)
 		log_error("%s", err.text);
 		goto out;
 	}
+	nr_held = tree.known.n;
 	if (targets_resolve(targets, &tree) || (adding && targets_check_tasks(targets)))
 		goto out;
+	name_as_held(targets, &tree, nr_held);
 	ret = (adding ? kprof_add_targets : kprof_remove_targets)(capture->control, capture->name,
 								  targets->list.v, targets->list.n,
 								  &err);
@@ -44,6 +69,8 @@ static int change(struct capture *capture, bool adding)
 		log_error("cannot %s %s: %s; see 'profctl status'", adding ? "add" : "remove",
 			  which, err.text);
 		free(which);
+	} else if (adding) {
+		restarts_note_unwatched(targets);
 	}
 out:
 	cgroup_tree_free(&tree);

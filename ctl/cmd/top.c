@@ -201,6 +201,13 @@ static int watch(struct top *top, int signals)
 	return 0;
 }
 
+/* The screen shows the notes of each interval. */
+static void on_restart(void *recorder, bool is_gap, const char *text)
+{
+	if (is_gap)
+		recorder_warn(recorder, text);
+}
+
 static int run(struct top *top, int signals)
 {
 	struct recorder_options reading = {
@@ -221,7 +228,7 @@ static int run(struct top *top, int signals)
 		return -1;
 
 	title = targets_describe(&top->capture.targets);
-	ret = capture_follow(&top->capture);
+	ret = capture_follow(&top->capture, on_restart, top->recorder);
 	if (!ret && !top->batch)
 		ret = screen_open(title, &top->board);
 	ret = ret ?: watch(top, signals);

@@ -101,7 +101,7 @@ void verdict_of_deadlock(struct explainer *e, const uint32_t *waits, size_t coun
 static void add_waiters(const struct profile *p, const struct suspect *s, char **text)
 {
 	const struct profile_task *task = &p->tasks[p->rows[s->row].task];
-	const char *cgroup = p->cgroups[task->cgroup].path;
+	const char *cgroup = p->cgroups[task->cgroup].title;
 
 	if (s->nr_threads == 1)
 		words_add(text, words_task(p, p->rows[s->row].task));
@@ -135,7 +135,7 @@ static void add_memory_limit(const struct profile *p, uint32_t cgroup, char **te
 	if (!limited)
 		return;
 	high = limited->counters[KPROF_COUNTER_MEMORY_HIGH];
-	text_append(text, ", while %s was at its memory.%s", limited->path, high ? "high" : "max");
+	text_append(text, ", while %s was at its memory.%s", limited->title, high ? "high" : "max");
 }
 
 static void add_what(struct explainer *e, const struct suspect *s, char **text)
@@ -149,7 +149,7 @@ static void add_what(struct explainer *e, const struct suspect *s, char **text)
 	} else if (r->role == PROFILE_ROLE_CPU) {
 		text_append(text, "waited %s for a CPU, taken %sby %s in %s", TEXT_TIME(s->ns),
 			    s->nr_objects > 1 ? "chiefly " : "", p->tasks[r->culprit].process,
-			    p->cgroups[p->tasks[r->culprit].cgroup].path);
+			    p->cgroups[p->tasks[r->culprit].cgroup].title);
 	} else {
 		words_add(text, words_activity(e, s->row, s->ns));
 		if (s->kind == SUSPECT_QUOTA)

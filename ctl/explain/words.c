@@ -97,6 +97,16 @@ static struct phrase phrase_of(const struct profile_reason *r)
 	return phrases[r->cause];
 }
 
+/* The object of a wait for a CPU or a quota is a cgroup, which may have a pod's name. */
+static const char *object_of(const struct profile *p, const struct profile_reason *r)
+{
+	if (p->has_pods && (r->cause == PROFILE_CAUSE_CPU || r->cause == PROFILE_CAUSE_QUOTA))
+		for (size_t i = 0; i < p->nr_cgroups; i++)
+			if (!strcmp(p->cgroups[i].path, r->object))
+				return p->cgroups[i].title;
+	return r->object;
+}
+
 char *words_doing(struct explainer *e, uint32_t row, uint64_t ns)
 {
 	const struct profile_reason *r = reason_of(e->p, row);
@@ -116,10 +126,10 @@ char *words_doing(struct explainer *e, uint32_t row, uint64_t ns)
 		return xasprintf("stood still%s, stopped by a signal or a debugger", time);
 	if (r->role == PROFILE_ROLE_CPU)
 		return xasprintf("waited%s for a CPU, taken by %s in %s", time,
-				 e->p->tasks[r->culprit].process, r->object);
+				 e->p->tasks[r->culprit].process, object_of(e->p, r));
 	if (!*r->object || r->cause == PROFILE_CAUSE_CPU)
 		return xasprintf("waited%s %s", time, phrase.bare);
-	return xasprintf("waited%s %s%s", time, phrase.before ?: "for ", r->object);
+	return xasprintf("waited%s %s%s", time, phrase.before ?: "for ", object_of(e->p, r));
 }
 
 /* The innermost function may be a mere wrapper, so its caller can be named too. */

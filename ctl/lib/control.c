@@ -10,7 +10,8 @@
 static const int target_attrs[] = {
 	[KPROF_TARGET_ALL] = KPROF_A_ALL,	    [KPROF_TARGET_CGROUP] = KPROF_A_CGROUP_ID,
 	[KPROF_TARGET_PID] = KPROF_A_PID,	    [KPROF_TARGET_TID] = KPROF_A_TID,
-	[KPROF_TARGET_EXEC_PID] = KPROF_A_EXEC_PID,
+	[KPROF_TARGET_EXEC_PID] = KPROF_A_EXEC_PID, [KPROF_TARGET_CGROUP_AT] = KPROF_A_CGROUP_AT,
+	[KPROF_TARGET_COMM] = KPROF_A_COMM,
 };
 
 static const char *name_or_default(const char *name)
@@ -18,15 +19,22 @@ static const char *name_or_default(const char *name)
 	return name ?: KPROF_DEFAULT_NAME;
 }
 
+static bool is_name(enum kprof_target_kind kind)
+{
+	return kind == KPROF_TARGET_CGROUP_AT || kind == KPROF_TARGET_COMM;
+}
+
 static bool by_path(const struct kprof_target *target)
 {
-	return target->kind == KPROF_TARGET_CGROUP && !target->id && target->path;
+	return (is_name(target->kind) || (target->kind == KPROF_TARGET_CGROUP && !target->id)) &&
+	       target->path;
 }
 
 static bool target_valid(const struct kprof_target *target)
 {
 	if (by_path(target))
-		return strlen(target->path) < PATH_MAX;
+		return strlen(target->path) <
+		       (target->kind == KPROF_TARGET_COMM ? KPROF_COMM_SIZE : PATH_MAX);
 	return target->kind >= KPROF_TARGET_ALL && target->kind <= KPROF_TARGET_EXEC_PID &&
 	       (target->kind == KPROF_TARGET_CGROUP || target->id <= INT_MAX);
 }
@@ -49,7 +57,9 @@ static int begin_with_targets(struct kprof_request *request, struct kprof_contro
 		return -1;
 
 	for (const struct kprof_target *target = targets; nr--; target++) {
-		if (by_path(target))
+		if (is_name(target->kind))
+			nla_put_string(request->msg, target_attrs[target->kind], target->path);
+		else if (by_path(target))
 			nla_put_string(request->msg, KPROF_A_CGROUP_PATH, target->path);
 		else if (target->kind == KPROF_TARGET_ALL)
 			nla_put_flag(request->msg, KPROF_A_ALL);
@@ -151,6 +161,8 @@ static const struct nla_policy reply_policy[KPROF_A_MAX + 1] = {
 	[KPROF_A_PID] = { .type = NLA_U32 },
 	[KPROF_A_TID] = { .type = NLA_U32 },
 	[KPROF_A_EXEC_PID] = { .type = NLA_U32 },
+	[KPROF_A_CGROUP_AT] = { .type = NLA_STRING },
+	[KPROF_A_COMM] = { .type = NLA_STRING },
 	[KPROF_A_CPUS] = { .type = NLA_STRING },
 	[KPROF_A_HEADER] = { .minlen = sizeof(struct kprof_header) },
 	[KPROF_A_STATS] = { .minlen = sizeof(struct kprof_stats) },
@@ -204,13 +216,19 @@ static bool pass_status(const struct query *query, struct nlattr **attrs)
 /* A kind that is newer than this library is skipped. */
 static void pass_target(const struct query *query, struct nlattr **attrs)
 {
-	for (int kind = KPROF_TARGET_ALL; kind <= KPROF_TARGET_EXEC_PID; kind++) {
+	/* From the last, since a CGROUP_AT comes with a CGROUP_ID. */
+	for (int kind = KPROF_TARGET_COMM; kind >= KPROF_TARGET_ALL; kind--) {
 		const struct nlattr *attr = attrs[target_attrs[kind]];
-		const struct kprof_target target = { kind, number(attr),
-						     string(attrs[KPROF_A_CGROUP_PATH]) };
+		const struct kprof_target target = {
+			.kind = kind,
+			.id = number(is_name(kind) ? attrs[KPROF_A_CGROUP_ID] : attr),
+			.path = string(is_name(kind) ? attr : attrs[KPROF_A_CGROUP_PATH]),
+		};
 
-		if (attr)
+		if (attr) {
 			query->on_target(query->ctx, &target);
+			return;
+		}
 	}
 }
 

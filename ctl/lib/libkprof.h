@@ -39,6 +39,8 @@ enum kprof_target_kind {
 	KPROF_TARGET_PID = 3,
 	KPROF_TARGET_TID = 4,
 	KPROF_TARGET_EXEC_PID = 5,
+	KPROF_TARGET_CGROUP_AT = 6, /* by path */
+	KPROF_TARGET_COMM = 7, /* path is the name */
 };
 
 struct kprof_target {

@@ -48,6 +48,11 @@ static int conclude(struct kprof_request *request, struct nlmsghdr *end, struct 
 	if (code == ENOENT && request->name)
 		return kprof_fail(err, code, KPROF_NO_CAPTURE, request->name);
 	text = ack_text(end, end->nlmsg_type == NLMSG_DONE ? sizeof(int) : sizeof(struct nlmsgerr));
+	/* The kernel's words for an attribute that is past the end of the module's policy. */
+	if (text && !strcmp(text, "Unknown attribute type"))
+		return kprof_fail(
+			err, code,
+			"the loaded kprof module is older than this program: upgrade it, then run 'rmmod kprof; modprobe kprof'");
 	if (text)
 		return kprof_fail(err, code, "%s%s", text,
 				  code == EPERM && geteuid() ? ": use sudo" : "");

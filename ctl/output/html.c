@@ -110,7 +110,8 @@ static json_t *describe(const struct profile *p)
 
 		if (cgroup->listed && cgroup->throttled_ns)
 			json_array_append_new(throttled,
-					      json_pack("{ss sf}", "path", cgroup->path, "ns",
+					      json_pack("{ss ss sf}", "path", cgroup->path, "title",
+							cgroup->title, "ns",
 							1.0 * cgroup->throttled_ns));
 	}
 	for (size_t i = 0; i < p->nr_threads; i++)
@@ -209,9 +210,9 @@ static json_t *describe_dimensions(const struct profile *p)
 		json_array_append_new(list,
 				      json_pack("{s:s, s:b, s:b, s:s?, s:s?, s:o}", "name", d->name,
 						"ofTask", d->scope == PROFILE_SCOPE_TASK, "groups",
-						uses & PROFILE_USE_BY, "prefix", d->prefix,
-						"menu", uses & PROFILE_USE_MENU ? d->menu : NULL,
-						"choices", choices));
+						uses & PROFILE_USE_BY, "prefix", d->prefix, "menu",
+						uses & PROFILE_USE_MENU ? d->menu : NULL, "choices",
+						choices));
 	}
 	return list;
 }

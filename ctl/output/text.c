@@ -20,9 +20,13 @@ static void put_cgroup(FILE *out, const struct profile_cgroup *c)
 	if (!*c->container && !*c->pod && (!*c->unit || !strcmp(c->unit, basename(c->path))))
 		return;
 	fprintf(out, "%87s", "");
-	if (*c->container)
+	if (*c->container_name)
+		fprintf(out, "  container %s (%.*s)", c->container_name, SHORT_ID, c->container);
+	else if (*c->container)
 		fprintf(out, "  container %.*s", SHORT_ID, c->container);
-	if (*c->pod)
+	if (*c->pod_name)
+		fprintf(out, "  pod %s/%s", c->namespace, c->pod_name);
+	else if (*c->pod)
 		fprintf(out, "  pod %s", c->pod);
 	if (!*c->container && !*c->pod)
 		fprintf(out, "  unit %s", c->unit);

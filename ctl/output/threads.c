@@ -24,7 +24,10 @@ int output_threads(FILE *out, const struct profile *p, const struct output_optio
 		put_times(out, t->ns);
 		fprintf(out, " %9" PRIu64 "%c ", t->switches, t->estimated ? '~' : ' ');
 		terminal_pad(out, *t->comm ? t->comm : "[unnamed]", KPROF_COMM_SIZE - 1);
-		fprintf(out, "  %s\n", p->cgroups[t->cgroup].path);
+		fprintf(out, "  %s", p->cgroups[t->cgroup].path);
+		if (*p->cgroups[t->cgroup].pod_name)
+			fprintf(out, " (%s)", p->cgroups[t->cgroup].title);
+		fputc('\n', out);
 		switches += t->switches;
 		estimated |= t->estimated;
 	}

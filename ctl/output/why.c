@@ -32,7 +32,7 @@ static void put_step(FILE *out, struct explainer *e, const struct chain *chain, 
 	if (task->tid != task->pid)
 		text_append(&name, " of %s (%u)", task->process, task->pid);
 	fprintf(out, "\n%zu. %s in %s, from %s to %s%s\n", index + 1, name,
-		e->p->cgroups[task->cgroup].path, TEXT_CLOCK(step->start), TEXT_CLOCK(step->end),
+		e->p->cgroups[task->cgroup].title, TEXT_CLOCK(step->start), TEXT_CLOCK(step->end),
 		step->queued ? ", ahead of other waiters" : "");
 	for (size_t i = 0; i < step->nr_activities; i++)
 		if (!i || step->activities[i].ns >= step->ns / MINOR_PART)

@@ -132,6 +132,7 @@ struct profile_cgroup {
 	const char *path;
 	const char *container, *pod, *unit; /* from the path; may be empty */
 	const char *namespace, *pod_name, *container_name; /* from the kubelet; likewise */
+	const char *title; /* for people: "NAMESPACE/POD/CONTAINER", or else the path */
 	uint64_t ns[KPROF_NR_STATES]; /* of its own threads, without its children's */
 	uint64_t cause_ns[PROFILE_NR_CAUSES], reclaim_ns; /* likewise */
 	uint64_t throttled_ns, nr_throttled;

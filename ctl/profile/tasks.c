@@ -5,7 +5,8 @@
 #include "profile/builder.h"
 #include "cgroup/labels.h"
 
-#define UNKNOWN "[unknown]"
+#define UNKNOWN	 "[unknown]"
+#define SHORT_ID 12
 
 uint32_t tasks_cgroup(struct builder *b, const char *path)
 {
@@ -22,8 +23,27 @@ uint32_t tasks_cgroup(struct builder *b, const char *path)
 		entry->namespace = builder_string(b, "");
 		entry->pod_name = entry->namespace;
 		entry->container_name = entry->namespace;
+		entry->title = entry->path;
 	}
 	return index;
+}
+
+/* A filter has judged these tasks without their pod's name. */
+static void admit_late_tasks(struct builder *b, uint32_t cgroup)
+{
+	for (size_t i = 0; i < b->stream.tasks.n; i++) {
+		struct stream_task *entry = &b->stream.tasks.v[i];
+
+		if (entry->task == PROFILE_NONE || entry->shown ||
+		    b->tasks.v[entry->task].cgroup != cgroup ||
+		    !filter_task(b, &b->tasks.v[entry->task]))
+			continue;
+		entry->task = PROFILE_NONE;
+		builder_note(
+			b, true,
+			"Pod %s was recorded for a while before its name was known, and that part is left out: use --cgroup %s to see all.",
+			b->cgroups.v[cgroup].pod_name, b->cgroups.v[cgroup].path);
+	}
 }
 
 void tasks_add_pod(struct builder *b, const struct kprof_pod *rec)
@@ -31,12 +51,23 @@ void tasks_add_pod(struct builder *b, const struct kprof_pod *rec)
 	uint32_t index = tasks_cgroup(b, record_string(&rec->rec, rec->path_offset));
 	const char *container = record_string(&rec->rec, rec->container_offset);
 	struct profile_cgroup *cgroup = &b->cgroups.v[index];
+	bool is_new = !*cgroup->pod_name;
+	char *title;
 
 	cgroup->namespace = builder_string(b, record_string(&rec->rec, rec->namespace_offset));
 	cgroup->pod_name = builder_string(b, record_string(&rec->rec, rec->name_offset));
 	b->profile.has_pods = true;
 	if (*container)
 		cgroup->container_name = builder_string(b, container);
+
+	title = xasprintf("%s/%s%s%.*s", cgroup->namespace, cgroup->pod_name,
+			  *cgroup->container || *cgroup->container_name ? "/" : "",
+			  *cgroup->container_name ? INT_MAX : SHORT_ID,
+			  *cgroup->container_name ? cgroup->container_name : cgroup->container);
+	cgroup->title = builder_string(b, title);
+	free(title);
+	if (is_new && filter_picks_tasks(b->profile.view))
+		admit_late_tasks(b, index);
 }
 
 void tasks_add(struct builder *b, const struct kprof_task *rec)

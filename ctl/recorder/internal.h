@@ -8,6 +8,7 @@
 #include "recorder/queue.h"
 #include "recorder/recorder.h"
 #include "recorder/source.h"
+#include "util/array.h"
 
 /* Why a checkpoint was asked for. The draining thread adds these to the record's flags. */
 #define MARK_REQUESTED 0x4000
@@ -36,6 +37,7 @@ struct recorder {
 
 	pthread_mutex_t totals_lock;
 	struct recorder_totals totals;
+	ARRAY(char *) warnings; /* for the open window; under the same lock */
 };
 
 void recorder_wake(struct recorder *recorder);

@@ -84,6 +84,13 @@ void recorder_wake(struct recorder *recorder)
 	eventfd_write(recorder->wake_fd, 1);
 }
 
+void recorder_warn(struct recorder *recorder, const char *text)
+{
+	pthread_mutex_lock(&recorder->totals_lock);
+	array_add(&recorder->warnings, xstrdup(text));
+	pthread_mutex_unlock(&recorder->totals_lock);
+}
+
 void recorder_checkpoint(struct recorder *recorder)
 {
 	recorder->checkpoint_wanted = true;
@@ -141,6 +148,9 @@ void recorder_free(struct recorder *recorder)
 	queue_destroy(&recorder->queue);
 	close(recorder->wake_fd);
 	close(recorder->done_fd);
+	for (size_t i = 0; i < recorder->warnings.n; i++)
+		free(recorder->warnings.v[i]);
+	array_free(&recorder->warnings);
 	free(recorder->note);
 	free(recorder->writer);
 	free(recorder);

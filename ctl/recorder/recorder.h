@@ -11,7 +11,7 @@
  *	recorder = recorder_new(&(struct recorder_options){ .window_ns = ..., .on_window = ... });
  *	capture_start(&capture, recorder_reader(recorder));
  *	recorder_start(recorder);
- *	capture_follow(&capture);
+ *	capture_follow(&capture, ...);
  *	...
  *	capture_stop(&capture, false);
  *	recorder_wait(recorder);
@@ -84,8 +84,10 @@ void recorder_note(struct recorder *recorder, const char *text);
 /* The threads block all signals. Returns 0, or -1 after printing an error. */
 int recorder_start(struct recorder *recorder);
 
-/* Any thread may call these five. The first two return at once. */
+/* Any thread may call these six. The first three return at once. */
 
+/* A warning for the open window to carry. */
+void recorder_warn(struct recorder *recorder, const char *text);
 /* Ends the window soon. */
 void recorder_checkpoint(struct recorder *recorder);
 /* Ends the last window soon, and leaves the capture running for another reader. */

@@ -10,6 +10,7 @@
 #include "cgroup/throttle.h"
 #include "lib/internal.h"
 #include "recorder/internal.h"
+#include "recorder/pods.h"
 #include "recorder/raw.h"
 #include "util/alloc.h"
 #include "util/clock.h"
@@ -24,6 +25,8 @@
 struct writer {
 	struct recorder *recorder;
 	struct raw raw;
+	struct pod_writer pods;
+	const char *pod_trouble; /* the last that was printed */
 	struct recorder_totals totals;
 	uint64_t poll_due, flush_due;
 	struct kprof_checkpoint last_checkpoint;
@@ -38,11 +41,14 @@ struct writer {
 	uint64_t unflushed; /* bytes, before compression */
 };
 
+static int put(void *ctx, const struct kprof_record *rec);
+
 struct writer *writer_new(struct recorder *recorder)
 {
 	struct writer *writer = xcalloc(1, sizeof(*writer));
 
 	writer->recorder = recorder;
+	writer->pods = (struct pod_writer){ .put = put, .ctx = writer };
 	writer->fd = -1;
 	return writer;
 }
@@ -83,11 +89,25 @@ static int on_frame(void *ctx, const void *frame, size_t size)
 	return 0;
 }
 
+static int name_if_pod(struct writer *writer, const struct kprof_record *rec)
+{
+	uint32_t offset = 0;
+
+	if (rec->type == KPROF_RECORD_CGROUP)
+		offset = ((const struct kprof_cgroup *)rec)->path_offset;
+	else if (rec->type == KPROF_RECORD_THROTTLE)
+		offset = ((const struct kprof_throttle *)rec)->path_offset;
+	return offset ? pod_writer_see(&writer->pods, (const char *)rec + offset) : 0;
+}
+
 static int put(void *ctx, const struct kprof_record *rec)
 {
 	struct writer *writer = ctx;
+	int ret = name_if_pod(writer, rec);
 	struct kprof_error err;
 
+	if (ret)
+		return ret;
 	writer->unflushed += rec->size;
 	return kprof_output_write(writer->out, rec, &err) ? write_failed(&err) : 0;
 }
@@ -129,11 +149,50 @@ static int put_throttle(void *writer, const char *path, const struct throttle_fi
 	return put_with_text(writer, &throttle.rec, sizeof(throttle), path);
 }
 
+static int put_text(struct writer *writer, uint16_t flags, const char *text)
+{
+	struct kprof_note note = { { .type = KPROF_RECORD_NOTE, .flags = flags },
+				   .text_offset = sizeof(note) };
+
+	return put_with_text(writer, &note.rec, sizeof(note), text);
+}
+
+static int put_warnings(struct writer *writer)
+{
+	struct recorder *recorder = writer->recorder;
+	__typeof__(recorder->warnings) taken;
+	int ret = 0;
+
+	pthread_mutex_lock(&recorder->totals_lock);
+	taken = recorder->warnings;
+	memset(&recorder->warnings, 0, sizeof(taken));
+	pthread_mutex_unlock(&recorder->totals_lock);
+	for (size_t i = 0; i < taken.n; i++) {
+		ret = ret ?: put_text(writer, 0, taken.v[i]);
+		free(taken.v[i]);
+	}
+	array_free(&taken);
+	return ret;
+}
+
+static int put_last_pods(struct writer *writer)
+{
+	const char *trouble;
+	int ret = pod_writer_end_window(&writer->pods, &trouble);
+
+	if (ret || !trouble)
+		return ret;
+	/* The one caller that does not wait for debug files has a screen. */
+	if (trouble != writer->pod_trouble && !writer->recorder->opts.no_debug_wait)
+		log_info("note: %s", trouble);
+	writer->pod_trouble = trouble;
+	return put_text(writer, KPROF_NOTE_INFO, trouble);
+}
+
 static int put_note(struct writer *writer)
 {
-	struct kprof_note note = { .rec.type = KPROF_RECORD_NOTE, .text_offset = sizeof(note) };
 	char *text = writer->recorder->note;
-	int ret = text ? put_with_text(writer, &note.rec, sizeof(note), text) : 0;
+	int ret = text ? put_text(writer, 0, text) : 0;
 
 	free(text);
 	writer->recorder->note = NULL;
@@ -218,6 +277,7 @@ static int end_window(struct writer *writer, struct kprof_checkpoint *checkpoint
 	if (!ret && recorder->resolver)
 		ret = window.last ? resolver_finish(recorder->resolver) :
 				    resolver_flush(recorder->resolver, true);
+	ret = ret ?: put_last_pods(writer) ?: put_warnings(writer);
 	if (!ret && checkpoint) {
 		/* Naming what came before a checkpoint goes on after the module has made it. */
 		charge_cpu_time(writer);
@@ -299,8 +359,9 @@ static int take(struct writer *writer, struct kprof_record *rec)
 	if (rec->type == KPROF_RECORD_CHECKPOINT)
 		return take_checkpoint(writer, (void *)rec);
 	add_to_totals(writer, rec);
+	/* At once, while the kubelet still has its name: the resolver may not use it for minutes. */
 	if (resolver)
-		return resolver_feed(resolver, rec);
+		return name_if_pod(writer, rec) ?: resolver_feed(resolver, rec);
 	raw_note(&writer->raw, rec);
 	return writer_take_resolved(writer, rec);
 }
@@ -350,8 +411,11 @@ static int do_periodic_work(struct writer *writer)
 	}
 	if (now >= writer->flush_due) {
 		writer->flush_due = now + FLUSH_NS;
-		ret = (recorder->resolver ? resolver_flush(recorder->resolver, false) : 0) ?:
-			      flush(writer);
+		ret = recorder->resolver ? resolver_flush(recorder->resolver, false) : 0;
+		ret = ret				     ?:
+			      pod_writer_poll(&writer->pods) ?:
+			      put_warnings(writer)	     ?:
+							       flush(writer);
 	}
 	publish_totals(writer);
 	return ret;
@@ -363,6 +427,7 @@ static void release(struct writer *writer)
 	if (writer->fd >= 0)
 		close(writer->fd);
 	raw_free(&writer->raw);
+	pod_writer_free(&writer->pods);
 }
 
 int writer_begin(struct writer *writer)

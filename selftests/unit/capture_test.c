@@ -79,7 +79,7 @@ static int leave_tree(void **state)
 static const char *resolve(const char *option, const char *arg)
 {
 	struct cgroup_tree tree = { .mount = root };
-	struct targets targets = { 0 };
+	struct targets targets = { .kubelet.root = root };
 	const struct option_group groups[] = { { target_options, .to = &targets }, { 0 } };
 	char *argv[4] = { "record", (char *)option, (char *)arg };
 	static char found[1024];
@@ -164,6 +164,55 @@ static void containers(void **state)
 	assert_string_equal(resolve("--container", "a0011"), "error");
 	assert_string_equal(resolve("--container", "0011"), "error");
 	assert_string_equal(resolve("--container", "docker://"), "error");
+}
+
+#define UID(digit) digit "1111111-2222-3333-4444-555555555555"
+#define WEB	   "/kubepods/burstable/pod" UID("a")
+#define DB	   "/kubepods.slice/kubepods-podb1111111_2222_3333_4444_555555555555.slice"
+
+/* What a wrong --pod prints, which must be one line. */
+static const char *complaint(const char *pod)
+{
+	static char text[1024];
+	FILE *log = tmpfile();
+	int saved = dup(STDERR_FILENO);
+	const char *found;
+
+	dup2(fileno(log), STDERR_FILENO);
+	found = resolve("--pod", pod);
+	dup2(saved, STDERR_FILENO);
+	close(saved);
+	rewind(log);
+	assert_string_equal(found, "error");
+	assert_non_null(fgets(text, sizeof(text), log));
+	assert_int_equal(fgetc(log), EOF);
+	fclose(log);
+	return text;
+}
+
+static void pod_names(void **state)
+{
+	make("." WEB "/a" MIDDLE "1", NULL);
+	make("." DB, NULL);
+	make("kubepods/pod" UID("c"), NULL);
+	assert_string_equal(resolve("--pod", UID("a")), WEB " ");
+	assert_non_null(strstr(complaint("web-7d4b9-x2x"), "mount that directory"));
+
+	make("var/log/pods/shop_web-7d4b9-x2x_" UID("a"), NULL);
+	make("var/log/pods/shop_db-0_" UID("b"), NULL);
+	make("var/log/pods/test_db-0_" UID("c"), NULL);
+	make("var/log/pods/shop_ended_" UID("d"), NULL);
+	assert_string_equal(resolve("--pod", "web-7d4b9-x2x"), WEB " ");
+	assert_string_equal(resolve("--pod", "pod/web-7d4b9-x2x, shop/db-0"), WEB " " DB " ");
+	assert_non_null(strstr(complaint("web"), "did you mean shop/web-7d4b9-x2x?"));
+	assert_non_null(strstr(complaint("test/web-7d4b9-x2x"),
+			       "did you mean shop/web-7d4b9-x2x?"));
+	assert_non_null(strstr(complaint("db-0"), "test/db-0"));
+	assert_non_null(strstr(complaint("ended"), "kubectl get pods"));
+
+	make("var/lib/kubelet/config.yaml", "kind: KubeletConfiguration\npodLogsDir: \"/logs\"\n");
+	make("logs/shop_moved_" UID("a"), NULL);
+	assert_string_equal(resolve("--pod", "moved"), WEB " ");
 }
 
 static void set_throttled(const char *cgroup, unsigned int ms)
@@ -392,6 +441,7 @@ int main(void)
 		WITH_TREE(a_mistake_never_widens),
 		WITH_TREE(units),
 		WITH_TREE(containers),
+		WITH_TREE(pod_names),
 		WITH_TREE(throttled_time_is_told_once),
 		WITH_TREE(counters_stand_beside_throttled_time),
 		WITH_TREE(a_baseline_serves_only_its_own_capture),

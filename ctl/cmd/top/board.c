@@ -99,7 +99,7 @@ static bool cgroup_matches(const struct board *board, const struct profile_cgrou
 {
 	/* A path may have the pod's UID with "_" for "-". */
 	return !board->search || strcasestr(cgroup->path, board->search) ||
-	       strcasestr(cgroup->pod, board->search);
+	       strcasestr(cgroup->pod, board->search) || strcasestr(cgroup->title, board->search);
 }
 
 static bool thread_matches(const struct board *board, const struct profile_thread *thread)

@@ -44,6 +44,8 @@ static char *first_label(const struct profile_cgroup *cgroup, size_t width)
 {
 	char ids[32];
 
+	if (*cgroup->pod_name)
+		return end_of(cgroup->title, width);
 	if (strlen(cgroup->path) <= width || (!*cgroup->pod && !*cgroup->container))
 		return end_of(cgroup->path, width);
 	snprintf(ids, sizeof(ids), "%s%.8s%s%.12s", *cgroup->pod ? "pod" : "", cgroup->pod,

@@ -40,9 +40,9 @@ function extentOf(passes) {
  * The kernel counts throttling only in all. When it was is known from the waits for the quota, and
  * a recording without those has no more to show than the cgroup's runnable time.
  * @param {string} side
- * @param {{path: string, ns: number}} cgroup
+ * @param {{path: string, title: string, ns: number}} cgroup
  */
-function quotaBadge(side, { path, ns }) {
+function quotaBadge(side, { path, title, ns }) {
 	const own = places.map(({ values }) => values.cause === "quota" && values.object === path);
 	const known = own.includes(true);
 	const passes = known ? own :
@@ -50,7 +50,7 @@ function quotaBadge(side, { path, ns }) {
 	const filters = known ? { cause: "quota", object: path } : { cgroup: path, state: "runnable" };
 	const inRange = () => amount(weigh(own).ofPlaces.reduce((sum, weight) => sum + weight, 0));
 	const link = linkTo({ mode: modeOrNearest("offcpu"), ...filters, ...extentOf(passes) }, "#flame",
-		`${side}${path} used up its CPU quota, and was throttled for ${amount(ns)}`,
+		`${side}${title} used up its CPU quota, and was throttled for ${amount(ns)}`,
 		hasRange() ? " in the whole recording" : "",
 		hasRange() && known ? `; its threads waited ${inRange()} for it in this range` : "");
 

@@ -34,7 +34,7 @@ import { find } from "./dom.js";
  * @property {number} lostNs
  * @property {boolean} estimated some threads' totals are from samples
  * @property {{text: string, warning: boolean}[]} notes
- * @property {{path: string, ns: number}[]} throttled
+ * @property {{path: string, title: string, ns: number}[]} throttled
  * @property {Timeline | null} timeline
  * @property {string[]} strings which the tables of numbers below refer to
  * @property {string} frames

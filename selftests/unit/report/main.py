@@ -16,6 +16,7 @@ import cases_findings  # noqa: F401
 import cases_formats  # noqa: F401
 import cases_runtimes  # noqa: F401
 import cases_otlp  # noqa: F401
+import cases_pods  # noqa: F401
 import cases_top  # noqa: F401
 import cases_totals  # noqa: F401
 import cases_views  # noqa: F401
