@@ -2,11 +2,9 @@
 #include <fcntl.h>
 #include <fts.h>
 #include <limits.h>
-#include <linux/openat2.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <sys/stat.h>
-#include <sys/syscall.h>
 #include <unistd.h>
 
 #include "symbols/helper.h"
@@ -35,21 +33,31 @@ int locate_open(const char *path)
 	return locate_reopen(open(path, O_PATH | O_CLOEXEC));
 }
 
+/* Closes dir. Neither a symbolic link nor ".." may lead out of a process's root. */
+static int step_into(int dir, const char *name)
+{
+	int fd = strcmp(name, "..") != 0 ? openat(dir, name, O_PATH | O_CLOEXEC | O_NOFOLLOW) : -1;
+	struct stat st;
+
+	close(dir);
+	if (fd < 0 || (!fstat(fd, &st) && !S_ISLNK(st.st_mode)))
+		return fd;
+	close(fd);
+	return -1;
+}
+
+/* Not openat2(), which seccomp filters deny, systemd's for RestrictSUIDSGID among them. */
 int locate_in_root(uint32_t pid, const char *path)
 {
-	struct open_how how = {
-		.flags = O_PATH | O_CLOEXEC,
-		.resolve = RESOLVE_IN_ROOT | RESOLVE_NO_SYMLINKS,
-	};
-	char link[32];
-	int root, fd;
+	char link[32], *copy = xstrdup(path), *rest = copy;
+	const char *name;
+	int fd;
 
 	snprintf(link, sizeof(link), "/proc/%u/root", pid);
-	root = open(link, O_PATH | O_CLOEXEC | O_DIRECTORY);
-	if (root < 0)
-		return -1;
-	fd = syscall(SYS_openat2, root, path, &how, sizeof(how));
-	close(root);
+	fd = open(link, O_PATH | O_CLOEXEC | O_DIRECTORY);
+	while (fd >= 0 && (name = strtok_r(rest, "/", &rest)))
+		fd = step_into(fd, name);
+	free(copy);
 	return fd;
 }
 

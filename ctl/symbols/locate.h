@@ -36,7 +36,7 @@ struct wanted_file {
 /* The file behind an O_PATH descriptor, which is closed. */
 int locate_reopen(int path_fd);
 int locate_open(const char *path);
-/* The path as the process sees it, as an O_PATH descriptor. No symbolic link is followed. */
+/* The path as the process sees it, as an O_PATH descriptor. It may hold no link, and no "..". */
 int locate_in_root(uint32_t pid, const char *path);
 /* Tries first an O_PATH descriptor from the device, which may be -1 and is closed. */
 int locate_binary(struct locator *locator, const struct wanted_file *wanted, int path_fd);

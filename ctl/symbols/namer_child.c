@@ -5,11 +5,13 @@
 #include <elfutils/libdwelf.h>
 #include <errno.h>
 #include <grp.h>
+#include <linux/capability.h>
 #include <lzma.h>
 #include <signal.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 #include <zlib.h>
 
@@ -74,8 +76,15 @@ static void limit(int resource, rlim_t most)
 /* Before DWARF is parsed. libdw would otherwise open whatever paths the file names. */
 static void give_up_rights(void)
 {
+	struct __user_cap_header_struct header = { .version = _LINUX_CAPABILITY_VERSION_3 };
+	struct __user_cap_data_struct none[_LINUX_CAPABILITY_U32S_3] = { 0 };
+
 	if (!setgroups(0, NULL) && !setgid(NOBODY) && !setuid(NOBODY))
 		prctl(PR_SET_PDEATHSIG, SIGKILL);
+	/* The service may not change its user, and root would get its capabilities back by exec. */
+	prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0);
+	if (syscall(SYS_capset, &header, none))
+		_exit(EXIT_FAILURE);
 	limit(RLIMIT_NOFILE, 0);
 }
 

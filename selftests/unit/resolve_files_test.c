@@ -15,6 +15,7 @@
 #include "recorder/load.h"
 #include "resolve/hangfs.h"
 #include "resolve/live.h"
+#include "symbols/locate.h"
 #include "util/file.h"
 
 #define PIE   "build/pie"
@@ -277,6 +278,25 @@ static void dwarf_is_parsed_without_rights(void **state)
 	assert_non_null(strstr(status, "CapPrm:\t0000000000000000\n"));
 }
 
+static bool is_in_root(const char *below)
+{
+	char here[PATH_MAX], *path = xasprintf("%s/%s", getcwd(here, sizeof(here)), below);
+	int fd = locate_in_root(getpid(), path);
+
+	free(path);
+	return fd >= 0 && !close(fd);
+}
+
+static void no_path_leads_out_of_a_root(void **state)
+{
+	begin(LIVE);
+	shell("mkdir dir && touch dir/file && ln -s dir link && ln -s file dir/link");
+	assert_true(is_in_root("dir//./file"));
+	assert_false(is_in_root("link/file"));
+	assert_false(is_in_root("dir/link"));
+	assert_false(is_in_root("dir/../dir/file"));
+}
+
 static void a_namer_that_dies_is_reported_and_replaced(void **state)
 {
 	uint32_t frame;
@@ -376,6 +396,7 @@ int main(void)
 		HANGING_TEST(a_perf_map_that_hangs_costs_only_its_names),
 		TEST(a_failed_fork_is_reported_and_tried_again),
 		TEST(dwarf_is_parsed_without_rights),
+		TEST(no_path_leads_out_of_a_root),
 		TEST(a_namer_that_dies_is_reported_and_replaced),
 		TEST(a_silent_server_costs_one_time_out),
 	};
