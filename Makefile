@@ -127,7 +127,7 @@ help:
 	@echo 'test          unit tests, then selftests in guests [KERNELS= TESTS= SHORT=1 ARCH=arm64]'
 	@echo 'test-kernels  the same on all four kernels: 5.10, 6.1, 6.12 and the newest'
 	@echo 'test-debug    the same on a kernel with KASAN, lockdep and kmemleak'
-	@echo 'test-install  install the packages, and a clone, in guests'
+	@echo 'test-install  install the packages, and a clone, in guests; run the service under systemd'
 	@echo 'test-collector  push to the real OpenTelemetry Collector, which it builds'
 	@echo 'guest-module  build/KERNEL/kprof.ko, for scripts/guest.sh [KERNEL=5.10|6.1|6.12|newest|debug]'
 	@echo 'cross         compile the module and profctl for arm64'

@@ -13,6 +13,7 @@
 #   --timeout S    default 600
 #   --append ARGS  more kernel parameters
 #   --no-load      do not load build/NAME/kprof.ko
+#   --systemd      systemd is process 1, with none of the host's services
 #   --out DIR      the one writable directory, $KPROF_OUT in the guest; default build/out
 #
 # The exit status is COMMAND's, or 125 if the kernel warned, crashed or hung.
@@ -21,6 +22,7 @@
 . "$(dirname "$0")/common.sh"
 
 kernel=6.1 cpus='' mem=2G numa='' smp='' icount='' timeout=600 append='' load=1 out=$top/build/out
+systemd=''
 
 while [ $# -gt 0 ]; do
 	case $1 in
@@ -32,6 +34,7 @@ while [ $# -gt 0 ]; do
 	--timeout) timeout=${2?}; shift ;;
 	--append) append+=" ${2?}"; shift ;;
 	--no-load) load= ;;
+	--systemd) systemd=1 ;;
 	--out) out=${2?}; shift ;;
 	--) shift; break ;;
 	*) usage ;;
@@ -61,7 +64,7 @@ make_initramfs()
 		n=$((n + 1))
 		xz -dcf "$file" >"$run/initramfs/modules/$n.ko"
 	done
-	declare -p top cache root kdir release ko out load timeout icount |
+	declare -p top cache root kdir release ko out load timeout icount systemd |
 		sed 's/^declare -[^ ]* //' >"$run/initramfs/settings"
 	(cd "$run/initramfs" && find . | cpio --quiet -o -H newc -R 0:0) >"$run/initramfs.cpio"
 }

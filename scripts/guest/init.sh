@@ -87,17 +87,33 @@ explain_hang()
 	echo l >/proc/sysrq-trigger
 }
 
-run_job()
+enable_controllers()
 {
-	cd /run/guest
-	ip link set lo up
-	hostname guest
 	read -r controllers </sys/fs/cgroup/cgroup.controllers
 	for controller in $controllers; do
 		# With cpuset, moving to a cgroup would undo a test's choice of CPUs.
 		[ "$controller" != cpuset ] || continue
 		echo "+$controller" >/sys/fs/cgroup/cgroup.subtree_control
 	done
+}
+
+# Only the journal starts. The host's units would clean /tmp, wait for devices and run its servers.
+become_systemd()
+{
+	rm -rf /.dockerenv /etc/systemd/system/* /lib/systemd/system/*.wants \
+		/lib/systemd/system-generators /var/log/journal
+	mkdir /etc/systemd/system/basic.target.wants
+	ln -s /lib/systemd/system/systemd-journald.service /etc/systemd/system/basic.target.wants/
+	/run/guest/busybox sh /run/guest/init job &
+	exec /lib/systemd/systemd --unit=basic.target
+}
+
+run_job()
+{
+	cd /run/guest
+	ip link set lo up
+	hostname guest
+	[ -n "$systemd" ] || enable_controllers
 	# Debian's server is this link, in a package that would start a service on the host.
 	[ -e /usr/bin/redis-server ] || ln -s redis-check-rdb /usr/bin/redis-server
 	echo 7 >/proc/sys/kernel/printk
@@ -122,7 +138,10 @@ run_job()
 	# Whatever the job left running holds the pipe open.
 	for process in /proc/[0-9]*; do
 		process=${process#/proc/}
-		[ "$process" = 1 ] || [ "$process" = "$relay" ] || kill -9 "$process" || true
+		case $process in
+		1 | "$$" | "$relay") ;;
+		*) kill -9 "$process" || true ;;
+		esac
 	done 2>/dev/null
 	wait "$relay"
 	sync
@@ -132,8 +151,10 @@ run_job()
 
 # shellcheck source=/dev/null
 . "${0%/*}/settings"
-if [ "${1-}" = job ]; then
-	run_job
-else
+if [ "${1-}" != job ]; then
 	build_root
+elif [ -n "$systemd" ] && [ $$ = 1 ]; then
+	become_systemd
+else
+	run_job
 fi

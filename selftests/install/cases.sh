@@ -22,10 +22,11 @@ mount -t tmpfs empty "$modules/kernel"
 # check FUNCTION...: each is a case, and fails at its first command that does.
 check()
 {
-	local name
+	local name began
 
 	for name; do
 		number=$((number + 1))
+		began=$SECONDS
 		(set -ex; "$name") >log 2>&1
 		# As a condition the subshell would ignore "set -e".
 		# shellcheck disable=SC2181
@@ -36,6 +37,7 @@ check()
 			echo "not ok $number $name"
 			status=1
 		fi
+		((SECONDS - began < 2)) || echo "# took $((SECONDS - began)) s"
 	done
 }
 
@@ -48,6 +50,20 @@ finish()
 hide_checkout()
 {
 	mount -t tmpfs empty "$top"
+}
+
+isolate_dpkg()
+{
+	# DKMS would also build for the newest of the host's kernels.
+	mount -t tmpfs empty /boot
+	# Reading the file lists of the host's packages, and running their triggers, takes many minutes.
+	mkdir -p dpkg/{info,updates}
+	(cd /var/lib/dpkg && cp --parents status info/format /tmp/dpkg)
+	mount --bind dpkg /var/lib/dpkg
+	# Images for containers tell dpkg to leave them out.
+	mount -t tmpfs empty /etc/dpkg/dpkg.cfg.d
+	# And not to start or stop services.
+	rm -f /usr/sbin/policy-rc.d
 }
 
 module_loads_on_demand()

@@ -38,14 +38,7 @@ purge_leaves_nothing()
 
 cp "$top"/build/deb/*.deb "$top"/build/install/dkms_*.deb .
 hide_checkout
-# DKMS would also build for the newest of the host's kernels.
-mount -t tmpfs empty /boot
-# Reading the file lists of the host's packages, and running their triggers, takes many minutes.
-mkdir -p dpkg/{info,updates}
-(cd /var/lib/dpkg && cp --parents status info/format /tmp/dpkg)
-mount --bind dpkg /var/lib/dpkg
-# Images for containers tell dpkg to leave them out.
-mount -t tmpfs empty /etc/dpkg/dpkg.cfg.d
+isolate_dpkg
 
 check packages_install dkms_signs_the_module service_is_not_enabled
 check_installed
