@@ -271,6 +271,58 @@ jit_code_is_replaced()
 	share 45 "$below;(jit;)?late" ';middle;'
 }
 
+# Each program puts function after function at one address, and the recorder sleeps through it.
+late_recorder_gives_no_wrong_name()
+{
+	local how pids=()
+
+	copy jit append rewrite jitdump
+	start -F 199
+	for how in append rewrite jitdump; do
+		in_cgroup "$cgroup" ./$how $how anon 8 100 &
+		defer rm -f /tmp/perf-$!.map
+		pids+=($!)
+	done
+	wait_until test -s "jit-$!.dump"
+	sleep 0.5
+	kill -STOP "$recorder"
+	wait "${pids[@]}"
+	kill -CONT "$recorder"
+	stop
+	lacks folded 'run_even;odd_|run_odd;even_|never_called'
+	share 99 '^jitdump;_start;.*;main;run_(even;even|odd;odd)_' '^jitdump;.*;((even|odd)_|\[unknown)'
+	has folded '^append;.*;run_odd;odd_7[; ]'
+	has folded '^rewrite;.*;run_odd;odd_7[; ]'
+}
+
+code_may_be_in_other_memory()
+{
+	local name
+
+	copy moved part all
+	copy jit filed late
+	start -F 199
+	run ./part part 300
+	run ./all all 1500
+	in_cgroup "$cgroup" ./filed append "$PWD/heap" 1 300 &
+	defer rm -f /tmp/perf-$!.map
+	wait $!
+	in_cgroup "$cgroup" ./late never anon 1 600 &
+	defer rm -f /tmp/perf-$!.map
+	wait $!
+	stop
+	has report.err 'without names, in JIT code of late: it wrote no perf map'
+	echo "$(<address) 20 even_0" >/tmp/perf-$!.map
+	folded f
+	for name in part all; do
+		share 99 "^$name;_start;.*;move_and_work;moved_loop;moved_leaf" \
+			"^$name;.*(moved_leaf|\\[unknown\\] )"
+	done
+	for name in filed late; do
+		share 99 "^$name;_start;.*;main;run_even;even_0" "^$name;.*;(even_0|\\[unknown|\\[heap)"
+	done
+}
+
 kernel_code_comes_and_goes()
 {
 	local prog='.*;bpf_prog_[0-9a-f]*_'
@@ -439,6 +491,7 @@ node_shows_its_functions()
 require_module
 run_cases builds_and_kinds_of_code frame_pointers_through_libc depth_is_honoured short_programs \
 	the_file_that_was_mapped late_readers libraries_take_turns_at_one_address \
-	jit_code_is_replaced kernel_code_comes_and_goes kernel_addresses_are_withheld \
+	jit_code_is_replaced late_recorder_gives_no_wrong_name code_may_be_in_other_memory \
+	kernel_code_comes_and_goes kernel_addresses_are_withheld \
 	hostile_files_cost_only_their_names debuginfod_names_a_stripped_program \
 	stacks_that_no_table_describes debian_programs_are_whole node_shows_its_functions

@@ -263,7 +263,8 @@ struct kprof_pod {
 };
 
 /* A NOTE's rec.flags */
-#define KPROF_NOTE_INFO 0x01 /* it is no warning: nothing is missing */
+#define KPROF_NOTE_INFO	     0x01 /* it is no warning: nothing is missing */
+#define KPROF_NOTE_DEBUG_DIR 0x02 /* its advice is --debug-dir; a report that has one drops it */
 
 /* A warning from the recorder, for reports to repeat. */
 struct kprof_note {

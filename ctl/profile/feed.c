@@ -152,6 +152,11 @@ static void add_throttle(struct builder *b, const struct kprof_throttle *rec)
 
 static void add_note(struct builder *b, const struct kprof_note *rec)
 {
+	const char *const *dirs = b->profile.view->debug_dirs;
+
+	/* The frames are named again, with a new note if need be. */
+	if (rec->rec.flags & KPROF_NOTE_DEBUG_DIR && dirs && *dirs)
+		return;
 	if (b->notes.n >= MAX_NOTES)
 		builder_note(b, true, "The recording holds more warnings than these.");
 	else if (rec->text_offset)

@@ -114,8 +114,11 @@ static void finish(struct objects *all, struct object *object, struct debug_look
 
 	take_names(all, object, lookup, result);
 	lookup->failed = outcome == NAMES_TIMED_OUT || outcome == NAMES_CRASHED;
-	if (lookup->failed || outcome == NAMES_TOO_LARGE)
+	if (lookup->failed || outcome == NAMES_TOO_LARGE || outcome == NAMES_UNREADABLE)
 		report(all, object, lookup, outcome, false);
+	else if (namer_lacks(result) && emit_once(all->env->out, &lookup->noted))
+		report_debug_lack(all->env, file_path(object->file), namer_lacks(result),
+				  object->binary.build_id.size);
 	if (outcome == NAMES_TIMED_OUT && !is_local)
 		namer_rest_server();
 	else if (outcome == NAMES_TIMED_OUT)

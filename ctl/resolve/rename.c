@@ -84,12 +84,16 @@ static bool has_server(const struct resolve_env *env)
 	return !env->opts.no_server && namer_has_server();
 }
 
+static bool has_dirs(const struct resolve_env *env)
+{
+	return env->opts.debug_dirs && *env->opts.debug_dirs;
+}
+
 struct renamer *renamer_new(struct resolve_env *env)
 {
 	const struct resolver_options *opts = &env->opts;
 
-	if (opts->live ||
-	    !(opts->lines || has_server(env) || (opts->debug_dirs && *opts->debug_dirs)))
+	if (opts->live || !(opts->lines || has_server(env) || has_dirs(env)))
 		return NULL;
 	return xmemdup(&(struct renamer){ .env = env }, sizeof(struct renamer));
 }
@@ -104,19 +108,35 @@ void report_debug_failure(struct resolve_env *env, const char *path, enum name_o
 			env, may_pass,
 			"the debug information of %s is too large to copy while recording: add it with report --lines",
 			path);
+	else if (outcome == NAMES_UNREADABLE)
+		report_given_up(
+			env, may_pass,
+			"the debug information of %s is damaged, or compressed with neither zlib nor zstd, so it has no inlined functions or lines",
+			path);
 	else if (outcome == NAMES_CRASHED)
 		report_given_up(
 			env, may_pass,
 			"the process that read the debug information of %s died: the file may be damaged, or memory short",
 			path);
 	else
-		report_given_up(
-			env, may_pass,
-			"the debug information of %s did not come in time: %s, or add it with report --debug-dir",
-			path,
-			cause		    ?:
-				from_server ? "check DEBUGINFOD_URLS" :
-					      "check that its file system answers");
+		report_given_up(env, may_pass,
+				"the debug information of %s did not come in time: %s%s", path,
+				cause		    ?:
+					from_server ? "check DEBUGINFOD_URLS" :
+						      "check that its file system answers",
+				has_dirs(env) ? "" : ", or add it with report --debug-dir");
+}
+
+void report_debug_lack(struct resolve_env *env, const char *path, const char *lacks,
+		       bool has_build_id)
+{
+	const char *advice = has_build_id ? "give its directory to report --debug-dir" :
+					    "put it beside the binary";
+
+	emit_any_note(
+		env->out, has_dirs(env) || !has_build_id ? 0 : KPROF_NOTE_DEBUG_DIR, 0,
+		"%s lacks inlined functions and lines, because part of its debug information is in %s, which is missing or from another build: %s",
+		path, lacks, has_dirs(env) ? "no --debug-dir has it" : advice);
 }
 
 static void add_queries(struct renamer *renamer, struct name_queries *queries,
@@ -180,8 +200,10 @@ static enum name_outcome ask(struct renamer *renamer, struct name_job *job,
 		emit_name(env->out, queries->v[name->frame].frame, name);
 	if (result)
 		outcome = namer_outcome(result);
-	if (outcome == NAMES_TIMED_OUT || outcome == NAMES_CRASHED)
+	if (outcome == NAMES_TIMED_OUT || outcome == NAMES_CRASHED || outcome == NAMES_UNREADABLE)
 		report_debug_failure(env, job->wanted->path, outcome, job->from_server, false);
+	else if (result && namer_lacks(result))
+		report_debug_lack(env, job->wanted->path, namer_lacks(result), true);
 	if (outcome == NAMES_TIMED_OUT && job->from_server && submitted)
 		namer_rest_server();
 	helper_job_free(submitted);

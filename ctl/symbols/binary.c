@@ -2,6 +2,7 @@
 #include <limits.h>
 
 #include "symbols/binary.h"
+#include "symbols/folded.h"
 
 /* A larger table is left to the namer, which need not keep it. */
 #define MAX_SYMTAB    (16 << 20)
@@ -222,7 +223,12 @@ struct kprof_name *binary_describe(const struct binary *binary, uint64_t offset,
 	symbol = symtab_find(&binary->symtab, addr, start);
 	if (symbol) {
 		struct function function = { .name = name_of_symbol(text, symbol, binary->is_go) };
+		struct folded folded;
 
+		folded.count = 0;
+		if (!binary->is_go)
+			folded_add_symbols(&folded, &binary->symtab, symbol);
+		folded_name(&folded, text);
 		return name_new(offset - (addr - symbol->start), &function, 1);
 	}
 	return start == addr ? NULL : name_new(offset - (addr - start), NULL, 0);

@@ -5,6 +5,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 #include <zlib.h>
+#include <zstd.h>
 
 #include "symbols/elf_file.h"
 #include "symbols/helper.h"
@@ -16,6 +17,7 @@
 #define MAX_NOTES	   (1 << 16)
 #define CHUNK		   (256 << 10)
 #define ZDEBUG_HEADER_SIZE 12
+#define COMPRESS_ZSTD	   2 /* ELFCOMPRESS_ZSTD, which glibc has from 2.37 */
 
 void blob_free(struct blob *blob)
 {
@@ -248,7 +250,7 @@ const Elf64_Shdr *elf_file_debug_section(const struct elf_file *elf, const char 
 
 static bool is_for_namer(const struct elf_file *elf, const Elf64_Shdr *section)
 {
-	/* Large, and of no use for names or lines. libdw skips what it cannot decompress. */
+	/* Large, and of no use for names or lines. */
 	static const char *const unused[] = { "debug_loc",     "debug_mac",   "debug_pub",
 					      "debug_gnu_pub", "debug_names", "gdb_index" };
 	const char *name = section_name(elf, section);
@@ -260,7 +262,7 @@ static bool is_for_namer(const struct elf_file *elf, const Elf64_Shdr *section)
 		if (strstr(name, unused[i]))
 			return false;
 	return section->sh_type == SHT_SYMTAB || section->sh_type == SHT_DYNSYM ||
-	       section->sh_type == SHT_STRTAB || strstr(name, "debug");
+	       section->sh_type == SHT_STRTAB || strstr(name, "debug") || !strcmp(name, ".comment");
 }
 
 uint64_t elf_file_debug_bytes(const struct elf_file *elf)
@@ -287,38 +289,67 @@ void elf_file_copy_debug(const struct elf_file *elf)
 	free(buffer);
 }
 
-/* Replaces the blob with what the stream after its header holds. */
-static bool inflate_blob(struct blob *blob, size_t header, uLongf size, size_t limit)
+enum packing elf_file_packing(const struct elf_file *elf, const Elf64_Shdr *section)
 {
-	struct blob packed = *blob;
+	if (section->sh_flags & SHF_COMPRESSED)
+		return elf->is32 ? PACKING_ELF32 : PACKING_ELF64;
+	return strncmp(section_name(elf, section), ".zdebug", 7) ? PACKING_NONE : PACKING_ZDEBUG;
+}
+
+bool blob_unpack(struct blob *blob, const struct blob *packed, enum packing packing, size_t limit)
+{
+	/* ELF's header is three words, with the method in the first and the size in the second. */
+	size_t word = packing == PACKING_ELF32 ? 4 : 8;
+	size_t header = packing == PACKING_ZDEBUG ? ZDEBUG_HEADER_SIZE : 3 * word;
+	uint32_t method;
+	uLongf size;
+	bool done;
 
 	*blob = (struct blob){ 0 };
-	if (size <= limit) {
-		blob_alloc(blob, size);
-		if (uncompress(blob->data, &size, packed.data + header, packed.size - header) ||
-		    size != blob->size)
-			blob_free(blob);
-	}
-	blob_free(&packed);
-	return blob->data;
+	if (packed->size <= header)
+		return false;
+	method = packing == PACKING_ZDEBUG ? ELFCOMPRESS_ZLIB : load_le(packed->data, 4);
+	size = packing == PACKING_ZDEBUG ? be64toh(load_le(packed->data + 4, 8)) :
+					   load_le(packed->data + word, word);
+	if (size > limit)
+		return false;
+	blob_alloc(blob, size);
+	if (method == COMPRESS_ZSTD)
+		done = ZSTD_decompress(blob->data, size, packed->data + header,
+				       packed->size - header) == size;
+	else
+		done = method == ELFCOMPRESS_ZLIB &&
+		       !uncompress(blob->data, &size, packed->data + header,
+				   packed->size - header) &&
+		       size == blob->size;
+	if (!done)
+		blob_free(blob);
+	return done;
+}
+
+bool elf_file_read_packed(const struct elf_file *elf, const Elf64_Shdr *section, size_t limit,
+			  struct blob *blob)
+{
+	*blob = (struct blob){ 0 };
+	if (!section || !read_range(elf, section->sh_offset, section->sh_size, limit, blob))
+		return false;
+	blob->addr = section->sh_addr;
+	return true;
 }
 
 bool elf_file_read_section(const struct elf_file *elf, const Elf64_Shdr *section, size_t limit,
 			   struct blob *blob)
 {
-	size_t word = elf->is32 ? 4 : 8;
+	struct blob packed;
 
-	*blob = (struct blob){ 0 };
-	if (!section || !read_range(elf, section->sh_offset, section->sh_size, limit, blob))
+	if (!elf_file_read_packed(elf, section, limit, blob))
 		return false;
-	blob->addr = section->sh_addr;
-	/* A compression header is three words, with the size in the second. */
-	if ((section->sh_flags & SHF_COMPRESSED) && blob->size > 3 * word)
-		return inflate_blob(blob, 3 * word, load_le(blob->data + word, word), limit);
-	if (!strncmp(section_name(elf, section), ".zdebug", 7) && blob->size > ZDEBUG_HEADER_SIZE)
-		return inflate_blob(blob, ZDEBUG_HEADER_SIZE, be64toh(load_le(blob->data + 4, 8)),
-				    limit);
-	return true;
+	if (elf_file_packing(elf, section) == PACKING_NONE)
+		return true;
+	packed = *blob;
+	blob_unpack(blob, &packed, elf_file_packing(elf, section), limit);
+	blob_free(&packed);
+	return blob->data;
 }
 
 const Elf64_Phdr *elf_file_segment(const struct elf_file *elf, uint64_t addr)

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
 /*
  * The headers and sections of an ELF file whose owner may change it while it is read.
- * libelf allocates whatever the headers ask for, so it only runs in the namer's child.
+ * libelf would allocate whatever the headers ask for.
  */
 #ifndef SYMBOLS_ELF_FILE_H
 #define SYMBOLS_ELF_FILE_H
@@ -24,6 +24,14 @@ struct blob {
 	uint8_t *data;
 	size_t size;
 	uint64_t addr;
+};
+
+/* Which header a compressed section has. */
+enum packing {
+	PACKING_NONE,
+	PACKING_ELF32,
+	PACKING_ELF64,
+	PACKING_ZDEBUG,
 };
 
 /* A sparse memfd that gets each part of a file that is read, at the same offset. */
@@ -74,6 +82,12 @@ bool elf_file_read_section(const struct elf_file *elf, const Elf64_Shdr *section
 bool elf_file_read_memory(const struct elf_file *elf, uint64_t addr, size_t size,
 			  struct blob *blob);
 void blob_free(struct blob *blob);
+
+/* The two steps of elf_file_read_section(). The second is for zlib and zstd. */
+bool elf_file_read_packed(const struct elf_file *elf, const Elf64_Shdr *section, size_t limit,
+			  struct blob *blob);
+bool blob_unpack(struct blob *blob, const struct blob *packed, enum packing packing, size_t limit);
+enum packing elf_file_packing(const struct elf_file *elf, const Elf64_Shdr *section);
 
 /* The segment whose bytes in the file load at the address, or NULL. */
 const Elf64_Phdr *elf_file_segment(const struct elf_file *elf, uint64_t addr);

@@ -5,14 +5,17 @@
  */
 #include <dwarf.h>
 
+#include "symbols/die_name.h"
 #include "symbols/inlines.h"
 
 #define MAX_NESTING 256
+#define MAX_FOLDED  8
 
 struct inline_search {
 	struct source_point *points;
 	size_t count;
 	Dwarf_Die unit;
+	const struct split_unit *split; /* the rest of it, if it is a skeleton; or NULL */
 };
 
 static size_t first_at(const struct inline_search *search, uint64_t addr)
@@ -30,7 +33,18 @@ static size_t first_at(const struct inline_search *search, uint64_t addr)
 	return low;
 }
 
-/* Functions that the linker folded into one claim the same point. The first keeps it. */
+/* Each unit has its copy of an inline function, and an assembler lists every alias. */
+static void add_folded(const struct inline_search *search, struct source_point *point,
+		       Dwarf_Die *die)
+{
+	const char *name = die_linkage_name(die), *first = die_linkage_name(point->scopes.v);
+	Dwarf_Die unit = search->unit;
+
+	if (name && first && strcmp(name, first) && point->folded.n < MAX_FOLDED &&
+	    dwarf_srclang(&unit) != DW_LANG_Mips_Assembler)
+		array_add(&point->folded, *die);
+}
+
 static void enter(const struct inline_search *search, struct source_point *point, Dwarf_Die *die,
 		  const Dwarf_Die *outer, uint64_t start)
 {
@@ -41,10 +55,20 @@ static void enter(const struct inline_search *search, struct source_point *point
 			point->unit = *die;
 	} else if (!outer && !depth) {
 		point->start = start;
+		point->lacks = NULL;
 		array_add(&point->scopes, *die);
+	} else if (!outer && start == point->start) {
+		add_folded(search, point, die);
 	} else if (outer && depth && point->scopes.v[depth - 1].addr == outer->addr) {
 		array_add(&point->scopes, *die);
 	}
+}
+
+static ptrdiff_t next_range(const struct inline_search *search, Dwarf_Die *die, ptrdiff_t at,
+			    Dwarf_Addr *base, Dwarf_Addr *start, Dwarf_Addr *end)
+{
+	return search->split ? split_ranges(search->split, die, at, base, start, end) :
+			       dwarf_ranges(die, at, base, start, end);
 }
 
 /* Enters the scope in each point that it covers, and tells whether there was one. */
@@ -53,7 +77,7 @@ static bool claim(const struct inline_search *search, Dwarf_Die *die, const Dwar
 	Dwarf_Addr base, start, end;
 	bool any = false;
 
-	for (ptrdiff_t at = 0; (at = dwarf_ranges(die, at, &base, &start, &end)) > 0;) {
+	for (ptrdiff_t at = 0; (at = next_range(search, die, at, &base, &start, &end)) > 0;) {
 		/* The linker leaves what it discarded at address 0 or 1. */
 		if (start <= 1)
 			continue;
@@ -98,32 +122,29 @@ static void walk(const struct inline_search *search, Dwarf_Die *parent, const Dw
 	} while (!dwarf_siblingof(&die, &die));
 }
 
-void inlines_search(Dwarf *dwarf, struct source_point *points, size_t count)
+/* clang may keep the inlined calls in the skeleton too. */
+static void walk_unit(struct inline_search *search, struct debug_info *info)
+{
+	const char *file = split_file_name(&search->unit);
+	struct split_unit *split = file ? split_find(&info->split, &info->sections, &search->unit) :
+					  NULL;
+
+	for (size_t i = 0; file && !split && i < search->count; i++)
+		if (search->points[i].unit.addr == search->unit.addr)
+			search->points[i].lacks = file;
+	search->split = split;
+	walk(search, split ? &split->die : &search->unit, NULL, 0);
+	search->split = NULL;
+}
+
+void inlines_search(struct debug_info *info, struct source_point *points, size_t count)
 {
 	struct inline_search search = { .points = points, .count = count };
 
 	for (Dwarf_CU *unit = NULL;
-	     !dwarf_get_units(dwarf, unit, &unit, NULL, NULL, &search.unit, NULL);)
+	     !dwarf_get_units(info->dwarf, unit, &unit, NULL, NULL, &search.unit, NULL);)
 		if (search.unit.addr && claim(&search, &search.unit, NULL))
-			walk(&search, &search.unit, NULL, 0);
-}
-
-static const char *text_of(Dwarf_Die *die, unsigned int name)
-{
-	Dwarf_Attribute attribute;
-
-	return dwarf_formstring(dwarf_attr_integrate(die, name, &attribute));
-}
-
-static const char *function_name(Dwarf_Die *die)
-{
-	const char *linkage = text_of(die, DW_AT_linkage_name) ?:
-				      text_of(die, DW_AT_MIPS_linkage_name);
-
-	/* In C a linkage name is an internal alias, such as __GI_memcpy. */
-	if (linkage && (!strncmp(linkage, "_Z", 2) || !strncmp(linkage, "_R", 2)))
-		return linkage;
-	return text_of(die, DW_AT_name) ?: linkage;
+			walk_unit(&search, info);
 }
 
 /* Where an inlined function was called from. */
@@ -141,7 +162,8 @@ static void find_call(Dwarf_Die *unit, Dwarf_Die *inlined, struct function *call
 	caller->line = line;
 }
 
-size_t inlines_functions(struct source_point *point, struct function functions[NAME_MAX_FUNCTIONS])
+size_t inlines_functions(struct debug_info *info, struct source_point *point,
+			 struct function functions[NAME_MAX_FUNCTIONS])
 {
 	Dwarf_Line *line = point->unit.addr ? dwarf_getsrc_die(&point->unit, point->addr) : NULL;
 	size_t count = MIN(point->scopes.n, NAME_MAX_FUNCTIONS);
@@ -155,7 +177,9 @@ size_t inlines_functions(struct source_point *point, struct function functions[N
 	for (size_t i = 0; i < count; i++) {
 		Dwarf_Die *scope = &point->scopes.v[count - 1 - i];
 
-		functions[i].name = function_name(scope);
+		functions[i].name = die_name(&info->names, scope);
+		if (!functions[i].name && info->lacks_shared && i + 1 < count)
+			point->lacks = info->link.name;
 		if (i + 1 < count)
 			find_call(&point->unit, scope, &functions[i + 1]);
 	}

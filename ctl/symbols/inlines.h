@@ -3,8 +3,7 @@
 #ifndef SYMBOLS_INLINES_H
 #define SYMBOLS_INLINES_H
 
-#include <elfutils/libdw.h>
-
+#include "symbols/debug_info.h"
 #include "symbols/name.h"
 
 /* An address to look up. All but addr starts as zeros. */
@@ -14,15 +13,18 @@ struct source_point {
 	Dwarf_Die unit;
 
 	ARRAY(Dwarf_Die) scopes; /* the function, then what is inlined, outermost first */
+	ARRAY(Dwarf_Die) folded; /* other functions that have the address too */
+	const char *lacks; /* a file with part of its DWARF that was not found, or NULL */
 };
 
 /* The points are sorted by address. */
-void inlines_search(Dwarf *dwarf, struct source_point *points, size_t count);
+void inlines_search(struct debug_info *info, struct source_point *points, size_t count);
 
 /*
  * Gives a point's functions, innermost first, with their linkage names. There is one at
  * least, which may have a line but no name.
  */
-size_t inlines_functions(struct source_point *point, struct function functions[NAME_MAX_FUNCTIONS]);
+size_t inlines_functions(struct debug_info *info, struct source_point *point,
+			 struct function functions[NAME_MAX_FUNCTIONS]);
 
 #endif /* SYMBOLS_INLINES_H */

@@ -124,7 +124,7 @@ static void index_file(struct locator *locator, const char *path)
 }
 
 /* People name debug files as they please, so the directories are searched by build ID. */
-static void index_dirs(struct locator *locator)
+void locator_index(struct locator *locator)
 {
 	size_t seen = 0;
 	FTSENT *entry;
@@ -145,6 +145,12 @@ static void index_dirs(struct locator *locator)
 			index_file(locator, entry->fts_path);
 	}
 	fts_close(fts);
+}
+
+bool locate_is_system(const char *path)
+{
+	return path && !strncmp(path, LOCATE_SYSTEM_DIR "/", strlen(LOCATE_SYSTEM_DIR "/")) &&
+	       !strstr(path, "/../");
 }
 
 void locator_free(struct locator *locator)
@@ -224,7 +230,7 @@ static void search_dirs(struct debug_search *search, struct locator *locator, co
 	}
 	if (search->score > SCORE_DWARF)
 		return;
-	index_dirs(locator);
+	locator_index(locator);
 	for (size_t i = 0; i < locator->index.n; i++)
 		if (build_id_equal(search->build_id, &locator->index.v[i].build_id))
 			consider(search, 0, "%s", locator->index.v[i].path);

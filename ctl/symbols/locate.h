@@ -52,6 +52,11 @@ bool locate_still_matches(const struct wanted_file *wanted, int fd);
 int locate_debug(struct locator *locator, const struct binary *binary, const char *path,
 		 uint32_t pid, char **found);
 
+/* Whether a path, which may be NULL, is in LOCATE_SYSTEM_DIR. */
+bool locate_is_system(const char *path);
+
+/* Fills in the index, once. */
+void locator_index(struct locator *locator);
 void locator_free(struct locator *locator);
 
 #endif /* SYMBOLS_LOCATE_H */

@@ -85,7 +85,7 @@ struct helper_job *namer_submit(struct helpers *pool, const struct name_job *job
 
 static const struct name_reply *reply_of(const struct helper_result *result)
 {
-	static const struct name_reply crashed = { NAMES_CRASHED, true };
+	static const struct name_reply crashed = { .outcome = NAMES_CRASHED, .parsed_anew = true };
 	const struct name_reply *reply = (const void *)result->data;
 
 	return result->size >= sizeof(*reply) && reply->outcome < NAMES_CRASHED ? reply : &crashed;
@@ -94,6 +94,13 @@ static const struct name_reply *reply_of(const struct helper_result *result)
 enum name_outcome namer_outcome(const struct helper_result *result)
 {
 	return result->outcome == HELPER_TIMED_OUT ? NAMES_TIMED_OUT : reply_of(result)->outcome;
+}
+
+const char *namer_lacks(const struct helper_result *result)
+{
+	const struct name_reply *reply = reply_of(result);
+
+	return *reply->lacks && !reply->lacks[NAME_MAX] ? reply->lacks : NULL;
 }
 
 bool namer_parsed_anew(const struct helper_result *result)

@@ -39,6 +39,7 @@ enum name_outcome {
 	NAMES_FOUND,
 	NAMES_SYMBOLS_ONLY, /* there is no debug file, but the binary has more symbols */
 	NAMES_TOO_LARGE, /* to copy, so only the symbols were read */
+	NAMES_UNREADABLE, /* the DWARF is damaged, so only the symbols were read */
 	NAMES_NONE,
 	NAMES_TIMED_OUT,
 	NAMES_CRASHED,
@@ -49,6 +50,8 @@ uint64_t namer_new_session(void);
 struct helper_job *namer_submit(struct helpers *pool, const struct name_job *job,
 				struct name_queries *queries);
 enum name_outcome namer_outcome(const struct helper_result *result);
+/* The name of a file with part of the DWARF that an answer needed and did not find, or NULL. */
+const char *namer_lacks(const struct helper_result *result);
 /* Whether the file had to be parsed for this job. */
 bool namer_parsed_anew(const struct helper_result *result);
 /* Walks the answers: *at starts as 0. The NAME's frame is an index into the queries. */
@@ -74,6 +77,7 @@ struct name_request {
 struct name_reply {
 	uint32_t outcome;
 	uint32_t parsed_anew;
+	char lacks[NAME_MAX + 1];
 };
 
 void namer_serve(struct helper_call *call);

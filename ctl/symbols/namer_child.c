@@ -2,12 +2,12 @@
 /* The namer in a helper. Once it has a file, what it allocates or opens goes when it exits. */
 #include <dlfcn.h>
 #include <elfutils/debuginfod.h>
-#include <elfutils/libdwelf.h>
 #include <errno.h>
 #include <grp.h>
 #include <linux/capability.h>
 #include <lzma.h>
 #include <signal.h>
+#include <stdio.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
@@ -15,6 +15,8 @@
 #include <unistd.h>
 #include <zlib.h>
 
+#include "symbols/die_name.h"
+#include "symbols/folded.h"
 #include "symbols/inlines.h"
 #include "symbols/locate.h"
 #include "symbols/namer.h"
@@ -34,8 +36,7 @@ static struct {
 	enum name_outcome outcome;
 	struct symtab table;
 	bool is_go;
-	Dwarf *dwarf;
-	size_t copied_bytes;
+	struct debug_info info;
 	int mapped; /* the file, if it is read in place; else -1 */
 	struct timespec mtime;
 } parsed = { .mapped = -1 };
@@ -128,58 +129,26 @@ static struct debug_file find_debug_file(struct locator *locator, const struct b
 	char *found;
 
 	file.fd = locate_debug(locator, binary, path, pid, &found);
-	file.is_system = found &&
-			 !strncmp(found, LOCATE_SYSTEM_DIR "/", strlen(LOCATE_SYSTEM_DIR "/"));
+	file.is_system = locate_is_system(found);
 	file.in_place = file.is_system;
 	free(found);
 	return file;
 }
 
-/* Gives a descriptor for libdw to map: the file's own, that of a copy, or -1. */
-static int detach(const struct debug_file *file, const struct elf_file *elf, bool live)
+/* A target's file is copied, unless it is large and no recording is going on. */
+static void read_dwarf(const struct debug_file *file, const struct elf_file *elf, bool live)
 {
 	bool fits = elf_file_debug_bytes(elf) < NAMER_MAX_COPY;
-	struct elf_file copying;
-	struct elf_copy copy;
-	int fd = -1;
+	bool maps = file->in_place || (!fits && !live);
 
-	if (file->in_place || (!fits && !live))
-		return file->fd;
-	if (!fits) {
+	if (!maps && !fits) {
 		parsed.outcome = NAMES_TOO_LARGE;
-	} else if (elf_file_open_copying(&copying, file->fd, &copy, SIZE_MAX)) {
-		elf_file_copy_debug(&copying);
-		parsed.copied_bytes += copy.bytes;
-		fd = copy.failed ? -1 : copy.fd;
+	} else if (!debug_info_read(&parsed.info, elf, maps)) {
+		parsed.outcome = NAMES_UNREADABLE;
+		parsed.info = (struct debug_info){ 0 };
+	} else if (maps) {
+		parsed.mapped = file->fd;
 	}
-	return fd;
-}
-
-/* dwz moves what several debug files share into one more. */
-static void attach_shared(const struct name_request *request, struct locator *locator)
-{
-	struct binary shared = { 0 };
-	const char *name;
-	const void *id;
-	ssize_t size = dwelf_dwarf_gnu_debugaltlink(parsed.dwarf, &name, &id);
-	struct debug_file file;
-	struct elf_file elf;
-	int fd = -1;
-
-	if (size <= 0)
-		return;
-	build_id_set(&shared.build_id, id, size);
-	file = find_debug_file(locator, &shared, name, 0);
-	if (file.fd < 0)
-		file.fd = locate_open(name);
-	if (file.fd < 0 && request->from_server)
-		file = (struct debug_file){ .fd = download(&shared.build_id), .in_place = true };
-	if (elf_file_open(&elf, file.fd) && build_id_equal(&elf.build_id, &shared.build_id))
-		fd = detach(&file, &elf, request->live);
-	if (fd != file.fd)
-		close(file.fd);
-	if (fd >= 0)
-		dwarf_setalt(parsed.dwarf, dwarf_begin(fd, DWARF_C_READ));
 }
 
 /* Every process has frames in libc, and few recordings are made for its source lines. */
@@ -235,8 +204,19 @@ static bool is_unchanged(int fd)
 static void parse(struct helper_call *call, const struct debug_file *file, struct elf_file *elf)
 {
 	const struct name_request *request = call->request;
-	int fd = -1;
+	char link[32], path[PATH_MAX] = "";
+	const struct debug_places places = {
+		.locator = call->locator,
+		.pid = request->wanted.same_boot ? request->wanted.pid : 0,
+		.paths = { path, request->wanted.path },
+		.live = request->live,
+		.download = request->from_server ? download : NULL,
+		.give_up_rights = give_up_rights,
+	};
 
+	snprintf(link, sizeof(link), "/proc/self/fd/%d", file->fd);
+	if (readlink(link, path, sizeof(path) - 1) < 0 || !strncmp(path, "/memfd:", 7))
+		*path = 0;
 	parsed.is_open = true;
 	prctl(PR_SET_NAME, "profctl-names");
 #if !defined(__SANITIZE_ADDRESS__) && !defined(__SANITIZE_THREAD__)
@@ -246,19 +226,17 @@ static void parse(struct helper_call *call, const struct debug_file *file, struc
 	load_mini_debuginfo(&parsed.table, elf);
 	parsed.is_go = symtab_named(&parsed.table, "runtime.main");
 	if (wants_dwarf(request, file, elf))
-		fd = detach(file, elf, request->live);
+		read_dwarf(file, elf, request->live);
 	if (!is_unchanged(file->fd))
 		parsed.outcome = NAMES_NONE;
-	if (fd == file->fd)
-		parsed.mapped = fd;
-	else
+	if (parsed.mapped < 0)
 		close(file->fd);
 
 	helper_begin_computing();
-	parsed.dwarf = fd < 0 ? NULL : dwarf_begin(fd, DWARF_C_READ);
-	if (parsed.dwarf)
-		attach_shared(request, call->locator);
-	give_up_rights();
+	if (!debug_info_open(&parsed.info, &places) && parsed.outcome == NAMES_FOUND)
+		parsed.outcome = NAMES_UNREADABLE;
+	if (parsed.info.too_large && parsed.outcome == NAMES_FOUND)
+		parsed.outcome = NAMES_TOO_LARGE;
 }
 
 static void open_file(struct helper_call *call)
@@ -290,6 +268,25 @@ static void open_file(struct helper_call *call)
 		close(file.fd);
 }
 
+/* gold drops the symbols of the static functions that it folds, but not their DWARF. */
+static bool name_folded(char text[NAME_MAX_TEXT], const struct symbol *symbol,
+			struct source_point *point)
+{
+	struct folded folded = { 0 };
+
+	if (parsed.is_go)
+		return false;
+	if (symbol)
+		folded_add_symbols(&folded, &parsed.table, symbol);
+	if (folded.count < 2 && point->folded.n) {
+		folded.count = 0;
+		folded_add(&folded, die_name(&parsed.info.names, point->scopes.v));
+		for (size_t i = 0; i < point->folded.n; i++)
+			folded_add(&folded, die_name(&parsed.info.names, &point->folded.v[i]));
+	}
+	return folded_name(&folded, text);
+}
+
 /* The symbol table names the outermost function, as it does for files without DWARF. */
 static struct kprof_name *answer(const struct name_query *query, struct source_point *point,
 				 const struct symtab *table, bool is_go)
@@ -297,11 +294,20 @@ static struct kprof_name *answer(const struct name_query *query, struct source_p
 	static char texts[NAME_MAX_FUNCTIONS][NAME_MAX_TEXT];
 	const struct symbol *symbol = symtab_find(table, query->addr, query->function_start);
 	struct function functions[NAME_MAX_FUNCTIONS];
-	size_t count = inlines_functions(point, functions), kept = 0;
+	size_t count = inlines_functions(&parsed.info, point, functions), kept = 0;
 	uint64_t start = symbol ? symbol->start : point->start;
 
 	if (!symbol && !functions[count - 1].name)
 		return NULL;
+	/* The lines and inlined calls would be those of only one of the functions. */
+	if (name_folded(texts[0], symbol, point))
+		return name_new(query->offset - (query->addr - start),
+				&(struct function){ .name = texts[0] }, 1);
+	/* Without lines, a report that has the missing file asks again. */
+	if (point->lacks) {
+		functions[0] = (struct function){ .name = functions[count - 1].name };
+		count = 1;
+	}
 	for (size_t i = 0; i < count; i++) {
 		if (symbol && i == count - 1)
 			name_of_symbol(texts[i], symbol, is_go);
@@ -315,7 +321,7 @@ static struct kprof_name *answer(const struct name_query *query, struct source_p
 	return name_new(query->offset - (query->addr - start), functions, kept);
 }
 
-static void answer_all(struct helper_call *call)
+static void answer_all(struct helper_call *call, struct name_reply *reply)
 {
 	const struct name_request *request = call->request;
 	size_t count = (call->size - sizeof(*request)) / sizeof(*request->queries);
@@ -324,13 +330,16 @@ static void answer_all(struct helper_call *call)
 	helper_begin_computing();
 	for (size_t i = 0; i < count; i++)
 		points[i].addr = request->queries[i].addr;
-	if (parsed.dwarf)
-		inlines_search(parsed.dwarf, points, count);
+	if (parsed.info.dwarf)
+		inlines_search(&parsed.info, points, count);
 	for (size_t i = 0; i < count; i++) {
 		struct kprof_name *name = answer(&request->queries[i], &points[i], &parsed.table,
 						 parsed.is_go);
 
 		array_free(&points[i].scopes);
+		array_free(&points[i].folded);
+		if (points[i].lacks && parsed.outcome == NAMES_FOUND)
+			snprintf(reply->lacks, sizeof(reply->lacks), "%s", points[i].lacks);
 		if (!name)
 			continue;
 		name->frame = i;
@@ -348,7 +357,7 @@ void namer_serve(struct helper_call *call)
 		open_file(call);
 	array_resize(&call->reply, sizeof(reply));
 	if (parsed.is_open && parsed.outcome != NAMES_NONE)
-		answer_all(call);
+		answer_all(call, &reply);
 	if (parsed.mapped >= 0 && !is_unchanged(parsed.mapped)) {
 		parsed.outcome = NAMES_NONE;
 		call->reply.n = sizeof(reply);
@@ -356,5 +365,4 @@ void namer_serve(struct helper_call *call)
 	reply.outcome = parsed.outcome;
 	memcpy(call->reply.v, &reply, sizeof(reply));
 	call->keep = parsed.is_open;
-	call->reply_bytes = parsed.copied_bytes;
 }

@@ -30,6 +30,10 @@ static size_t decode_x86(const struct stubs *stubs, const struct blob *plt, size
 		p += 4;
 	if (*p == 0xf2) /* bnd */
 		p++;
+	else if (left >= 16 && !memcmp(p, "\x41\xbb", 2)) /* mold: mov $INDEX, %r11d */
+		p += 6;
+	else if (left >= 16 && *p == 0xb9) /* the same for %ecx */
+		p += 5;
 	if (p[0] != 0xff || (p[1] != 0x25 && p[1] != 0xa3))
 		return 0;
 	operand = load_le(p + 2, 4);
@@ -37,8 +41,8 @@ static size_t decode_x86(const struct stubs *stubs, const struct blob *plt, size
 		*slot = plt->addr + (p + 6 - plt->data) + operand;
 	else
 		*slot = (uint32_t)((p[1] == 0xa3 ? stubs->got : 0) + operand);
-	/* The short form ends in a nop. */
-	return p - stub < 2 && stub[7] == 0x90 ? 8 : 16;
+	/* The short form ends in a nop, or with mold in an int3. */
+	return p - stub < 2 && (stub[7] == 0x90 || (stub[6] == 0xcc && stub[7] == 0xcc)) ? 8 : 16;
 }
 
 static size_t decode_arm64(const struct blob *plt, size_t at, uint64_t *slot)

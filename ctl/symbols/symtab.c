@@ -2,7 +2,8 @@
 #include "symbols/symtab.h"
 
 /* How many symbols before an address are tried: aliases, and labels within a function. */
-#define LOOK_BACK 32
+#define LOOK_BACK   32
+#define MAX_COMMENT 4096
 
 bool symtab_entry(const struct elf_file *elf, const struct blob *entries, size_t index,
 		  Elf64_Sym *sym)
@@ -42,6 +43,13 @@ static bool is_variable(const struct elf_file *elf, const Elf64_Sym *sym, const 
 	       sym->st_size >= sizeof(int) && sym->st_size <= UINT32_MAX && strncmp(name, "_ZT", 3);
 }
 
+static bool is_mold_stub(const char *name)
+{
+	const char *suffix = strrchr(name, '$');
+
+	return suffix && (!strcmp(suffix, "$plt") || !strcmp(suffix, "$pltgot"));
+}
+
 void symtab_keep(struct symtab *table, const struct blob *strings)
 {
 	array_add(&table->strings, strings->data);
@@ -65,7 +73,9 @@ static bool load_section(struct symtab *table, const struct elf_file *elf,
 		const char *name = (char *)strings.data + MIN(sym.st_name, strings.size);
 		bool variable = is_variable(elf, &sym, name);
 
-		if (!*name || !(variable || is_function(elf, &sym)))
+		/* mold's names for PLT stubs are left to plt.c, which names them as any linker's. */
+		if (!*name || !(variable || is_function(elf, &sym)) ||
+		    (ELF64_ST_BIND(sym.st_info) == STB_LOCAL && is_mold_stub(name)))
 			continue;
 		*array_push(&table->symbols) = (struct symbol){
 			.start = sym.st_value,
@@ -104,6 +114,18 @@ void symtab_sort(struct symtab *table)
 	}
 }
 
+static bool linker_can_fold(const struct elf_file *elf)
+{
+	struct blob comment;
+	bool can = elf_file_section(elf, ".note.gnu.gold-version");
+
+	if (elf_file_read_section(elf, elf_file_section(elf, ".comment"), MAX_COMMENT, &comment))
+		can |= memmem(comment.data, comment.size, "LLD ", 4) ||
+		       memmem(comment.data, comment.size, "mold ", 5);
+	blob_free(&comment);
+	return can;
+}
+
 bool symtab_load(struct symtab *table, const struct elf_file *elf, size_t limit)
 {
 	const Elf64_Shdr *full = elf_file_section(elf, ".symtab");
@@ -113,6 +135,7 @@ bool symtab_load(struct symtab *table, const struct elf_file *elf, size_t limit)
 	/* .symtab repeats .dynsym, unless it was pruned. */
 	if (exported && (!full || !complete || full->sh_size < exported->sh_size))
 		complete &= load_section(table, elf, exported, limit);
+	table->linker_can_fold |= linker_can_fold(elf);
 	symtab_sort(table);
 	return complete;
 }

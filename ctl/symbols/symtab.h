@@ -19,6 +19,7 @@ struct symtab {
 	ARRAY(struct symbol) symbols; /* by start; aliases are all kept */
 	ARRAY(uint8_t *) strings;
 	size_t bytes;
+	bool linker_can_fold; /* it was not GNU ld */
 };
 
 /* Takes .symtab and .dynsym. False if it left out one for being larger than the limit. */

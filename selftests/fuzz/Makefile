@@ -5,7 +5,7 @@
 # The corpus grows in build/fuzz/corpus from run to run. An input that fails is left in build/fuzz,
 # and build/fuzz/TARGET FILE runs it again.
 
-TARGETS ?= recording perf_map note binary code unwind walker python
+TARGETS ?= recording perf_map jitdump debug_parts note binary code unwind walker python
 SECONDS ?= 10
 
 TOP := $(abspath ../..)
@@ -45,6 +45,19 @@ $(OUT)/corpus/recording: | seeds
 $(OUT)/corpus/perf_map:
 	mkdir -p $@
 	printf '0x1000 80 a b\r\n1040 100 c\n1050 8 d\nffffffffffffff00 100 e\n2000 1' >$@/map
+
+$(OUT)/corpus/jitdump: | seeds
+	mkdir -p $@
+	cd $@ && $(PROGRAMS)/jit jitdump anon 3 1
+
+$(OUT)/corpus/debug_parts:
+	mkdir -p $@ $@.tmp
+	cd $@.tmp && gcc -O2 -g -gdwarf-4 -gsplit-dwarf -D_GNU_SOURCE -Dhot=hot -c \
+		$(TOP)/selftests/names/library.c && dwp -o package library.dwo
+	objcopy --dump-section .debug_cu_index=$@/index $@.tmp/package
+	objcopy --compress-debug-sections=zstd $@.tmp/package $@/zstd
+	objcopy --compress-debug-sections=zlib-gnu $@.tmp/package $@/zlib
+	printf '\5\0\0common\0\2id' >$@/sup
 
 $(OUT)/corpus/note $(OUT)/corpus/binary: | seeds
 	mkdir -p $@

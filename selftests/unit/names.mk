@@ -5,7 +5,7 @@ TEST_GEN_FILES += ../../build/sampler ../../build/resolver
 all: names-programs
 endif
 
-../../build/sampler ../../build/resolver ../../build/derived: ../../build/%: ../names/%.c $(ARCHIVE)
+$(addprefix ../../build/,sampler resolver derived inlined): ../../build/%: ../names/%.c $(ARCHIVE)
 	mkdir -p $(@D)
 	$(CC) $(CPPFLAGS) $(WARNINGS) $(CFLAGS) $(LDFLAGS) $(filter %.c,$^) $(ARCHIVE) $(LDLIBS) -o $@
 
@@ -17,7 +17,7 @@ TEST_GEN_FILES += ../../build/derived
 endif
 
 ifneq ($(filter names%,$(TESTS)),)
-TEST_GEN_FILES += ../../build/walkers
+TEST_GEN_FILES += ../../build/walkers ../../build/inlined
 endif
 
 # What a walk runs is compiled again with ThreadSanitizer, which cannot be combined with ASan.
