@@ -25,7 +25,7 @@ all: $(if $(GO),$(addprefix $(OUT)/,$(PROGRAMS)))
 $(OUT)/plain $(OUT)/stripped $(OUT)/pie: $(OUT)/%: main.go Makefile
 	CGO_ENABLED=0 $(GO) build $($*_flags) -o $@ main.go
 
-$(OUT)/cgo $(OUT)/lld: $(OUT)/%: main.go cgo.go calls.c Makefile
+$(OUT)/cgo $(OUT)/lld: $(OUT)/%: main.go cgo.go calls.c go.mod Makefile
 	CGO_ENABLED=1 $(GO) build $($*_flags) -o $@ .
 
 clean:

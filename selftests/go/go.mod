@@ -1,0 +1,4 @@
+// SPDX-License-Identifier: GPL-2.0-only
+module workload
+
+go 1.19
