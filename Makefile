@@ -114,6 +114,7 @@ clean:
 	$(MAKE) -C selftests/unit clean
 	$(MAKE) -C selftests/names clean
 	$(MAKE) -C selftests/go clean
+	$(MAKE) -C selftests/java clean
 	$(RM) $(basename $(wildcard selftests/*_test.c selftests/workloads/*.c)) selftests/lib/*.o
 	$(RM) -r build Module.symvers modules.order kprof.ko kprof.mod* kprof_probes.h *.o .*.o .*.cmd
 	$(RM) kmod/*.o kmod/.*.cmd

@@ -148,6 +148,8 @@ static const struct kprof_layout layouts[] = {
 	ROW(THROTTLE, throttle, 32, NULL, STRING(throttle, path_offset)),
 	ROW(NOTE, note, 16, NULL, STRING(note, text_offset)),
 	ROW(FACTS, facts, 56, NULL, STRING(facts, symbol_offset)),
+	ROW(THREAD_NAME, thread_name, 24, NULL, STRING(thread_name, name_offset)),
+	ROW(PAUSES, pauses, 72, NULL),
 	ROW(POD, pod, 24, NULL, STRING(pod, path_offset), STRING(pod, namespace_offset),
 	    STRING(pod, name_offset), STRING(pod, container_offset)),
 };

@@ -46,6 +46,8 @@ enum kprof_recording_type {
 	KPROF_RECORD_NOTE,
 	KPROF_RECORD_FACTS,
 	KPROF_RECORD_POD,
+	KPROF_RECORD_THREAD_NAME,
+	KPROF_RECORD_PAUSES,
 };
 
 struct kprof_info {
@@ -260,6 +262,28 @@ struct kprof_pod {
 	__u32 namespace_offset;
 	__u32 name_offset;
 	__u32 container_offset;
+};
+
+/* A thread's name as its runtime has it, where the kernel has cut it. It precedes the TASK. */
+struct kprof_thread_name {
+	struct kprof_record rec;
+	__u64 task;
+	__u32 name_offset;
+	__u32 reserved;
+};
+
+/* What a JVM's own counters gained since its last PAUSES, or since it was first read. */
+struct kprof_pauses {
+	struct kprof_record rec;
+	__u64 time;
+	__u64 started; /* as in a TASK */
+	__u32 pid;
+	__u32 reserved;
+	__u64 safepoints; /* times that it stopped all Java threads */
+	__u64 safepoint_ns;
+	__u64 sync_ns; /* the part of that before the last of them had stopped */
+	__u64 collections; /* the safepoints that were for the garbage collector */
+	__u64 collection_ns;
 };
 
 /* A NOTE's rec.flags */

@@ -187,6 +187,18 @@ static void write_threads(FILE *out, const struct profile *p)
 	list_end(&list);
 }
 
+static json_t *describe_pauses(const struct profile_pauses *pauses)
+{
+	json_t *object = json_object();
+
+	set_number(object, "safepoints", pauses->safepoints);
+	set_number(object, "safepoint_ns", pauses->safepoint_ns);
+	set_number(object, "time_to_safepoint_ns", pauses->sync_ns);
+	set_number(object, "gc_pauses", pauses->collections);
+	set_number(object, "gc_pause_ns", pauses->collection_ns);
+	return object;
+}
+
 static void write_processes(FILE *out, const struct profile *p)
 {
 	struct list list = list_begin(out, "processes");
@@ -207,6 +219,8 @@ static void write_processes(FILE *out, const struct profile *p)
 		}
 		if (process->end)
 			set_number(object, "end_unix_ns", process->end);
+		if (process->pauses.safepoints)
+			set(object, "jvm", describe_pauses(&process->pauses));
 		list_add(&list, object);
 	}
 	list_end(&list);

@@ -132,6 +132,7 @@ int output_text(FILE *out, const struct profile *p, const struct output_options 
 		text_causes(out, e);
 		text_processes(out, e, opts->limit);
 	}
+	text_pauses(out, p, opts->limit);
 	if (p->view->mode != PROFILE_MODE_CPU)
 		text_longest_waits(out, e, opts->limit - opts->limit / 2);
 	write_cgroups(out, p, MIN(opts->limit, SIZE_MAX / 2) * 2);

@@ -1,5 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* The text report's first screens: findings, then time by cause and by process. */
+#include <inttypes.h>
+
 #include "explain/findings.h"
 #include "explain/words.h"
 #include "output/text.h"
@@ -237,6 +239,32 @@ void text_processes(FILE *out, struct explainer *e, size_t limit)
 				    limit - limit / 2);
 	array_free(&ranking);
 	free(times);
+}
+
+void text_pauses(FILE *out, const struct profile *p, size_t limit)
+{
+	struct top_list ranking = { 0 };
+
+	for (size_t i = 0; i < p->nr_processes; i++)
+		if (p->processes[i].listed && p->processes[i].pauses.safepoints)
+			top_list_add(&ranking, p->processes[i].pauses.safepoint_ns + 1, i);
+	limit = top_list_sort(&ranking, limit);
+	if (limit)
+		fprintf(out, "\nJVM pauses\n%12s %10s %10s %10s %10s  %s\n", "safepoints", "paused",
+			"stopping", "GC pauses", "in GC", "process");
+	for (size_t i = 0; i < limit; i++) {
+		const struct profile_pauses *pauses = &p->processes[ranking.v[i].index].pauses;
+		char *name = words_process(p, ranking.v[i].index);
+
+		fprintf(out, "%12" PRIu64, pauses->safepoints);
+		terminal_time(out, pauses->safepoint_ns);
+		terminal_time(out, pauses->sync_ns);
+		fprintf(out, " %10" PRIu64, pauses->collections);
+		terminal_time(out, pauses->collection_ns);
+		fprintf(out, "  %s\n", name);
+		free(name);
+	}
+	array_free(&ranking);
 }
 
 void text_longest_waits(FILE *out, struct explainer *e, size_t limit)

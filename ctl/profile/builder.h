@@ -127,6 +127,7 @@ struct stream {
 	struct map cgroups; /* ID to index + 1, as are the next two */
 	struct map task_ids;
 	struct map waker_ids;
+	struct map thread_names; /* the ID of a task to its whole name */
 	struct map resources; /* ID to a clue that has only the resource */
 	struct stream_task unknown_task; /* used for any task that has no TASK record */
 
@@ -248,6 +249,7 @@ void unnamed_make_notes(struct builder *b);
 /* tasks.c */
 uint32_t tasks_cgroup(struct builder *b, const char *path);
 void tasks_add_pod(struct builder *b, const struct kprof_pod *rec);
+void tasks_add_name(struct builder *b, const struct kprof_thread_name *rec);
 void tasks_add(struct builder *b, const struct kprof_task *rec);
 /*
  * tid is used only if the stream has no such task. With PROFILE_NONE, all of those are one thread.
@@ -261,6 +263,7 @@ uint32_t tasks_unowned(struct builder *b);
 
 /* processes.c */
 void processes_add_task(struct builder *b, struct stream_task *task);
+void processes_add_pauses(struct builder *b, const struct kprof_pauses *rec);
 void processes_add_command(struct builder *b, const struct kprof_command *rec);
 void processes_add_thread(struct builder *b, const struct stream_task *task,
 			  const struct kprof_thread *rec);

@@ -5,7 +5,7 @@
 #include "profile/cause.h"
 
 /* A runtime's lock is only looked for this far above the system call. */
-#define MAX_USER_FRAMES 12
+#define MAX_USER_FRAMES 16
 
 #define CAUSE(name) PROFILE_CAUSE_##name
 #define CALL(name)  KPROF_CALL_##name
@@ -72,10 +72,16 @@ static const struct {
 	{ "*pthread_cond_*wait*", PRIMITIVE_CONDITION },
 	{ "*lll_lock_wait_private "
 	  "take_gil PyEval_RestoreThread PyEval_AcquireThread _PyMutex_LockTimed "
-	  "ObjectMonitor::[eE]nter* ObjectSynchronizer::enter* runtime.lock2 "
+	  "ObjectMonitor::[eE]nter* ObjectMonitor::[rR]eenter* ObjectSynchronizer::enter* "
+	  "runtime.lock2 "
 	  "std::sys::*::lock_contended std::sys::*::read_contended std::sys::*::write_contended "
 	  "parking_lot::raw_*::lock_*slow absl::*Mutex::LockSlow* g_mutex_lock* "
 	  "LWLockAcquire* ProcSleep ngx_shmtx_lock", PRIMITIVE_LOCK },
+	/* The JVM's stubs have these names even if its library is stripped. */
+	{ "monitorenter monitorenter_*Runtime1* C1?Runtime?monitorenter* *complete_monitor_locking* "
+	  "java.util.concurrent.locks.Reentrant*Lock.lock* "
+	  "java.util.concurrent.locks.Reentrant*Lock.tryLock "
+	  "java.util.concurrent.locks.StampedLock.acquire*", PRIMITIVE_LOCK },
 	{ "", PRIMITIVE_NONE },
 };
 
@@ -187,6 +193,9 @@ static enum primitive primitive_of_stack(struct cause_finder *finder, uint32_t s
 				return PRIMITIVE_CONDITION_LOCK;
 		}
 		own = primitive_of_function(finder, function);
+		for (uint32_t n = 0; !own && at->runtime == KPROF_RUNTIME_JAVA && n < at->nr_lines;
+		     n++)
+			own = primitive_of_function(finder, p->lines[at->lines + n].function);
 		if (own == PRIMITIVE_CONDITION)
 			found = own;
 		else if (own && found == PRIMITIVE_CONDITION)

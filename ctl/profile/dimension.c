@@ -109,14 +109,15 @@ static struct profile_value thread_value(const struct profile_subject *s)
 	return text(s->task->comm);
 }
 
-/* A name may be given as reports show it, or as it was before the kernel cut it. */
+/* A name may be given whole, or as the kernel cuts it, whichever of the two reports show. */
 static bool is_named(const char *comm, const char *name)
 {
 	char cut[KPROF_COMM_SIZE], safe[4 * KPROF_COMM_SIZE];
 
 	snprintf(cut, sizeof(cut), "%s", name);
 	return !strcmp(*comm ? comm : "[unnamed]", name) ||
-	       !strcmp(comm, text_safe(safe, sizeof(safe), cut));
+	       !strcmp(comm, text_safe(safe, sizeof(safe), cut)) ||
+	       (strlen(name) == sizeof(cut) - 1 && !strncmp(comm, name, sizeof(cut) - 1));
 }
 
 static bool thread_matches(const struct profile_subject *s, const char *name)

@@ -112,6 +112,7 @@ void stream_end(struct builder *b)
 	map_free(&s->cgroups);
 	map_free(&s->task_ids);
 	map_free(&s->waker_ids);
+	map_free(&s->thread_names);
 	map_free(&s->resources);
 	array_free(&s->tasks);
 	array_free(&s->facts);
@@ -200,6 +201,12 @@ static const char *dispatch(struct builder *b, const struct kprof_record *rec)
 		break;
 	case KPROF_RECORD_CGROUP:
 		add_cgroup(b, AS(cgroup, rec));
+		break;
+	case KPROF_RECORD_THREAD_NAME:
+		tasks_add_name(b, AS(thread_name, rec));
+		break;
+	case KPROF_RECORD_PAUSES:
+		processes_add_pauses(b, AS(pauses, rec));
 		break;
 	case KPROF_RECORD_POD:
 		tasks_add_pod(b, AS(pod, rec));

@@ -36,6 +36,24 @@ void processes_add_task(struct builder *b, struct stream_task *task)
 	entry->program = entry->program ?: task->program;
 }
 
+void processes_add_pauses(struct builder *b, const struct kprof_pauses *rec)
+{
+	struct process_entry key = { rec->started, rec->pid, .boot = b->stream.boot };
+	struct profile_pauses *sum;
+	uint32_t index;
+
+	if (rec->time < b->stream.view.start || rec->time > b->stream.view.end)
+		return;
+	key.process.name = builder_string(b, "");
+	index = table_add_keyed(&b->process_entries, key, offsetof(struct process_entry, process));
+	sum = &b->process_entries.v[index].process.pauses;
+	sum->safepoints += rec->safepoints;
+	sum->safepoint_ns += rec->safepoint_ns;
+	sum->sync_ns += rec->sync_ns;
+	sum->collections += rec->collections;
+	sum->collection_ns += rec->collection_ns;
+}
+
 /* As a shell would take it. */
 static void print_argument(FILE *out, const char *arg)
 {

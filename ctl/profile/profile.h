@@ -149,6 +149,11 @@ struct profile_cause_total {
 	uint64_t ns;
 };
 
+/* As in a kprof_pauses. */
+struct profile_pauses {
+	uint64_t safepoints, safepoint_ns, sync_ns, collections, collection_ns;
+};
+
 /* Any process that the recordings mention, whatever the view. */
 struct profile_process {
 	const char *name, *command; /* the latest; the command line may be empty */
@@ -156,6 +161,7 @@ struct profile_process {
 	uint32_t parent; /* a process, or PROFILE_NONE */
 	bool listed; /* it has threads in the view */
 	uint64_t start, end; /* of its life; 0 if unknown, or if it has not ended */
+	struct profile_pauses pauses; /* of a JVM */
 };
 
 /* A thread's time in one cgroup. */

@@ -70,6 +70,13 @@ void tasks_add_pod(struct builder *b, const struct kprof_pod *rec)
 		admit_late_tasks(b, index);
 }
 
+void tasks_add_name(struct builder *b, const struct kprof_thread_name *rec)
+{
+	if (rec->task && rec->name_offset)
+		map_at(&b->stream.thread_names, rec->task)->ptr =
+			(void *)builder_string(b, record_string(&rec->rec, rec->name_offset));
+}
+
 void tasks_add(struct builder *b, const struct kprof_task *rec)
 {
 	struct stream *s = &b->stream;
@@ -129,7 +136,8 @@ static void resolve(struct builder *b, struct stream_task *entry, bool is_thread
 	const struct kprof_task *raw = &entry->raw;
 	uint32_t cgroup = map_get(&b->stream.cgroups, raw->cgroup);
 	struct profile_task task = {
-		.comm = builder_string(b, raw->tid ? raw->comm : "[interrupts]"),
+		.comm = map_get_ptr(&b->stream.thread_names, raw->id) ?:
+				builder_string(b, raw->tid ? raw->comm : "[interrupts]"),
 		.process = builder_string(b, raw->tid ? raw->process : "[interrupts]"),
 		.command = builder_string(b, ""),
 		.pid = raw->pid,

@@ -44,6 +44,7 @@ void facts_send_task(struct fact_sender *sender, uint64_t id)
 		send_description(sender, task->command, KPROF_RECORD_COMMAND);
 	else if (task->command)
 		remember(&sender->owed_commands, task->command);
+	sender->introduce(sender->ctx, task);
 	emit(sender->out, &task->rec);
 }
 

@@ -10,6 +10,8 @@
 struct fact_sender {
 	struct emitter *out;
 	struct descriptions *descriptions;
+	void (*introduce)(void *ctx, const struct kprof_task *task); /* before each TASK */
+	void *ctx;
 	uint32_t nr_facts;
 	struct map facts; /* a hash of the contents, to the number */
 	struct map resources; /* likewise, to the ID under which it was sent */

@@ -248,6 +248,15 @@ static void show_sources(struct resolver *resolver, const struct kprof_record *r
 			frame_sources[i]->see(resolver->context.states[i], rec);
 }
 
+static void introduce(void *ctx, const struct kprof_task *task)
+{
+	struct resolver *resolver = ctx;
+
+	for (size_t i = 0; i < NR_SOURCES; i++)
+		if (frame_sources[i]->introduce)
+			frame_sources[i]->introduce(resolver->context.states[i], task);
+}
+
 static void see_description(struct resolver *resolver, const struct kprof_record *rec)
 {
 	if (rec->type == KPROF_RECORD_COMMAND)
@@ -272,6 +281,7 @@ static void begin(struct resolver *resolver, const struct kprof_header *header)
 	context->pointer_auth_mask = header->pointer_auth_mask;
 	env->same_boot = env->opts.device >= 0 || kernel_is_this_boot(header->boot_id);
 	env->realtime_offset = header->realtime_offset;
+	env->start = header->window_start;
 	resolver->long_samples = header->flags &
 				 (KPROF_CAPTURE_MEM_INFO | KPROF_CAPTURE_CODE_PAGE_SIZE);
 	resolver_restart(resolver);
@@ -361,6 +371,8 @@ struct resolver *resolver_new(const struct resolver_options *opts)
 	resolver->out = (struct emitter){ .sink = opts->sink, .ctx = opts->ctx };
 	resolver->facts.out = &resolver->out;
 	resolver->facts.descriptions = &resolver->context.descriptions;
+	resolver->facts.introduce = introduce;
+	resolver->facts.ctx = resolver;
 	env->opts = *opts;
 	env->opts.live |= opts->device >= 0;
 	env->out = &resolver->out;

@@ -22,6 +22,7 @@ struct resolve_env {
 	const struct descriptions *descriptions;
 	bool same_boot; /* the records are from the running kernel */
 	int64_t realtime_offset;
+	uint64_t start; /* of the records, by the module's clock */
 	uint64_t now; /* as of the last flush */
 	struct interner warned;
 	bool wants_flush; /* a source sets it when it has grown much */
@@ -99,6 +100,8 @@ struct frame_source {
 	bool (*find_lock)(void *self, const struct walk *walk, const struct kprof_wait *wait,
 			  struct variable *found);
 
+	/* A TASK is about to go out, and the source may emit what it knows of that thread. */
+	void (*introduce)(void *self, const struct kprof_task *task);
 	/*
 	 * Each HEADER, after which nothing earlier holds; each description and FORGET; and each
 	 * OBJECT, FRAME and NAME of a recording that is resolved already.

@@ -6,13 +6,10 @@
 #include "resolve/source.h"
 
 extern const struct frame_source elf_source, jit_source, kernel_source;
-extern const struct frame_source python_source;
+extern const struct frame_source java_source, python_source;
 
 static const struct frame_source *const frame_sources[] = {
-	&elf_source,
-	&jit_source,
-	&python_source,
-	&kernel_source,
+	&elf_source, &java_source, &jit_source, &python_source, &kernel_source,
 };
 
 #define NR_SOURCES ARRAY_SIZE(frame_sources)

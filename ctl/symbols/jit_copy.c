@@ -9,40 +9,17 @@
 #include <unistd.h>
 
 #include "symbols/jit_copy.h"
-#include "symbols/kernel.h"
 #include "symbols/locate.h"
+#include "symbols/process.h"
 #include "util/clock.h"
 #include "util/file.h"
 
-#define STAT_START_FIELD 22
 /* Process and file times both come from coarse clocks. */
 #define SLACK_NS (20 * NSEC_PER_MSEC)
 /* On x86-64 and arm64, what mmap() places at random is above this. */
 #define RANDOM_AREA 0x700000000000
 /* A watcher looks at most this often. */
 #define WATCH_PAUSE_US 4000
-
-/* When the process that has this ID now was born, or 0. */
-static uint64_t process_born(uint32_t pid)
-{
-	char text[1024], *field = NULL;
-	uint64_t born;
-	FILE *file;
-
-	snprintf(text, sizeof(text), "/proc/%u/stat", pid);
-	file = fopen(text, "re");
-	if (!file)
-		return 0;
-	text[fread(text, 1, sizeof(text) - 1, file)] = 0;
-	fclose(file);
-	field = strrchr(text, ')');
-	for (int i = 2; field && i < STAT_START_FIELD; i++)
-		field = strchr(field + 1, ' ');
-	if (!field)
-		return 0;
-	born = strtoull(field, NULL, 10) * (NSEC_PER_SEC / sysconf(_SC_CLK_TCK));
-	return born - MIN(kernel_suspended_ns(), born - 1);
-}
 
 static bool is_same_file(const char *path, int dir, const char *other)
 {

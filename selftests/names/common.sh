@@ -43,6 +43,21 @@ share()
 		}' folded || exit 1
 }
 
+# count_shares FILE AMONG NAME=PERCENT...: of the samples in the function AMONG, within 3 points.
+# By count, since a sample that a busy host has delayed weighs as much as hundreds of others.
+count_shares()
+{
+	local all part
+
+	"$PROFCTL" report "$1" --mode cpu --include "^$2\$" --format perf-script -o script
+	all=$(grep -c " $2 " script)
+	echo "$all samples"
+	for part in "${@:3}"; do
+		near "the share of ${part%=*}, in thousandths" "${part#*=}0" \
+			$((1000 * $(grep -c "\\.${part%=*} " script) / all)) 30
+	done
+}
+
 # Go's signal handler has a stack of its own, so the interrupted leaf's caller is not in the copy.
 drop_go_handler()
 {

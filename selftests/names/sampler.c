@@ -7,6 +7,9 @@
  * --call-graph fp, with -a those of auto without a reader. With -s each stop of the first
  * thread also samples that many instructions in a row.
  * With -p N it takes the steps of the walker for Python 3.N.
+ *
+ * With -t PREFIX it samples, and steps, only the threads whose names start so. With -n COUNT it
+ * ends after about so many samples, and leaves the command running.
  */
 #include <dirent.h>
 #include <err.h>
@@ -22,6 +25,7 @@
 #include <unistd.h>
 
 #include "symbols/elf_file.h"
+#include "symbols/process.h"
 #include "util/file.h"
 #include "util/map.h"
 #include "walker.h"
@@ -33,10 +37,13 @@
 #define STACK_REACH  (8 << 20)
 #define FAR_BYTES    (KPROF_DEFAULT_STACK_COPY / 2)
 #define LARGE_FRAME  4096
+#define MAX_DESCENTS 4
 #ifdef __x86_64__
 #define RED_ZONE       128
+#define PUSHF	       0x9c /* and popf is the next */
 #define SP_OF(context) ((context)->uc_mcontext.gregs[REG_RSP])
 #else
+#define PUSHF	       0x100 /* no byte is */
 #define RED_ZONE       0
 #define SP_OF(context) ((context)->uc_mcontext.sp)
 #endif
@@ -52,6 +59,8 @@ static uint64_t last_id;
 static bool scrub, is_auto;
 static int python;
 static FILE *out;
+static const char *prefix;
+static long samples_left = LONG_MAX;
 static pid_t pid;
 
 static void put(struct kprof_record *rec, uint16_t type, size_t size)
@@ -142,8 +151,10 @@ static uint64_t describe_task(pid_t tid)
 	task.born = now_ns();
 	if (tid == pid)
 		task.born = map_get(&tasks, 0);
-	file_read(task.comm, sizeof(task.comm), "/proc/%d/comm", pid);
-	memcpy(task.process, task.comm, sizeof(task.comm));
+	task.started = map_get(&tasks, 0);
+	task.ns_pid = process_inner_tid(pid, pid);
+	file_read(task.comm, sizeof(task.comm), "/proc/%d/task/%d/comm", pid, tid);
+	file_read(task.process, sizeof(task.process), "/proc/%d/comm", pid);
 	put(&task.rec, KPROF_RECORD_TASK, sizeof(task));
 	map_insert(&tasks, tid)->value = task.id;
 	return task.id;
@@ -196,22 +207,41 @@ static size_t read_registers(pid_t tid, uint64_t *regs, uint64_t *ip, size_t *wo
 #endif
 }
 
-static void walk(struct kprof_trace *trace, uint64_t *user, uint64_t sp, uint64_t fp, size_t word)
+/* Follows records that lie ever higher. Returns the frame pointer that it stops at. */
+static uint64_t climb(struct kprof_trace *trace, uint64_t *user, uint64_t *floor, uint64_t fp,
+		      size_t word)
 {
-	for (uint64_t floor = sp - 1; fp > floor;) {
-		uint8_t record[16];
-
+	for (uint8_t record[16]; fp > *floor; fp = load_le(record, word)) {
 		if (peek(record, fp, 2 * word) != 2 * word ||
 		    !is_code(load_le(record + word, word)))
-			return;
+			break;
 		if (trace->nr_user == max_depth) {
 			trace->stack_flags |= KPROF_STACK_USER_CUT;
-			return;
+			break;
 		}
 		user[trace->nr_user++] = load_le(record + word, word);
-		floor = fp;
-		fp = load_le(record, word);
+		*floor = fp;
 	}
+	return fp;
+}
+
+/* As walk() and follow_down() in kmod/ustack.c. */
+static void walk(struct kprof_trace *trace, uint64_t *user, uint64_t sp, uint64_t fp, size_t word)
+{
+	uint64_t floor = sp - 1, lower;
+	unsigned int upper;
+
+	lower = climb(trace, user, &floor, fp, word);
+	upper = trace->nr_user;
+	fp = lower;
+	for (int i = 0; i < MAX_DESCENTS && lower && lower <= floor; i++) {
+		floor = 0;
+		lower = climb(trace, user, &floor, lower, word);
+	}
+	if (trace->nr_user > upper + 1 && (!lower || trace->stack_flags & KPROF_STACK_USER_CUT))
+		fp = lower;
+	else
+		trace->nr_user = upper;
 	if (!fp)
 		trace->stack_flags |= KPROF_STACK_USER_ROOT;
 }
@@ -333,9 +363,26 @@ static void sample(pid_t tid)
 	put(&trace->rec, KPROF_RECORD_SAMPLE, copy + trace->extras_size - (uint8_t *)&rec);
 }
 
+/* After a step over x86's pushf or popf the trap flag stays set, which kills the program. */
+static bool may_step(pid_t tid)
+{
+	uint64_t regs[40], ip;
+	uint8_t opcode = 0;
+	size_t word;
+
+	if (read_registers(tid, regs, &ip, &word))
+		peek(&opcode, ip, 1);
+	return (opcode & ~1) != PUSHF;
+}
+
 /* Returns false, with the status, if the command has ended. */
 static bool visit(pid_t tid, int steps, int *status)
 {
+	char comm[KPROF_COMM_SIZE + 1];
+
+	if (prefix && (file_read(comm, sizeof(comm), "/proc/%d/task/%d/comm", pid, tid) ||
+		       strncmp(comm, prefix, strlen(prefix))))
+		return true;
 	if (ptrace(PTRACE_SEIZE, tid, 0, 0))
 		return true;
 	ptrace(PTRACE_INTERRUPT, tid, 0, 0);
@@ -345,8 +392,9 @@ static bool visit(pid_t tid, int steps, int *status)
 		if (!i)
 			describe_maps();
 		sample(tid);
+		samples_left--;
 		/* Both fail for a thread that was killed meanwhile, which only we can reap. */
-		if (i < steps && tid == pid)
+		if (i < steps && (tid == pid || prefix) && may_step(tid))
 			ptrace(PTRACE_SINGLESTEP, tid, 0, signal);
 		else if (!ptrace(PTRACE_DETACH, tid, 0, signal))
 			return true;
@@ -402,12 +450,14 @@ int main(int argc, char **argv)
 	struct kprof_checkpoint end = { .rec.flags = KPROF_CHECKPOINT_FINAL };
 	int option, steps = 0, status = 0, started[2];
 
-	while ((option = getopt(argc, argv, "+p:fad:s:")) > 0) {
+	while ((option = getopt(argc, argv, "+p:fad:s:t:n:")) > 0) {
 		scrub |= option == 'f' || option == 'a';
 		is_auto |= option == 'a';
 		python = option == 'p' ? atoi(optarg) : python;
 		max_depth = option == 'd' ? (uint32_t)atoi(optarg) : max_depth;
 		steps = option == 's' ? atoi(optarg) : steps;
+		prefix = option == 't' ? optarg : prefix;
+		samples_left = option == 'n' ? atol(optarg) : samples_left;
 	}
 	out = argc - optind < 2 ? NULL : fopen(argv[optind], "we");
 	if (!out || pipe2(started, O_CLOEXEC))
@@ -424,10 +474,10 @@ int main(int argc, char **argv)
 		err(1, "pipe");
 	do
 		usleep(1000);
-	while (!waitpid(pid, &status, WNOHANG) && visit_all(steps, &status));
+	while (samples_left > 0 && !waitpid(pid, &status, WNOHANG) && visit_all(steps, &status));
 	end.time = now_ns();
 	end.stats.events[0].overflows = 1;
 	put(&end.rec, KPROF_RECORD_CHECKPOINT, sizeof(end));
 	printf("%d\n", pid);
-	return fclose(out) || status;
+	return fclose(out) || (status && samples_left > 0);
 }
