@@ -31,6 +31,8 @@
 #define MAX_LARGE_FRAMES 2
 /* With the red zone and the top of the stack. */
 #define MAX_PARTS (MAX_LARGE_FRAMES + 2)
+/* How often a chain may go down to another stack. */
+#define MAX_DESCENTS 4
 /* In place of an address that may be code. 0 would pass for the end of a fiber's stack. */
 #define UNPROVED 1
 
@@ -184,6 +186,37 @@ static __always_inline void follow(struct kprof_ustack *stack, struct chain *cha
 		follow_slowly(stack, chain);
 }
 
+/* Nothing is mapped in the first 64 KiB, and a small number is not worth a fault. */
+static __always_inline bool leads_down(const struct chain *chain)
+{
+	return chain->fp >= SZ_64K && chain->fp <= chain->floor;
+}
+
+/*
+ * A chain may go on in a stack that lies lower, as Go's do from a thread's to a goroutine's.
+ * Data can lead there too, so that part is kept only if it is all code, up to a root.
+ */
+static noinline void follow_down(struct kprof_ustack *stack, struct chain *chain)
+{
+	bool swapped = stack->swapped, unsure;
+	struct chain lower = *chain;
+	unsigned int i, nr;
+
+	for (i = 0; i < MAX_DESCENTS && leads_down(&lower); i++) {
+		lower.floor = 0;
+		follow(stack, &lower);
+	}
+	stack->swapped = swapped;
+	nr = lower.next - chain->next;
+	for (i = 0; i < nr; i++)
+		chain->next[i] &= stack->frame.address_mask;
+	if (nr > 1 && (!lower.fp || lower.next == lower.end) &&
+	    kprof_view_count_code(&stack->view, chain->next, nr, &unsure) == nr)
+		*chain = lower;
+	else
+		memset(chain->next, 0, nr * sizeof(u64));
+}
+
 /* Code without frame pointers saves its caller's before it takes the register for itself. */
 static noinline unsigned long guess_record(struct kprof_ustack *stack)
 {
@@ -232,6 +265,8 @@ static __always_inline unsigned int walk(struct kprof_ustack *stack, struct kpro
 		chain.floor = 0;
 		follow(stack, &chain);
 	}
+	if (unlikely(leads_down(&chain)))
+		follow_down(stack, &chain);
 	nr = chain.next - frames;
 	if (stack->frame.address_mask != ULONG_MAX) {
 		for (frame = frames + 1; frame < chain.next; frame++)
