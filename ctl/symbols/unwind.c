@@ -50,7 +50,7 @@ static bool find_frame(struct unwind_walk *w, uint64_t pc, bool is_return)
 	found = w->u->find(w->u->ctx, frame);
 	w->go->is_met |= frame->rule->go;
 	/* No call precedes a signal trampoline, so the byte before it is a neighbour's. */
-	if (is_return && is_signal(frame->rule)) {
+	if (is_return && !frame->rule->go && is_signal(frame->rule)) {
 		frame->pc = pc;
 		found = w->u->find(w->u->ctx, frame);
 	}
