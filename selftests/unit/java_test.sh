@@ -149,12 +149,12 @@ a_thread_that_waits_until_the_exit()
 
 deep_stacks()
 {
-	sample 20 0 -Xint -Ddepth=250 -Dwarm=0 Shop deep
+	sample 200 0 -Xint -Ddepth=250 -Dwarm=0 Shop deep
 	is_whole
 	has folded '(;Shop.descend){251};Shop.grind'
 	end_command "$(<pid)"
 	rm raw pid
-	sample 20 0 -Xint -Ddepth=2000 -Dwarm=0 Shop deep
+	sample 200 0 -Xint -Ddepth=2000 -Dwarm=0 Shop deep
 	share 100 '^java;(.*;)?\[truncated\];(Interpreter;)?Shop.descend;' ';Shop.grind'
 }
 
