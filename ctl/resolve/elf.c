@@ -5,6 +5,8 @@
 /* The sizes of sem_t and pthread_rwlock_t. No variable in this range holds two such objects. */
 #define MIN_PTHREAD_OBJECT 32
 #define MAX_PTHREAD_OBJECT 56
+/* A reader's walkers cannot be removed, and interpreters need some too. */
+#define MAX_GO_WALKERS 32
 
 static void *elf_create(struct resolve_env *env)
 {
@@ -20,6 +22,7 @@ static void elf_destroy(void *self)
 	struct objects *all = self;
 
 	objects_clear(all);
+	map_free(&all->go_walkers);
 	prefetcher_free(all->prefetcher);
 	free(all);
 }
@@ -250,6 +253,16 @@ static uint32_t object_number(struct objects *all, struct object *object, bool i
 				      binary_bias(&object->binary, &bias) ? &bias : NULL));
 }
 
+static void add_go_walker(struct objects *all, const struct object *object)
+{
+	if (all->env->opts.device < 0 || !object->binary.cgo.curg_offset ||
+	    all->go_walkers.count == MAX_GO_WALKERS || map_find(&all->go_walkers, object->key))
+		return;
+	map_insert(&all->go_walkers, object->key);
+	go_add_walker(all->env->opts.device, &object->binary.cgo, basename(file_path(object->file)),
+		      object->file->ino);
+}
+
 /* Out of line, to keep the usual case short. */
 static __attribute__((noinline)) uint32_t number_anew(struct objects *all, const struct walk *walk,
 						      const struct walk_frame *frame)
@@ -268,6 +281,8 @@ static __attribute__((noinline)) uint32_t number_anew(struct objects *all, const
 	number = number_get(out, site->frame);
 	if (number)
 		return number;
+	if (site->rule.go & (GO_TO_C | GO_FROM_C) && !all->env->opts.no_runtimes)
+		add_go_walker(all, site->object);
 	object = object_number(all, site->object, site->rule.go && !all->env->opts.no_runtimes);
 	number = emit_frame(out, KPROF_FRAME_CODE, object, site->offset);
 	explain_unnamed(all, site->object, object);

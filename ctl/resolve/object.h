@@ -62,6 +62,7 @@ struct objects {
 	struct prefetcher *prefetcher;
 	struct map by_key, by_id;
 	struct map moved; /* for moved.c, by process */
+	struct map go_walkers; /* the keys of the programs that the module has one for */
 	struct object *vdsos[2]; /* for words of 4 and 8 bytes */
 	size_t loaded_bytes; /* since the last flush */
 	char variable[NAME_MAX_TEXT]; /* the name that was last found for a lock */

@@ -19,8 +19,9 @@
 #define GO_HANDLER   0x40 /* the outermost function of the signal handler */
 #define GO_WRAPPER   0x80
 
-/* Of the KPROF_EXTRA_BYTES that hold the stack of a goroutine whose thread has left it. */
-#define GO_STACK_TAG 0x60
+/* Of the KPROF_EXTRA_BYTES that hold the stack which a thread has left, from where it left it. */
+#define GO_GOROUTINE_TAG 0x60
+#define GO_SYSTEM_TAG	 0x61
 
 /* What only the runtime's instructions tell. All zeros if the program cannot call C. */
 struct go_cgo {
@@ -34,6 +35,12 @@ void go_study_cgo(struct go_cgo *cgo, const struct go_table *table, const struct
 /* Fills in a rule of all zeros, unless the address is in the padding after the function. */
 bool go_rule(struct rule *rule, const struct arch *arch, const struct go_table *table,
 	     const struct go_cgo *cgo, const struct go_function *function, uint64_t addr);
+
+struct kprof_walker;
+
+/* In go_walker.c. The file and its inode are those of the program. */
+void go_describe(struct kprof_walker *walker, const struct go_cgo *cgo);
+void go_add_walker(int device, const struct go_cgo *cgo, const char *file, uint64_t ino);
 
 /* What one trace's steps through Go frames share. */
 struct go_walk {

@@ -483,11 +483,18 @@ static void find_parts(struct unwind_walk *w)
 	const struct kprof_extra *extra = NULL;
 
 	w->stack.parts = w->parts;
-	while ((extra = trace_extra(w->trace, extra)) && w->stack.nr_parts < MAX_STACK_PARTS)
-		if (extra->kind == KPROF_EXTRA_STACK)
+	while ((extra = trace_extra(w->trace, extra)) && w->stack.nr_parts < MAX_STACK_PARTS) {
+		bool is_gos = extra->kind == KPROF_EXTRA_BYTES &&
+			      (extra->tag == GO_GOROUTINE_TAG || extra->tag == GO_SYSTEM_TAG) &&
+			      !(w->trace->stack_flags & KPROF_STACK_SCRUBBED);
+
+		if (is_gos && extra->tag == GO_GOROUTINE_TAG)
+			w->go->goroutine_sp = extra->addr;
+		if (is_gos || extra->kind == KPROF_EXTRA_STACK)
 			w->parts[w->stack.nr_parts++] = (struct stack_part){
 				(const uint8_t *)(extra + 1), extra->addr, extra->size
 			};
+	}
 }
 
 static enum unwind_end find_frames(struct unwinder *u, const struct kprof_trace *trace,

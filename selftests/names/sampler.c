@@ -6,7 +6,7 @@
  * and writes what /dev/kprof would. With -f the stack copies are the short ones of
  * --call-graph fp, with -a those of auto without a reader. With -s each stop of the first
  * thread also samples that many instructions in a row.
- * With -p N it takes the steps of the walker for Python 3.N.
+ * With -p N it takes the steps of the walker for Python 3.N, and with -g PROGRAM those for Go.
  *
  * With -t PREFIX it samples, and steps, only the threads whose names start so. With -n COUNT it
  * ends after about so many samples, and leaves the command running.
@@ -59,7 +59,7 @@ static uint64_t last_id;
 static bool scrub, is_auto;
 static int python;
 static FILE *out;
-static const char *prefix;
+static const char *prefix, *go_program;
 static long samples_left = LONG_MAX;
 static pid_t pid;
 
@@ -358,6 +358,8 @@ static void sample(pid_t tid)
 	if (!scrub)
 		trace->extras_size = add_parts(trace, copy, sp, fp) - (copy + trace->copy_size);
 	copy += trace->copy_size;
+	if (go_program)
+		trace->extras_size += walk_go(tid, go_program, copy + trace->extras_size);
 	if (python)
 		trace->extras_size += walk_python(tid, python, copy + trace->extras_size);
 	put(&trace->rec, KPROF_RECORD_SAMPLE, copy + trace->extras_size - (uint8_t *)&rec);
@@ -450,12 +452,13 @@ int main(int argc, char **argv)
 	struct kprof_checkpoint end = { .rec.flags = KPROF_CHECKPOINT_FINAL };
 	int option, steps = 0, status = 0, started[2];
 
-	while ((option = getopt(argc, argv, "+p:fad:s:t:n:")) > 0) {
+	while ((option = getopt(argc, argv, "+p:g:fad:s:t:n:")) > 0) {
 		scrub |= option == 'f' || option == 'a';
 		is_auto |= option == 'a';
 		python = option == 'p' ? atoi(optarg) : python;
 		max_depth = option == 'd' ? (uint32_t)atoi(optarg) : max_depth;
 		steps = option == 's' ? atoi(optarg) : steps;
+		go_program = option == 'g' ? optarg : go_program;
 		prefix = option == 't' ? optarg : prefix;
 		samples_left = option == 'n' ? atol(optarg) : samples_left;
 	}

@@ -1,12 +1,14 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* Runs the module's own steps for the sampler, on a thread that ptrace has stopped. */
 #include <elf.h>
+#include <fcntl.h>
 #include <sys/ptrace.h>
 #include <sys/uio.h>
 #include <sys/user.h>
 
 #include "walker.h"
 #include "kmod/steps.h"
+#include "symbols/binary.h"
 #include "symbols/python.h"
 
 static pid_t target;
@@ -30,15 +32,35 @@ static uint64_t thread_pointer(pid_t tid)
 #endif
 }
 
-size_t walk_python(pid_t tid, int minor, void *out)
+static size_t run(const struct kprof_walker *walker, pid_t tid, void *out)
 {
 	struct kprof_walk walk = { .out = out, .end = out + KPROF_WALKER_MAX_BYTES };
+
+	target = tid;
+	walk.regs[KPROF_INPUT_TLS] = thread_pointer(tid);
+	kprof_steps_run(walker, &walk);
+	return (void *)walk.out - out;
+}
+
+size_t walk_python(pid_t tid, int minor, void *out)
+{
 	static struct kprof_walker walker;
 
 	if (!walker.nr_steps)
 		python_describe(&walker, PYTHON_VERSION(minor));
-	target = tid;
-	walk.regs[KPROF_INPUT_TLS] = thread_pointer(tid);
-	kprof_steps_run(&walker, &walk);
-	return (void *)walk.out - out;
+	return run(&walker, tid, out);
+}
+
+size_t walk_go(pid_t tid, const char *program, void *out)
+{
+	static struct kprof_walker walker;
+	static struct binary binary;
+	struct elf_file elf;
+
+	if (!walker.nr_steps && elf_file_open(&elf, open(program, O_RDONLY | O_CLOEXEC))) {
+		binary_load(&binary, &elf, false);
+		go_describe(&walker, &binary.cgo);
+		elf_file_close(&elf);
+	}
+	return run(&walker, tid, out);
 }
