@@ -484,10 +484,10 @@ static void sweep(struct study *s, uint64_t addr)
 /* Takes over the rule's program. */
 static void add_row(struct derived *derived, uint64_t addr, uint64_t function, struct rule rule)
 {
-	const struct derived_row *last = derived->rows.n ? &derived->rows.v[derived->rows.n - 1] :
-							   NULL;
+	size_t count = derived->rows.n;
 
-	if (last && last->function == function && rule_equal(&last->rule, &rule))
+	if (count && derived->rows.v[count - 1].function == function &&
+	    rule_equal(&derived->rows.v[count - 1].rule, &rule))
 		free(rule.program);
 	else
 		array_add(&derived->rows, ((struct derived_row){ addr, function, rule }));
