@@ -62,6 +62,12 @@ has_thread()
 	profctl report "${@:2}" --format json | jq -e "any(.threads[]; .pid == $1 and .wall_ns > 0)"
 }
 
+# next_window_has PID REGEX
+next_window_has()
+{
+	rotate && profctl report window --pid "$1" --format folded | grep -E "$2"
+}
+
 # bundle NAME
 bundle()
 {
@@ -202,11 +208,13 @@ follows_a_unit_through_its_restart()
 	second=$(property MainPID web)
 	[ "$(stat -c %i /sys/fs/cgroup/system.slice/web.service)" != "$cgroup" ]
 	wait_until logged 'web.service has restarted, and is followed from its start'
-	wait_until compgen -G '/var/cache/kprof/*/debuginfo'
 	rotate
-	systemctl stop web
 	has_thread "$first" window
-	profctl report window --pid "$second" --format folded | grep ';main;outer;middle;spin;inner '
+	has_thread "$second" window
+	# Names that are slow to come go into a later window.
+	wait_until next_window_has "$second" ';main;outer;middle;spin;inner;count_to '
+	compgen -G '/var/cache/kprof/*/debuginfo'
+	systemctl stop web
 }
 
 the_daemonset_names_pods_and_their_code()
