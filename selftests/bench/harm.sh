@@ -7,7 +7,6 @@
 . "$(dirname "$0")/lib.sh"
 
 ROUNDS=20
-HZ=4999
 # Every way into the module with interrupts off, and what a checkpoint does with them off.
 entries=(kprof_sample_overflow run_deferred kprof_sched_switch kprof_sched_wakeup on_attach
 	kprof_arch_walk_sleeper kprof_ustack_write)
@@ -44,7 +43,7 @@ per_sample()
 
 	read -r plain _ < <("${work[@]}")
 	read -r profiled _ < <(with_recorder "-G /harm -F $HZ" "${work[@]}")
-	calc "($profiled - $plain) / ($profiled * $HZ / 1e9)"
+	sample_cost "$plain" "$profiled"
 }
 
 # The stop then has open waits to report.

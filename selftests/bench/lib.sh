@@ -8,7 +8,7 @@ set -euo pipefail
 bench=$PWD/selftests/bench
 # The shared file system is slow, and its cost is not the profilers'.
 mkdir -p /tmp/bench
-cp selftests/workloads/{toil,unkind} ctl/profctl /tmp/bench
+cp selftests/workloads/{toil,toil_no_fp,unkind} ctl/profctl /tmp/bench
 cd /tmp/bench
 PATH=/tmp/bench:$PATH
 cgroups=/sys/fs/cgroup
@@ -18,6 +18,9 @@ DEPTH=16
 unit=${KPROF_BENCH_UNIT:-instructions}
 runs=1
 [ "$unit" = instructions ] || runs=3
+HZ=4999
+# By the wall clock an emulated sample takes so long that this rate would crowd out the work.
+[ "$unit" = instructions ] || HZ=1999
 
 calc()
 {
@@ -64,6 +67,25 @@ quick_perf()
 {
 	unshare -m sh -c 'mount --bind /dev/null /proc/kallsyms; mount --bind /dev/null /proc/modules
 		mount -t tmpfs none /lib/modules; exec perf "$@"' sh "$@" 2>/dev/null
+}
+
+# under_perf COMMAND...: with rings so large that perf need not drain them, which is its cheapest.
+under_perf()
+{
+	quick_perf record -q -N -B --no-bpf-event --synth=no -m 2048 -a -g -e cpu-clock -F $HZ \
+		-o perf.data -- "$@"
+}
+
+# sample_cost PLAIN_NS PROFILED_NS
+sample_cost()
+{
+	calc "($2 - $1) / ($2 * $HZ / 1e9)"
+}
+
+# keep_recording NAME: one of the whole machine also shows where the recorder's own time went.
+keep_recording()
+{
+	cp kprof.data "$KPROF_OUT/$1.kprof"
 }
 
 # The number in kprof.data.

@@ -18,6 +18,6 @@ overhead()
 	calc "100 * ($(recorded '-G /redis' "${work[@]}") / $plain - 1)"
 }
 
-figure redis.overhead "$(overhead "$REQUESTS")" % '<=2'
+figure redis.overhead "$(overhead "$REQUESTS")" % '<=0.5'
 # The worst case: two switches for each request.
 figure redis.overhead_with_one_client "$(overhead $((REQUESTS / 3)) 1)" %

@@ -4,8 +4,9 @@
 # Usage: [KERNELS='6.1 6.12'] [BENCH='samples switches ...'] run.sh
 #
 # Measures kprof beside its peers, and prints each figure with its goal. BENCH picks from
-# samples, switches, redis, tools, recorder, harm and cpus, which count instructions in a guest;
-# wall, which times the first five on two CPUs; size, of a recording; and report and page, which run on the host.
+# samples, switches, redis, tools, recorder, programs, harm and cpus, which count instructions in a
+# guest; wall, which times the first five on two CPUs; size, of a recording; and replay, report and
+# page, which run on the host.
 
 # shellcheck source=scripts/common.sh
 . "$(dirname "$0")/../../scripts/common.sh"
@@ -59,16 +60,16 @@ build_first_release()
 }
 
 make -s ctl
-if picked size; then
-	build_first_release
+! picked size || build_first_release
+if picked size || picked programs; then
 	scripts/servers.sh >/dev/null
 fi
-make -s -C selftests workloads/toil workloads/unkind
+make -s -C selftests workloads/{toil,toil_no_fp,unkind}
 
 for kernel in ${KERNELS:-6.1 6.12}; do
 	make -s guest-module KERNEL="$kernel"
 	names=
-	for name in samples switches redis tools recorder harm; do
+	for name in samples switches redis tools recorder programs harm; do
 		! picked $name || names+=" $name"
 	done
 	[ -z "$names" ] || table "Linux $kernel, instructions" in_guest "$names" --icount
@@ -78,6 +79,6 @@ for kernel in ${KERNELS:-6.1 6.12}; do
 		in_guest 'samples switches redis tools recorder' --append slub_debug=-
 done
 
-for name in report page; do
+for name in replay report page; do
 	! picked $name || table "On the host: $name" "selftests/bench/$name.sh"
 done
