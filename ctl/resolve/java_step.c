@@ -236,6 +236,18 @@ static bool try_exit(struct stepper *s)
 	return try_caller(s, held);
 }
 
+/* The frame is gone. The stack may have the exception, the return address, and a word to align. */
+static bool try_rethrow(struct stepper *s)
+{
+	uint64_t held = s->is_leaf ? reg(s, s->arch->throw_return) : 0;
+
+	for (uint64_t sp = s->here.sp; sp < s->here.sp + 16; sp += 8)
+		if (try_caller(s, (struct position){ word_at(s, sp), sp + 16, s->here.fp }) ||
+		    try_caller(s, (struct position){ held, sp, s->here.fp }))
+			return true;
+	return false;
+}
+
 static bool step_between_frames(struct stepper *s, enum hotspot_phase phase,
 				struct unwind_frame *frame)
 {
@@ -280,6 +292,9 @@ static bool step_interpreted(struct stepper *s, const struct hotspot_code *inter
 	if (s->is_leaf)
 		phase = s->arch->phase_at(interpreter, s->here.pc - interpreter->start, start, end);
 	frame->pc = 0;
+	if (s->arch->has_unwound && !strcmp(codelet, "exception handling") &&
+	    s->arch->has_unwound(interpreter, s->here.pc - interpreter->start))
+		return try_rethrow(s);
 	if (phase != HOTSPOT_IN_FRAME && step_between_frames(s, phase, frame))
 		return true;
 	/* The frame pointer would lead to some caller's frame, which this is not. */

@@ -34,6 +34,9 @@ struct hotspot_arch {
 	/* In the interpreter. The method's entry is from start to end, which are equal elsewhere. */
 	enum hotspot_phase (*phase_at)(const struct hotspot_code *code, uint32_t offset,
 				       uint32_t start, uint32_t end);
+	/* In its exception handling: whether it has removed the frame. NULL if that is not known. */
+	bool (*has_unwound)(const struct hotspot_code *code, uint32_t offset);
+	uint8_t throw_return; /* then holds the return address, and is pushed after the exception */
 	/*
 	 * Whether a return address follows a call. Sets where that goes, or 0 if that is not in the
 	 * code, and how many bytes were pushed for it.

@@ -4,10 +4,12 @@
 #include "symbols/hotspot_arch.h"
 
 #define RAX 0
+#define RDX 1
 #define RBX 3
 #define R13 13
 
 #define MAX_PROLOGUE 192
+#define MAX_RETHROW  128
 /* Enough for the pushes of the sender's stack pointer and the method, and no more than all. */
 #define MAX_FILLING 32
 
@@ -122,6 +124,13 @@ static enum hotspot_phase phase_at(const struct hotspot_code *code, uint32_t off
 	return HOTSPOT_IN_FRAME;
 }
 
+/* leave; pop %rdx; mov %rbx,%rsp; a call to find the caller's handler; and jmp *%rbx */
+static bool has_unwound(const struct hotspot_code *code, uint32_t offset)
+{
+	return find(code, offset - MIN(offset, MAX_RETHROW), offset + 1, "5a488be3^") <= offset &&
+	       find(code, offset, offset + MAX_RETHROW, "5a58ffe3^") < offset + MAX_RETHROW;
+}
+
 static bool call_before(const struct hotspot_code *code, uint32_t offset, uint64_t *target,
 			uint32_t *pushed)
 {
@@ -148,5 +157,7 @@ const struct hotspot_arch hotspot_x86_64 = {
 	.slot_monitors = -72,
 	.depth_at = depth_at,
 	.phase_at = phase_at,
+	.has_unwound = has_unwound,
+	.throw_return = RDX,
 	.call_before = call_before,
 };
