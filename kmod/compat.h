@@ -19,7 +19,7 @@
 
 #include "kprof_probes.h"
 
-#if LINUX_VERSION_CODE < KERNEL_VERSION(5, 10, 0)
+#if KERNEL_VERSION(5, 10, 0) > LINUX_VERSION_CODE
 #error "kprof needs Linux 5.10 or later"
 #endif
 
@@ -42,9 +42,9 @@
 
 /* By cgroup v1's freezer, or for a suspend. */
 #ifdef TASK_FROZEN
-#define kprof_task_frozen(task, state) ((state)&TASK_FROZEN)
+#define kprof_task_frozen(task, state) ((void)(task), (state)&TASK_FROZEN)
 #else
-#define kprof_task_frozen(task, state) ((task)->flags & PF_FROZEN)
+#define kprof_task_frozen(task, state) ((void)(state), (task)->flags & PF_FROZEN)
 #endif
 
 /* Whether a task that is on a run queue is there only until its lag has decayed. */
@@ -139,8 +139,7 @@ static inline struct cgroup *kprof_cgroup_from_id(u64 id)
 	struct cgroup_subsys_state *css;
 
 	rcu_read_lock();
-	css_for_each_descendant_pre(css, &cgrp_dfl_root.cgrp.self)
-	{
+	css_for_each_descendant_pre(css, &cgrp_dfl_root.cgrp.self) {
 		if (cgroup_id(css->cgroup) == id && css_tryget_online(css))
 			break;
 	}
@@ -236,9 +235,9 @@ static inline void kprof_mmput_async(struct mm_struct *mm)
 #endif
 
 #ifndef pte_leaf_size
-#define pud_leaf_size(pud) PUD_SIZE
-#define pmd_leaf_size(pmd) PMD_SIZE
-#define pte_leaf_size(pte) PAGE_SIZE
+#define pud_leaf_size(pud) ((void)(pud), PUD_SIZE)
+#define pmd_leaf_size(pmd) ((void)(pmd), PMD_SIZE)
+#define pte_leaf_size(pte) ((void)(pte), PAGE_SIZE)
 #endif
 
 /*
@@ -295,9 +294,9 @@ static inline const struct path *file_user_path(const struct file *file)
 #ifdef KPROF_HAVE_UNIX_BIND_HASH
 /* The kernel's UNIX_HASH_MOD, which has become private. Abstract names are hashed above it. */
 #define KPROF_UNIX_UNBOUND_MAX 255
-#define kprof_unix_bound_itself(sk, peer_addr)                \
-	(READ_ONCE((sk)->sk_hash) > KPROF_UNIX_UNBOUND_MAX || \
-	 !hlist_unhashed_lockless(&(sk)->sk_bind_node))
+#define kprof_unix_bound_itself(sk, peer_addr)                                         \
+	((void)sizeof(peer_addr), READ_ONCE((sk)->sk_hash) > KPROF_UNIX_UNBOUND_MAX || \
+					  !hlist_unhashed_lockless(&(sk)->sk_bind_node))
 #else
 #define kprof_unix_bound_itself(sk, peer_addr) \
 	((sk)->sk_type == SOCK_DGRAM ||        \

@@ -50,7 +50,8 @@ check_checkpatch()
 	# Nobody greps for a help text or a template, which is what user space splits.
 	user+=,SPLIT_STRING
 
-	each "^$kernel.*\.[ch]$" 1 "${checkpatch[@]}" || status=1
+	# The rule against asking for the version is for code in the kernel's tree.
+	each "^$kernel.*\.[ch]$" 1 "${checkpatch[@]}" --ignore LINUX_VERSION_CODE || status=1
 	each "^(?!$kernel).*\.[ch]$" 1 "${checkpatch[@]}" --ignore "$user" || status=1
 	return "$status"
 }
