@@ -5,7 +5,7 @@
 # The corpus grows in build/fuzz/corpus from run to run. An input that fails is left in build/fuzz,
 # and build/fuzz/TARGET FILE runs it again.
 
-TARGETS ?= recording perf_map jitdump debug_parts note binary code unwind walker python
+TARGETS ?= recording perf_map jitdump debug_parts note binary code unwind walker python go hotspot
 SECONDS ?= 10
 
 TOP := $(abspath ../..)
@@ -65,6 +65,19 @@ $(OUT)/corpus/note $(OUT)/corpus/binary: | seeds
 		[ ! -e $(PROGRAMS)/$$name ] || \
 		objcopy --strip-debug --keep-section=.debug_frame $(PROGRAMS)/$$name $@/$$name; \
 	done
+
+$(OUT)/go: private CPPFLAGS += -DGO_PROGRAM='"$(TOP)/selftests/go/build/default/cgo"'
+
+$(OUT)/corpus/go:
+	$(MAKE) -s -C ../go KPROF_GO=
+	mkdir -p $@
+	seq 300 | gzip >$@/changes
+
+$(OUT)/hotspot: private LIBS += -Wl,--wrap=pread,--wrap=walk_registers,--wrap=walk_new_rule
+
+$(OUT)/corpus/hotspot:
+	mkdir -p $@
+	python3 hotspot_seeds.py $@
 
 $(OUT)/corpus/code: | seeds
 	mkdir -p $@
