@@ -78,6 +78,10 @@ test-collector:
 	@$(DEPS) test
 	@selftests/collector/run.sh
 
+test-runtimes:
+	@$(DEPS) guest test
+	@scripts/test-runtimes.sh
+
 cross:
 	@scripts/deps.sh build arm64
 	@ARCH=arm64 scripts/module.sh 6.1
@@ -130,6 +134,7 @@ help:
 	@echo 'test-debug    the same on a kernel with KASAN, lockdep and kmemleak'
 	@echo 'test-install  install the packages, and a clone, in guests; run the service under systemd'
 	@echo 'test-collector  push to the real OpenTelemetry Collector, which it builds'
+	@echo 'test-runtimes  other versions of Python, Java and Go, from conda-forge [RUNTIMES= KERNELS=]'
 	@echo 'guest-module  build/KERNEL/kprof.ko, for scripts/guest.sh [KERNEL=5.10|6.1|6.12|newest|debug]'
 	@echo 'cross         compile the module and profctl for arm64'
 	@echo 'lint          static checks [CHECKS= FILES=]; "format" mends the layout'
@@ -139,4 +144,4 @@ help:
 
 .PHONY: all module ctl install install-module install-ctl install-service install-dkms deb
 .PHONY: guest-module test test-debug test-install cross lint format demo bench stress fuzz
-.PHONY: test-kernels test-collector clean help
+.PHONY: test-kernels test-collector test-runtimes clean help
