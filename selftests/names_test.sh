@@ -315,8 +315,9 @@ code_may_be_in_other_memory()
 	echo "$(<address) 20 even_0" >/tmp/perf-$!.map
 	folded f
 	for name in part all; do
-		share 99 "^$name;_start;.*;move_and_work;moved_loop;moved_leaf" \
-			"^$name;.*(moved_leaf|\\[unknown\\] )"
+		# After mremap() the module knows no mapping there until it has scanned the process.
+		near "$name before the scan" 0 "$(folded_sum folded "^$name;.*\\[unknown\\]")" 100000
+		share 99 "^$name;_start;.*;move_and_work;moved_loop;moved_leaf" "^$name;.*moved_leaf"
 	done
 	for name in filed late; do
 		share 99 "^$name;_start;.*;main;run_even;even_0" "^$name;.*;(even_0|\\[unknown|\\[heap)"
