@@ -5,7 +5,7 @@
 #include <sys/param.h>
 
 /* Debian gives libiberty's headers a folder, and Fedora does not. */
-#if __has_include(<libiberty/demangle.h>)
+#if __has_include("libiberty/demangle.h")
 #include <libiberty/demangle.h>
 #else
 #include <demangle.h>
