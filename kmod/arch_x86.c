@@ -14,6 +14,9 @@
 #include <linux/module.h>
 #include <linux/sched/task_stack.h>
 #include <asm/unwind.h>
+#ifdef CONFIG_RETHOOK
+#include <linux/rethook.h>
+#endif
 
 #include "arch.h"
 #include "kprof.h"
@@ -76,16 +79,61 @@ static unsigned long return_slot(const struct unwind_state *state)
 	return 0;
 }
 
+#ifdef CONFIG_RETHOOK
+static struct llist_node *first_hook(struct task_struct *task)
+{
+	return task == current ? NULL : task->rethooks.first;
+}
+
+/*
+ * A kretprobe hides a return address. The kernel will not look that up for another task that is
+ * runnable, as each is at its switch-in, and before 6.10 it warns. So until the task's last hook
+ * the unwinder is left to ask about the current task, which gives 0, and the hook is read here.
+ */
+static noinline struct llist_node *next_under_hook(struct unwind_state *state,
+						   struct llist_node *first)
+{
+	struct rethook_node *hook = llist_entry(first, struct rethook_node, llist);
+	struct task_struct *task = state->task;
+	unsigned long frame = hook->frame;
+
+	state->task = current;
+	unwind_next_frame(state);
+	state->task = task;
+	if (state->ip)
+		return first;
+	/* Of several on one function, the oldest has the real address. */
+	llist_for_each_entry(hook, first, llist) {
+		if (hook->frame != frame)
+			return &hook->llist;
+		state->ip = hook->ret_addr;
+	}
+	return NULL;
+}
+#else
+#define first_hook(task)	      NULL
+#define next_under_hook(state, first) NULL
+#endif
+
+static void next_frame(struct unwind_state *state, struct llist_node **hooks)
+{
+	if (unlikely(*hooks))
+		*hooks = next_under_hook(state, *hooks);
+	else
+		unwind_next_frame(state);
+}
+
 /* Appends to stack. Returns whether fill now describes all that was appended. */
 static bool unwind(struct kprof_kernel_stack *stack, const struct origin *from,
 		   struct cached_stack *fill)
 {
+	struct llist_node *hooks = first_hook(from->task);
 	unsigned long root = root_slot(from->task);
 	struct unwind_state state;
 	bool rooted = false;
 
 	for (unwind_start(&state, from->task, from->regs, from->first_frame); !unwind_done(&state);
-	     unwind_next_frame(&state)) {
+	     next_frame(&state, &hooks)) {
 		unsigned long addr = unwind_get_return_address(&state);
 		unsigned long slot = return_slot(&state);
 
