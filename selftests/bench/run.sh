@@ -4,9 +4,9 @@
 # Usage: [KERNELS='6.1 6.12'] [BENCH='samples switches ...'] run.sh
 #
 # Measures kprof beside its peers, and prints each figure with its goal. BENCH picks from
-# samples, switches, redis, tools, recorder, programs, harm and cpus, which count instructions in a
-# guest; wall, which times the first five on two CPUs; size, of a recording; and replay, report and
-# page, which run on the host.
+# samples, switches, redis, tools, recorder, programs, harm, runtimes and cpus, which count
+# instructions in a guest; wall, which times the first five on two CPUs; size, of a recording; and
+# replay, report and page, which run on the host.
 
 # shellcheck source=scripts/common.sh
 . "$(dirname "$0")/../../scripts/common.sh"
@@ -65,11 +65,12 @@ if picked size || picked programs; then
 	scripts/servers.sh >/dev/null
 fi
 make -s -C selftests workloads/{toil,toil_no_fp,unkind}
+! picked runtimes || make -s -C selftests/java
 
 for kernel in ${KERNELS:-6.1 6.12}; do
 	make -s guest-module KERNEL="$kernel"
 	names=
-	for name in samples switches redis tools recorder programs harm; do
+	for name in samples switches redis tools recorder programs harm runtimes; do
 		! picked $name || names+=" $name"
 	done
 	[ -z "$names" ] || table "Linux $kernel, instructions" in_guest "$names" --icount
