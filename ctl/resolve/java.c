@@ -117,14 +117,16 @@ static void java_load(void *self, const struct walk *walk, uint64_t addr)
 	tell_trouble(env, jvm);
 }
 
-static struct kprof_name *name_of(const struct hotspot_code *is, uint32_t scope, bool is_locking)
+static struct kprof_name *name_of(const struct hotspot_code *is, uint32_t scope, uint64_t state)
 {
 	const struct hotspot_scope *scopes = hotspot_scopes(is);
 	struct function functions[NAME_MAX_FUNCTIONS];
 	const char *strings = hotspot_strings(is);
 	size_t count = 0, depth = 0;
 
-	if (is_locking)
+	if (state & JAVA_DISPATCHING)
+		return name_new(is->start, &(struct function){ .name = "inline cache check" }, 1);
+	if (state & JAVA_LOCKING)
 		functions[count++] = (struct function){ .name = "monitorenter" };
 	for (uint32_t i = scope + 1; i; i = scopes[i - 1].caller)
 		depth++;
@@ -146,7 +148,7 @@ static uint32_t java_number(void *self, const struct walk *walk, const struct wa
 	struct jvms *all = self;
 	struct emitter *out = all->env->out;
 	struct jvm *jvm = map_get_ptr(&all->by_process, key_of(task_of(all, walk)));
-	uint64_t addr = frame->addr & ~JAVA_LOCKING;
+	uint64_t addr = frame->addr & ~JAVA_STATES;
 	struct java_code *code = frame->code;
 	const struct hotspot_site *site;
 	struct map_entry *entry;
@@ -158,7 +160,7 @@ static uint32_t java_number(void *self, const struct walk *walk, const struct wa
 	java_code_use(jvm, code, local_time_of(walk->trace->time), all->env->now);
 	site = addr && code->is->kind != HOTSPOT_INTERPRETER ? hotspot_site_at(code->is, addr) :
 							       NULL;
-	entry = map_at(&code->frames, (site ? site->scope : 0) | (frame->addr & JAVA_LOCKING));
+	entry = map_at(&code->frames, (site ? site->scope : 0) | (frame->addr & JAVA_STATES));
 	number.packed = entry->value;
 	if (number_get(out, number))
 		return number_get(out, number);
@@ -167,7 +169,7 @@ static uint32_t java_number(void *self, const struct walk *walk, const struct wa
 		number_set(out, &jvm->object,
 			   emit_object(out, KPROF_OBJECT_JIT, KPROF_RUNTIME_JAVA, "java", NULL,
 				       NULL));
-	name = name_of(code->is, site ? site->scope : 0, frame->addr & JAVA_LOCKING);
+	name = name_of(code->is, site ? site->scope : 0, frame->addr & JAVA_STATES);
 	number_set(out, &number,
 		   emit_frame(out, KPROF_FRAME_CODE, number_get(out, jvm->object),
 			      code->is->start + (site ? site->end - 1 : 0)));

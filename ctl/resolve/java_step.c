@@ -318,13 +318,28 @@ static bool step_interpreted(struct stepper *s, const struct hotspot_code *inter
 	return !s->stack.overrun;
 }
 
+/* A method calls the interpreter through a stub at its own end, which is no second call of it. */
+static void leave_own_stub(struct stepper *s, const struct hotspot_code *code)
+{
+	struct position call = above_call(s);
+
+	if (s->here.pc - code->start >= code->stubs && holds(code, call.pc - 1) &&
+	    is_plausible(s, call)) {
+		s->here = call;
+		s->is_leaf = false;
+	}
+}
+
 static bool step_compiled(struct stepper *s, const struct hotspot_code *code,
 			  struct unwind_frame *frame)
 {
 	struct hotspot_depth depth = { code->frame_size, true, false };
-	uint64_t pc = s->here.pc, target, record;
+	uint64_t pc, target, record;
 	uint32_t pushed = 0;
 
+	if (s->is_leaf)
+		leave_own_stub(s, code);
+	pc = s->here.pc;
 	if (s->is_leaf) {
 		depth = s->arch->depth_at(code, pc - code->start);
 	} else {
@@ -333,7 +348,7 @@ static bool step_compiled(struct stepper *s, const struct hotspot_code *code,
 		s->arch->call_before(code, pc - code->start, &target, &pushed);
 	}
 	if (depth.is_partial)
-		frame->pc = 0;
+		frame->pc = pc - code->start < code->entry ? JAVA_DISPATCHING : 0;
 	record = s->here.sp + pushed + depth.bytes - RECORD;
 	s->stack.overrun = false;
 	s->caller = depth.has_record ? above_record(s, record) : above_bare(s, depth.bytes);

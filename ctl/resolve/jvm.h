@@ -104,6 +104,9 @@ void java_code_trim(struct jvm *jvm, uint64_t before);
 
 /* In a frame's address: the interpreter is taking a monitor. */
 #define JAVA_LOCKING (1ULL << 63)
+/* Or compiled code is checking the receiver's class, which may show that another method is meant. */
+#define JAVA_DISPATCHING (1ULL << 62)
+#define JAVA_STATES	 (JAVA_LOCKING | JAVA_DISPATCHING)
 
 /*
  * java_step.c: sets the rule of a frame in the code cache, and the code that names it, if any.

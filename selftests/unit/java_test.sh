@@ -125,7 +125,10 @@ freed_code_lends_no_name()
 	sample 1500 0 -Xbatch -XX:CompileThresholdScaling=0.05 -XX:ReservedCodeCacheSize=3m \
 		-XX:+UseSerialGC -Xlog:class+unload:unloaded "$@" Shop churn
 	plugins_are_not_mixed
-	share 50 ';Shop.main;Shop.churn;'
+	# How much is freed before it is read depends on the machine. None of that passes for whole.
+	share 100 ';Shop.main;|^java;\[broken\];' 'Shop\$Plugin'
+	has folded ';Shop.main;Shop.churn;Shop.even;Shop.use;Shop.Plugin1[0-9]+.run;'
+	has folded ';Shop.main;Shop.churn;Shop.odd;Shop.use;Shop.Plugin1[0-9]+.run;'
 }
 
 # The sleeper is first sampled when the JVM is about to go, and resolved after that.
