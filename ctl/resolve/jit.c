@@ -6,7 +6,9 @@
 #define FORGET_AFTER_NS (60 * NSEC_PER_SEC)
 #define CROWDED_BYTES	(16 << 20)
 #define CROWDED_COUNT	256
-#define MAX_SITES	100000
+/* Processes without a map or a dump that are kept, in case they write one later. */
+#define MAX_COUNT 1024
+#define MAX_SITES 100000
 /* While recording, a trace is hardly ever this much older than the newest. */
 #define HISTORY_NS	  (30 * NSEC_PER_SEC)
 #define MIN_HISTORY_BYTES (4 << 20)
@@ -354,7 +356,7 @@ static void jit_flush(void *self, const struct flush *flush)
 		if (idle || crowded)
 			jit_let_go(all, jit);
 		ends = (idle && (crowded || bytes + own > CROWDED_BYTES)) ||
-		       (own && jit->used + FORGET_AFTER_NS < now);
+		       (own ? jit->used + FORGET_AFTER_NS < now : count > MAX_COUNT);
 		if (flush->deadline || ends)
 			jit_explain(all, jit);
 		if (ends) {
