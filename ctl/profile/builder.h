@@ -328,4 +328,12 @@ void gaps_note(struct builder *b);
 /* notes.c */
 void notes_make(struct builder *b);
 
+/* Whether the mode and the event take it in. */
+static inline bool row_is_in_view(const struct profile *p, const struct profile_row *row)
+{
+	if (row->state != KPROF_STATE_RUNNING)
+		return p->view->mode != PROFILE_MODE_CPU;
+	return row->event == p->event && p->view->mode != PROFILE_MODE_OFFCPU;
+}
+
 #endif /* PROFILE_BUILDER_H */

@@ -115,8 +115,7 @@ static void count_samples(struct builder *b)
 			b->events.v[row->event].samples += row->count;
 			b->events.v[row->event].weight += row->weight;
 		}
-		if (running ? row->event != p->event || p->view->mode == PROFILE_MODE_OFFCPU :
-			      p->view->mode == PROFILE_MODE_CPU)
+		if (!row_is_in_view(p, row))
 			continue;
 		*(running ? &p->samples : &p->waits) += row->count;
 		p->user_stacks += row->flags & PROFILE_ROW_USER ? row->count : 0;

@@ -192,6 +192,8 @@ void gaps_note(struct builder *b)
 		cause = cause_of(p, row);
 		swapped += cause.gap == GAP_SWAPPED ? cause.count : 0;
 		no_maps += cause.gap == GAP_NO_MAPS ? cause.count : 0;
+		if (!row_is_in_view(p, row))
+			continue;
 		/* Equal strings are one pointer. */
 		entry = map_at(&places, (uint64_t)(uintptr_t)cause.where << 4 | cause.gap);
 		if (entry->value) {

@@ -78,8 +78,7 @@ static void add_up(struct unnamed *all, const struct builder *b)
 	     row++) {
 		bool waits = row->state != KPROF_STATE_RUNNING;
 
-		if (waits ? p->mode == PROFILE_MODE_CPU :
-			    p->mode == PROFILE_MODE_OFFCPU || row->event != p->event)
+		if (!row_is_in_view(p, row))
 			continue;
 		all->totals[waits] += row->weight;
 		if (of_stack[row->stack])

@@ -3,7 +3,8 @@
 
 import re
 
-from harness import case, equal, folded_ms, profctl, report, says, summary, threads_ms, total_ms
+from harness import (SELFTESTS, case, equal, folded_ms, profctl, report, says, summary, threads_ms,
+                     total_ms)
 from recording import COPIED, NO_KERNEL, USER, WHOLE, Recording, ns, shop
 
 
@@ -183,6 +184,13 @@ def few_whole_stacks_come_with_the_cure():
         r.run(task, [root, "leaf"], 10, 40, flags=flags)
         r.run(r.task("kworker", 2), "k_work", 0, 40, flags=0)
         says(report(r.checkpoint(40).save()), "25.0% of user stacks are whole", cure)
+
+
+@case
+def the_causes_of_broken_stacks_are_of_the_same_view():
+    notes = summary(SELFTESTS / "data/v1-lost.kprof", "--mode", "offcpu")["notes"]
+    whole, *causes = map(int, re.findall(r"(\d+)%", next(n for n in notes if "are whole" in n)))
+    assert causes and whole + sum(causes) <= 100 + len(causes), notes
 
 
 @case
