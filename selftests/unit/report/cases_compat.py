@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0-only
 """Recordings from earlier and later releases, damaged ones, and reports that may only gain keys
-and labels, and have pprof's main binary moved to the first mapping.
+and labels, and have pprof's main binary moved to the first mapping. Advice on stacks and names may
+be reworded, and a raw recording's stacks may gain a mark where a caller could have been skipped.
 
 data/v1-reports.tar.xz holds what the first release made of each of REPORTS. To add to it, build
 that release (commit 4ac8a48) and run: PROFCTL=/its/ctl/profctl python3 cases_compat.py
@@ -98,7 +99,17 @@ def without_new_keys(got, want):
     return got
 
 
-def without_new_labels(data):
+def without_advice(notes):
+    return [re.sub(r"(stacks are whole\.).*", r"\1", note) for note in notes
+            if not re.search("gone, changed.* named|without names", note)]
+
+
+def json_without_advice(data):
+    return json.loads(data, object_hook=lambda part: {
+        key: without_advice(value) if key == "notes" else value for key, value in part.items()})
+
+
+def without_new_labels(data, is_raw):
     """All that a pprof file says. Samples that only NEW_LABELS tell apart are added up."""
     profile = message(data)
     text = profile.pop(6)
@@ -110,14 +121,19 @@ def without_new_labels(data):
     samples = {}
     for sample in map(message, profile.pop(2, [])):
         labels = (named(label, 1, 2, 4) for label in sample[3])
-        key = *sample[1], *(label for label in labels if label[0][1] not in NEW_LABELS)
+        stack = tuple(varints(sample[1][0]))
+        if is_raw:
+            # Each of its stacks has the process and then [broken] at its root.
+            stack = *(location for location in stack[:-2] if location != stack[-2]), *stack[-2:]
+        key = stack, *(label for label in labels if label[0][1] not in NEW_LABELS)
         values = varints(sample[2][0])
         samples[key] = [a + b for a, b in zip(values, samples.get(key, [0] * len(values)))]
     # The fields of each kind of message that index the strings.
     for field, strings in {1: (1, 2), 3: (5, 6), 5: (2, 3, 4), 11: (1, 2)}.items():
         profile[field] = [named(one, *strings) for one in profile[field]]
     profile[4] = [dict(message(location)) for location in profile[4]]
-    profile[13] = [text[index] for packed in profile[13] for index in varints(packed)]
+    profile[13] = without_advice(text[index].decode() for packed in profile[13]
+                                 for index in varints(packed))
     profile[14] = [text[index] for index in profile[14]]
     return dict(profile), samples
 
@@ -147,11 +163,15 @@ def compare_with_the_first_release():
     got = reports()
     equal(sorted(got), sorted(expected))
     for name, want in expected.items():
-        if name.endswith(".json"):
-            want = json.loads(want)
-            equal((name, without_new_keys(json.loads(got[name]), want)), (name, want))
+        is_raw = "v1-raw" in name
+        if is_raw and name.endswith(".folded"):
+            equal((name, re.sub(rb"(\+0x\w+\]);\[broken\]", rb"\1", got[name])), (name, want))
+        elif name.endswith(".json"):
+            new, want = map(json_without_advice, (got[name], want))
+            equal((name, without_new_keys(new, want)), (name, want))
         elif name.endswith(".pprof"):
-            (new, new_samples), (old, samples) = map(without_new_labels, (got[name], want))
+            (new, new_samples), (old, samples) = (without_new_labels(data, is_raw)
+                                                  for data in (got[name], want))
             moved = (with_first_mapping(old, first) for first in range(1, len(old[3]) + 1))
             equal((name, new, new_samples), (name, next((m for m in moved if m == new), old), samples))
         else:
