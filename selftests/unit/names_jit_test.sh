@@ -10,6 +10,8 @@
 
 tools=$selftests/../build
 in_jit='run_(even|odd);[^;]* [0-9]+$'
+# However it was unwound. On a busy machine ptrace mostly finds the program in a system call instead.
+generated='((even|odd)_[0-9]+|\[unknown\]) [0-9]+$'
 rightly='run_even;even_[0-9]+$|run_odd;odd_[0-9]+$'
 
 # raw COMMAND...: into ./raw, ./pid and ./folded. Names are found after the command has gone.
@@ -136,19 +138,19 @@ jitdump_has_times_lines_and_tables()
 	raw "$programs/jit" jitdump anon 10 20
 	none_is_wrong
 	share 100 "^jit;_start;.*;main;($rightly)" '(even|odd)_[0-9]+ '
-	share 90 '(even|odd)_[0-9]+$'
+	share 90 '(even|odd)_[0-9]+$' "$generated"
 	folded raw --lines
 	has folded ';even_4[^;]*loop.src:104'
 	has folded ';odd_7[^;]*loop.src:107'
 	live 100 "$programs/jit" jitdump anon 10 20
 	none_is_wrong
-	share 90 "^jit;_start;.*;main;($rightly)"
+	share 90 "^jit;_start;.*;main;($rightly)" "$generated"
 }
 
 jitdump_may_come_at_exit()
 {
 	live 10 "$programs/jit" jitdump-exit anon 1 100
-	share 90 ';even_0$'
+	share 90 ';even_0$' "$generated"
 	live 10 "$programs/jit" jitdump-exit anon 2 100
 	none_is_wrong
 	has report.err 'only later that it had reused'
