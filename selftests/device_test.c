@@ -77,7 +77,7 @@ CASE(bad_calls)
 	attach.reserved = 0;
 	memset(attach.name, 'a', sizeof(attach.name));
 	EXPECT_ERRNO(EINVAL, ioctl(s->fd, KPROF_IOC_ATTACH, &attach));
-	EXPECT_EQ(-EINVAL, device_attach(s->fd, CAPTURE, 0x04));
+	EXPECT_EQ(-EINVAL, device_attach(s->fd, CAPTURE, 1U << 31));
 	EXPECT_ERRNO(EFAULT, ioctl(s->fd, KPROF_IOC_ATTACH, NULL));
 	EXPECT_ERRNO(ENOTTY, ioctl(s->fd, _IO(KPROF_IOC_MAGIC, 0x7f)));
 
