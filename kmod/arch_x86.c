@@ -111,8 +111,15 @@ static noinline struct llist_node *next_under_hook(struct unwind_state *state,
 	return NULL;
 }
 #else
-#define first_hook(task)	      NULL
-#define next_under_hook(state, first) NULL
+static struct llist_node *first_hook(struct task_struct *task)
+{
+	return NULL;
+}
+
+static struct llist_node *next_under_hook(struct unwind_state *state, struct llist_node *first)
+{
+	return NULL;
+}
 #endif
 
 static void next_frame(struct unwind_state *state, struct llist_node **hooks)
