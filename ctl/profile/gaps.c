@@ -183,8 +183,8 @@ void gaps_note(struct builder *b)
 	bool has_copies = false;
 
 	for (const struct profile_row *row = p->rows; row < p->rows + p->nr_rows; row++) {
-		struct map_entry *entry;
 		struct cause cause;
+		size_t index;
 
 		has_copies |= row->flags & PROFILE_ROW_COPIED;
 		if ((row->flags & (PROFILE_ROW_USER | PROFILE_ROW_WHOLE)) != PROFILE_ROW_USER)
@@ -195,13 +195,11 @@ void gaps_note(struct builder *b)
 		if (!row_is_in_view(p, row))
 			continue;
 		/* Equal strings are one pointer. */
-		entry = map_at(&places, (uint64_t)(uintptr_t)cause.where << 4 | cause.gap);
-		if (entry->value) {
-			causes.v[entry->value - 1].count += cause.count;
-		} else {
+		index = map_number(&places, (uint64_t)(uintptr_t)cause.where << 4 | cause.gap) - 1;
+		if (index < causes.n)
+			causes.v[index].count += cause.count;
+		else
 			array_add(&causes, cause);
-			entry->value = causes.n;
-		}
 	}
 	note_unread_stacks(b, swapped, no_maps);
 	if (causes.n && p->whole_stacks < LOW_WHOLE_SHARE * p->user_stacks)

@@ -33,7 +33,7 @@ static inline uint32_t intern(struct interner *in, const char *text)
 
 static inline const char *intern_get(const struct interner *in, uint32_t id)
 {
-	return id ? in->items.v[id - 1].data : "";
+	return id && in->items.n ? in->items.v[id - 1].data : "";
 }
 
 static inline size_t intern_size(const struct interner *in, uint32_t id)

@@ -126,7 +126,7 @@ freed_code_lends_no_name()
 		-XX:+UseSerialGC -Xlog:class+unload:unloaded "$@" Shop churn
 	plugins_are_not_mixed
 	# How much is freed before it is read depends on the machine. None of that passes for whole.
-	share 100 ';Shop.main;|^java;\[broken\];' 'Shop\$Plugin'
+	share 100 ';Shop.main;|^java;\[broken\];' 'Shop.Plugin'
 	has folded ';Shop.main;Shop.churn;Shop.even;Shop.use;Shop.Plugin1[0-9]+.run;'
 	has folded ';Shop.main;Shop.churn;Shop.odd;Shop.use;Shop.Plugin1[0-9]+.run;'
 }
