@@ -12,6 +12,7 @@
 enum {
 	GAP_SWAPPED = KPROF_NR_GAPS,
 	GAP_NO_MAPS,
+	GAP_LARGE_JAVA_STACK,
 	GAP_TRUNCATED, /* in a recording that has no reasons */
 };
 
@@ -32,11 +33,14 @@ static struct cause cause_of(const struct profile *p, const struct profile_row *
 	struct cause cause = { KPROF_GAP_UNKNOWN, p->tasks[row->task].process, row->count };
 	const struct profile_location *location = &p->locations[0];
 	const char *file = NULL;
+	bool in_java = false;
 
 	for (uint32_t at = row->stack; at; at = p->stacks[at].caller) {
 		location = &p->locations[p->stacks[at].location];
 		if (!cause.gap)
 			cause.gap = location->gap;
+		if (!cause.gap)
+			in_java = location->runtime == KPROF_RUNTIME_JAVA;
 		if (cause.gap || location->kind != PROFILE_FRAME_USER ||
 		    profile_runtime_is_hosted(location->runtime))
 			continue;
@@ -53,6 +57,9 @@ static struct cause cause_of(const struct profile *p, const struct profile_row *
 		cause.gap = GAP_TRUNCATED;
 	else if (!cause.gap && !(row->flags & PROFILE_ROW_COPIED))
 		cause.gap = KPROF_GAP_NO_COPY;
+	else if (in_java &&
+		 (cause.gap == KPROF_GAP_LARGE_STACK || cause.gap == KPROF_GAP_SHORT_COPY))
+		return (struct cause){ GAP_LARGE_JAVA_STACK, cause.where, cause.count };
 	if (file && cause.gap != KPROF_GAP_GENERATED && cause.gap != KPROF_GAP_DEPTH)
 		cause.where = file;
 	return cause;
@@ -93,6 +100,14 @@ static const char *explain(struct builder *b, const struct cause *cause, bool ha
 			b,
 			"are [truncated] in %s, on a stack that is larger than any copy: build it and its callers with -fno-omit-frame-pointer",
 			where);
+	case GAP_LARGE_JAVA_STACK:
+		return builder_format(
+			b,
+			"are [truncated] in the Java frames of %s, where the copy of the stack ends: %s",
+			where,
+			header->stack_copy < KPROF_MAX_STACK_COPY ?
+				"record with --call-graph dwarf,65536, which holds some 600 of them" :
+				"kprof copies no more than that");
 	case KPROF_GAP_NO_COPY:
 		return builder_format(b, "had only frame pointers to go by, which end in %s: %s",
 				      where, cure_for_no_copy(header, has_copies));

@@ -159,6 +159,8 @@ deep_stacks()
 	rm raw pid
 	sample 200 0 -Xint -Ddepth=2000 -Dwarm=0 Shop deep
 	share 100 '^java;(.*;)?\[truncated\];(Interpreter;)?Shop.descend;' ';Shop.grind'
+	has report.err 'in the Java frames of java, where the copy of the stack ends'
+	lacks report.err omit-frame-pointer
 }
 
 a_helper_that_hangs()
