@@ -378,6 +378,14 @@ static bool is_called_from(struct stepper *s, const struct hotspot_code *stub,
 	       holds(stub, target);
 }
 
+/* Below its frame pointer a stub makes room for registers, which holds old return addresses. */
+static uint64_t above_save_area(struct stepper *s, const struct hotspot_code *stub)
+{
+	uint64_t sp = s->here.sp, fp = s->here.fp;
+
+	return fp - sp < stub->frame_size && word_at(s, sp) != fp ? fp : sp;
+}
+
 /* A stub may have a frame of its blob's size, a frame pointer, both or neither. */
 static bool step_stub(struct stepper *s, const struct hotspot_code *code)
 {
@@ -402,7 +410,8 @@ static bool step_stub(struct stepper *s, const struct hotspot_code *code)
 		return true;
 	if ((s->is_leaf && s->here.fp != s->here.sp && !s->stack.arch->link_register &&
 	     try_native_caller(s, above_call(s))) ||
-	    scan(s, s->here.sp, true) || (s->is_leaf && try_native_caller(s, above_call(s))))
+	    scan(s, above_save_area(s, code), true) ||
+	    (s->is_leaf && try_native_caller(s, above_call(s))))
 		return true;
 	s->stack.overrun = false;
 	return false;

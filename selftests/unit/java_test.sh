@@ -96,7 +96,13 @@ each_instruction_from_c2() { calls -Xbatch -XX:-TieredCompilation -XX:-Inline -D
 
 each_instruction_between_the_two()
 {
-	calls -Xbatch -XX:CompileCommand=quiet '-XX:CompileCommand=exclude,*::weigh' -Dwarm=20000
+	calls -Xbatch -XX:CompileCommand=quiet '-XX:CompileCommand=exclude,*::weigh' -Dwarm=20000 "$@"
+}
+
+each_instruction_of_a_safepoint()
+{
+	each_instruction_between_the_two -XX:+UnlockDiagnosticVMOptions -XX:+SafepointALot \
+		-XX:GuaranteedSafepointInterval=1
 }
 
 # In a PID namespace of its own, where that is allowed.
@@ -197,5 +203,6 @@ an_unknown_version()
 cases=(each_instruction_from_c2 each_instruction_between_the_two waiting_threads_and_pauses
 	freed_code_lends_no_name no_runtimes an_unknown_version)
 [ -n "${KPROF_SHRINK-}" ] || cases+=(shares_of_inlined_methods each_instruction_interpreted
-	each_instruction_from_c1 a_thread_that_waits_until_the_exit deep_stacks a_helper_that_hangs)
+	each_instruction_from_c1 each_instruction_of_a_safepoint a_thread_that_waits_until_the_exit
+	deep_stacks a_helper_that_hangs)
 run_cases "${cases[@]}"
