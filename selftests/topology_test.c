@@ -3,7 +3,8 @@
 #include "lib/files.h"
 #include "lib/harness.h"
 
-#define NOHZ_FULL "/sys/devices/system/cpu/nohz_full"
+#define NUMA_KNOBS "/sys/kernel/debug/sched/numa_balancing/"
+#define NOHZ_FULL  "/sys/devices/system/cpu/nohz_full"
 
 NAMED inner(void)
 {
@@ -33,9 +34,12 @@ CASE(sleepers_keep_their_stacks_under_numa_balancing)
 	if (count_matching("/sys/devices/system/node/node[0-9]*") < 2)
 		SKIP(return, "needs two NUMA nodes");
 	set_for_case("/proc/sys/kernel/numa_balancing", "1");
-	set_for_case("/sys/kernel/debug/sched/numa_balancing/scan_delay_ms", "100");
-	set_for_case("/sys/kernel/debug/sched/numa_balancing/scan_period_min_ms", "100");
-	set_for_case("/sys/kernel/debug/sched/numa_balancing/scan_period_max_ms", "100");
+	/* Without these, as before 5.13 or without SCHED_DEBUG, the first scan comes after a second. */
+	if (!access(NUMA_KNOBS, F_OK)) {
+		set_for_case(NUMA_KNOBS "scan_delay_ms", "100");
+		set_for_case(NUMA_KNOBS "scan_period_min_ms", "100");
+		set_for_case(NUMA_KNOBS "scan_period_max_ms", "100");
+	}
 	recorder = record_start("-G", cgroup, "-o", "f");
 	before = file_value("/proc/vmstat", "numa_pte_updates");
 	spawn_in(cgroup, sleep_beside_a_spinner, NULL);
