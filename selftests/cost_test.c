@@ -160,13 +160,25 @@ static double percent_used(int64_t ns)
 	return 100.0 * (recorders_ns() - used) / (now_ns() - began) / sysconf(_SC_NPROCESSORS_ONLN);
 }
 
+/* Once the recorders have read the binaries, which takes a slow kernel many seconds. */
+static double settled_percent_used(void)
+{
+	double before, now = percent_used(2 * SEC);
+
+	do {
+		before = now;
+		now = percent_used(2 * SEC);
+	} while (now < 0.8 * before);
+	return now;
+}
+
 CASE(the_recorder_is_counted_and_held_to_the_limit)
 {
 	struct gaps *gaps = shared_zalloc(sizeof(*gaps));
 	pid_t pid = spawn(watch_clock, gaps);
 	const char *target = format("%d", pid);
 	struct command *recorder;
-	int64_t module, used;
+	int64_t module, used, used_before_exit;
 	json_t *report;
 	double unheld, limit, held = 100;
 
@@ -174,9 +186,9 @@ CASE(the_recorder_is_counted_and_held_to_the_limit)
 	recorder = record_await(command_start(ARGS("profctl", "record", "-p", target, "-F", "2000",
 						   "-o", "free"),
 					      join_recorders));
-	sleep_ns(SEC);
-	unheld = percent_used(2 * SEC);
+	unheld = settled_percent_used();
 	limit = fmax(unheld / 2, 0.01);
+	used_before_exit = recorders_ns();
 	record_stop(recorder);
 	used = recorders_ns();
 	report = report_json("free");
@@ -186,8 +198,10 @@ CASE(the_recorder_is_counted_and_held_to_the_limit)
 	EXPECT_LT(module, gaps->all);
 	/* Emulated, an interrupt takes some ten times as long as our handler in it. */
 	EXPECT_GT(module, gaps->brief / 50);
-	/* It cannot count its own exit. */
-	EXPECT_NEAR(used * 0.85, json_number(report, "recorder_cpu_ns"), used * 0.16);
+	note("the recorder counted %.0f ms, and had used %.0f ms before its exit",
+	     json_number(report, "recorder_cpu_ns") / 1e6, used_before_exit / 1e6);
+	EXPECT_TRUE(json_number(report, "recorder_cpu_ns") >= used_before_exit * 0.8);
+	EXPECT_TRUE(json_number(report, "recorder_cpu_ns") <= used * 1.01);
 	EXPECT_FALSE(strstr(recorder->err, "--max-overhead"));
 
 	recorder = record_await(command_start(ARGS("profctl", "record", "-p", target, "-F", "2000",
