@@ -49,8 +49,11 @@ runtime_at_work_is_whole()
 # The module is told where the goroutine's stack is once the recorder has read the program.
 c_has_its_go_callers()
 {
-	record cgo hostile-cgo 5000 "${busily[@]:1}"
-	on_cpu --time 3,
+	local read_by=3
+
+	! has_kasan || read_by=10
+	record cgo hostile-cgo $((read_by + 2))000 "${busily[@]:1}"
+	on_cpu --time $read_by,
 	share 99 "^cgo;$into_c;c_spoils;c_leaf\$" 'c_leaf [0-9]'
 	share 99 "^cgo;$into_c;c_spoils;$into_go\$" 'mix [0-9]'
 }

@@ -53,6 +53,17 @@ is_healthy()
 	has first '^Nothing stands out'
 }
 
+# Under KASAN the clients take the CPUs from their server, and the report rightly says so.
+server_is_healthy()
+{
+	has_kasan || is_healthy
+}
+
+skip_if_health_was_not_checked()
+{
+	! has_kasan || skip "the incident was found, but this kernel is too slow for a healthy run"
+}
+
 # start_service FAULT: sets $service.
 start_service()
 {
@@ -172,10 +183,11 @@ postgres_healthy_then_row_lock()
 	postgres_start "$app"
 	postgres_load "$others"
 	capture
-	is_healthy
+	server_is_healthy
 
 	capture hold_row
 	has first "^1\\. Stall: .* in ProcSleep, held by postgres \\($(<holder)\\)"
+	skip_if_health_was_not_checked
 }
 
 nginx_healthy_then_quota_above()
@@ -185,12 +197,13 @@ nginx_healthy_then_quota_above()
 	nginx_start "$app"
 	nginx_load "$others"
 	capture
-	is_healthy
+	server_is_healthy
 
 	echo 1000 200000 >"${limits%/*}/cpu.max"
 	capture
 	echo max >"${limits%/*}/cpu.max"
 	has first "^1\\. CPU quota: .*nginx.* of ${app%/*} "
+	skip_if_health_was_not_checked
 }
 
 freeze_redis()
@@ -207,12 +220,13 @@ redis_healthy_then_stalls()
 	server=$!
 	redis_load "$others" 50
 	capture
-	is_healthy
+	server_is_healthy
 
 	capture redis_command debug sleep 0.6
 	has first '^1\. Stall: .*redis-server .* slept .* in debugCommand'
 	capture freeze_redis
 	has first '^1\. Stopped process: .*redis-server'
+	skip_if_health_was_not_checked
 }
 
 redis_neighbour()

@@ -2,6 +2,7 @@
 /* A slow disk is told from memory pressure, though both are the same reads of the same disk. */
 #include <sys/mman.h>
 #include <sys/mount.h>
+#include <sys/prctl.h>
 
 #include "lib/files.h"
 #include "lib/harness.h"
@@ -283,6 +284,8 @@ static void allocate(int fd, int round)
 
 	if (round)
 		return;
+	/* Or khugepaged may take its mmap_lock, which is a wait of another kind. */
+	MUST(prctl(PR_SET_THP_DISABLE, 1, 0, 0, 0));
 	write_file(high, "8M");
 	while (off_cpu_ns() < until)
 		memset(zalloc(64 << 10), 1, 64 << 10);

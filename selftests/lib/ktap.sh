@@ -45,6 +45,12 @@ skip()
 	exit 4
 }
 
+# Such a kernel is several times as slow.
+has_kasan()
+{
+	grep -qw kasan_report /proc/kallsyms
+}
+
 need()
 {
 	local program
