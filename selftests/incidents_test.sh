@@ -273,19 +273,22 @@ build()
 
 make_healthy_then_slow_step()
 {
+	local slow=5
+
 	need make
+	! has_kasan || slow=20
 	cp "$workloads/step" "$(type -P make)" .
 	./make --version >/dev/null
 	build './step schema.o'
 	is_healthy
 
-	build 'sleep 5'
-	has first '^1\. Slow step: .* for sleep 5 '
+	build "sleep $slow"
+	has first "^1\\. Slow step: .* for sleep $slow "
 	has text ' [0-9]+ more of step$'
 	has text ' [0-9]+  step [0-9]+\.o \([0-9]+\)$'
 	"$PROFCTL" why --critical-path >path
 	has path '^make -sj2 .* took '
-	has path ' 5\.[0-9]+ s +[0-9.]+ s  sleep 5 '
+	has path " $slow\\.[0-9]+ s +[0-9.]+ s  sleep $slow "
 }
 
 require_module

@@ -6,6 +6,7 @@
 # shellcheck source=lib/ktap.sh
 . "$(dirname "$0")/lib/ktap.sh"
 require_module
+! has_kasan || skip_all "this kernel is too slow for a JVM to be read in time"
 # shellcheck source=java/common.sh
 . "$selftests/java/common.sh"
 

@@ -260,10 +260,14 @@ libraries_take_turns_at_one_address()
 
 jit_code_is_replaced()
 {
+	local ms=1200
+
+	# The first map must be read before it is replaced.
+	! has_kasan || ms=8000
 	printf '10000000 4000 early\n' >early
 	printf '10000000 4000 late\n' >late
 	start
-	in_cgroup "$cgroup" "$programs/fp" jit 1200 early late &
+	in_cgroup "$cgroup" "$programs/fp" jit $ms early late &
 	defer rm -f /tmp/perf-$!.map
 	wait $!
 	stop
@@ -320,7 +324,8 @@ code_may_be_in_other_memory()
 		share 99 "^$name;_start;.*;move_and_work;moved_loop;moved_leaf" "^$name;.*moved_leaf"
 	done
 	for name in filed late; do
-		share 99 "^$name;_start;.*;main;run_even;even_0" "^$name;.*;(even_0|\\[unknown|\\[heap)"
+		share 99 "^$name;_start;.*;main;run_even;even_0" \
+			"^$name;(.*;run_even|\\[broken\\]);(even_0|\\[unknown|\\[heap)"
 	done
 }
 
