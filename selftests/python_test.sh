@@ -34,7 +34,7 @@ threads_that_never_wake()
 
 shares_in_a_forked_child()
 {
-	record shares 2 -F 997
+	record shares 2 -F 997 --buffer-size 32M
 	folded f
 	check shares
 	lacks report.err native
@@ -42,7 +42,7 @@ shares_in_a_forked_child()
 
 functions_that_are_freed()
 {
-	record churn 1.5 -F 997
+	record churn 1.5 -F 997 --buffer-size 32M
 	folded f
 	check churn
 }
