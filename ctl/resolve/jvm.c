@@ -175,10 +175,10 @@ static void see_counters(struct resolve_env *env, struct jvm *jvm,
 			last = MIN(local_time_of(c->last_free - env->realtime_offset), now);
 		jvm->method_frees = (struct java_frees){ c->class_frees, last, 1, last, last };
 		jvm->blob_frees = (struct java_frees){ blobs, last, 1, last, last };
-		if (!c->class_frees)
-			jvm->method_frees.quiet_since = 0;
-		if (sweeps)
-			jvm->blob_frees.quiet_since = 0;
+		/* One that unloads classes reuses addresses too fast to go by such estimates. */
+		jvm->method_frees.quiet_since = c->class_frees ? now : 0;
+		if (sweeps || c->class_frees)
+			jvm->blob_frees.quiet_since = jvm->method_frees.quiet_since;
 	}
 	jvm->sweeper = reply->sweeper;
 	if (c->has_pauses && !jvm->has_pauses && jvm->task.started < env->start)
