@@ -105,13 +105,18 @@ static bool is_barrier(const struct hotspot_code *code)
 	       strstr(hotspot_strings(code) + hotspot_scopes(code)->name, "ontinuation");
 }
 
+static bool nothing_was_freed_since(const struct stepper *s)
+{
+	return s->time >= s->jvm->blob_frees.quiet_since &&
+	       s->time >= s->jvm->method_frees.quiet_since;
+}
+
 /* Whether a return address and those above it are what a thread's stack could hold. */
 static bool is_plausible(struct stepper *s, struct position at)
 {
 	const struct jvm *jvm = s->jvm;
 	/* If it is not known what was at an address, that says nothing against it. */
-	bool knows_all = jvm_may_ask(jvm, s->time) && s->time >= jvm->blob_frees.quiet_since &&
-			 s->time >= jvm->method_frees.quiet_since;
+	bool knows_all = jvm_may_ask(jvm, s->time) && nothing_was_freed_since(s);
 
 	for (int depth = 0; depth < LOOK_AHEAD; depth++) {
 		const struct java_code *found;
@@ -208,6 +213,9 @@ static bool scan(struct stepper *s, uint64_t from, bool keeps_fp)
 			return true;
 		if (try_caller(s, caller))
 			return true;
+		/* This may be the caller, in code that has gone. One further out would hide it. */
+		if (!nothing_was_freed_since(s))
+			return false;
 	}
 	return false;
 }
@@ -359,8 +367,9 @@ static bool step_compiled(struct stepper *s, const struct hotspot_code *code,
 	if (try_caller(s, s->caller))
 		return true;
 	/* Handlers of exceptions are among the stubs, and some calls save registers first. */
-	if (try_caller(s, above_record(s, s->here.sp + code->frame_size - RECORD)) ||
-	    (!depth.is_partial && scan(s, record + 8, false)))
+	if (nothing_was_freed_since(s) &&
+	    (try_caller(s, above_record(s, s->here.sp + code->frame_size - RECORD)) ||
+	     (!depth.is_partial && scan(s, record + 8, false))))
 		return true;
 	s->stack.overrun = false;
 	return false;
