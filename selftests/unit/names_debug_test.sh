@@ -53,15 +53,22 @@ agrees()
 	echo "$(grep -c : found) of $(wc -l <found) instructions are in inlined code"
 }
 
+# A busy host gives only a dozen samples, and draws two of them to the loop's reading of the clock.
+has_inlined_frames()
+{
+	share 90 "$below;inlines;(folded_leaf;count_to\$|(has_time|budget_of)(;|\$))" ';inlines'
+	share 100 "$below;inlines;folded_leaf;count_to\$" ';count_to'
+}
+
 # Through the namer, which has no right to open a file: in a report, and while recording.
 shows_inlines()
 {
 	sample "${1-./program}" inlines 40
-	share 90 "$below;inlines;folded_leaf;count_to\$" ';inlines'
+	has_inlined_frames
 	lacks report.err 'debug information'
 	"$tools/resolver" 0 <raw >resolved
 	folded resolved
-	share 90 "$below;inlines;folded_leaf;count_to\$" ';inlines'
+	has_inlined_frames
 }
 
 # The warning names the file, and its advice works on the same recording.
@@ -78,7 +85,7 @@ asks_for()
 	has report.err 'no --debug-dir has it'
 	lacks report.err 'give its directory'
 	folded resolved --debug-dir "$2"
-	share 90 "$below;inlines;folded_leaf;count_to\$" ';inlines'
+	has_inlined_frames
 	lacks report.err 'debug information'
 }
 
