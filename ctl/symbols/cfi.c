@@ -11,17 +11,33 @@ static const uint8_t usual_header[] = { 1, DW_EH_PE_pcrel | DW_EH_PE_sdata4, DW_
 					DW_EH_PE_datarel | DW_EH_PE_sdata4 };
 #define HEADER_SIZE 12
 
-bool cfi_read_leb(const uint8_t **p, const uint8_t *end, uint64_t *value)
+static int64_t extend_sign(uint64_t value, ptrdiff_t bits)
 {
-	*value = 0;
-	for (unsigned int shift = 0; *p < end && shift < 64; shift += 7) {
-		uint8_t byte = *(*p)++;
+	int spare = (int)MAX(64 - bits, 0);
 
-		*value |= (uint64_t)(byte & 0x7f) << shift;
-		if (!(byte & 0x80))
-			return true;
-	}
-	return false;
+	return (int64_t)(value << spare) >> spare;
+}
+
+bool cfi_read_signed_leb(const uint8_t **p, const uint8_t *end, int64_t *value)
+{
+	const uint8_t *start = *p;
+	uint64_t bits;
+	bool ok = cfi_read_leb(p, end, &bits);
+
+	*value = ok ? extend_sign(bits, 7 * (*p - start)) : 0;
+	return ok;
+}
+
+bool cfi_read_number(const uint8_t **p, const uint8_t *end, int size, bool is_signed,
+		     uint64_t *value)
+{
+	if (!size || end - *p < size)
+		return false;
+	*value = load_le(*p, size);
+	if (is_signed)
+		*value = extend_sign(*value, 8L * size);
+	*p += size;
+	return true;
 }
 
 static bool read_pointer(const struct cfi *cfi, uint8_t encoding, const uint8_t **p,
@@ -30,16 +46,13 @@ static bool read_pointer(const struct cfi *cfi, uint8_t encoding, const uint8_t 
 	static const uint8_t
 		sizes[8] = { [DW_EH_PE_udata2] = 2, [DW_EH_PE_udata4] = 4, [DW_EH_PE_udata8] = 8 };
 	int size = encoding & 7 ? sizes[encoding & 7] : cfi->is32 ? 4 : 8;
-	int spare = 64 - 8 * size;
+	uint64_t place = cfi->frames.addr + (*p - cfi->frames.data);
 
-	if (!size || end - *p < size || (encoding & 0x70) > DW_EH_PE_pcrel)
+	if ((encoding & 0x70) > DW_EH_PE_pcrel ||
+	    !cfi_read_number(p, end, size, encoding & DW_EH_PE_signed, value))
 		return false;
-	*value = load_le(*p, size);
-	if (encoding & DW_EH_PE_signed)
-		*value = (int64_t)(*value << spare) >> spare;
 	if (encoding & DW_EH_PE_pcrel)
-		*value += cfi->frames.addr + (*p - cfi->frames.data);
-	*p += size;
+		*value += place;
 	return true;
 }
 

@@ -47,7 +47,22 @@ static inline size_t cfi_bytes(const struct cfi *cfi)
 	return cfi->frames.size + cfi->index.cap * sizeof(struct cfi_entry);
 }
 
-/* Reads an unsigned LEB128 number, or skips a signed one. */
-bool cfi_read_leb(const uint8_t **p, const uint8_t *end, uint64_t *value);
+/* Each of these moves *p past a number, or fails. */
+static inline bool cfi_read_leb(const uint8_t **p, const uint8_t *end, uint64_t *value)
+{
+	*value = 0;
+	for (unsigned int shift = 0; *p < end && shift < 64; shift += 7) {
+		uint8_t byte = *(*p)++;
+
+		*value |= (uint64_t)(byte & 0x7f) << shift;
+		if (!(byte & 0x80))
+			return true;
+	}
+	return false;
+}
+
+bool cfi_read_signed_leb(const uint8_t **p, const uint8_t *end, int64_t *value);
+bool cfi_read_number(const uint8_t **p, const uint8_t *end, int size, bool is_signed,
+		     uint64_t *value);
 
 #endif /* SYMBOLS_CFI_H */

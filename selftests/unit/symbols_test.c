@@ -19,7 +19,7 @@
 
 static int load(struct binary *binary, const char *name)
 {
-	char *path = xasprintf(PROGRAMS "%s", name);
+	char *path = xasprintf("%s%s", *name == '/' ? "" : PROGRAMS, name);
 	int fd = open(path, O_RDONLY);
 	struct elf_file elf;
 
@@ -84,32 +84,98 @@ static void functions_are_where_nm_says(void **state)
 	binary_free(&binary);
 }
 
-/* Every row of readelf's reading of the table whose CFA is a register and an offset. */
-static void rules_are_what_readelf_says(void **state)
+/* The DWARF number of a register as readelf names it on x86-64 or arm64, or -1. */
+static int register_number(const struct arch *arch, const char *name)
 {
-	FILE *readelf = run("readelf -wN -wF " PROGRAMS "static");
+	static const char *const x86[] = { "rax", "rdx", "rcx", "rbx", "rsi", "rdi", "rbp", "rsp" };
+	int number = -1;
+
+	if (!strcmp(name, "ra") || !strcmp(name, "sp"))
+		return *name == 'r' ? arch->saved[SAVED_RA] : arch->sp;
+	for (int i = 0; i < (int)ARRAY_SIZE(x86); i++)
+		if (!strcmp(name, x86[i]))
+			return i;
+	return sscanf(name, "%*[rx]%d", &number) == 1 ? number : -1;
+}
+
+/* Both lines start with the location and the CFA. "c-16" is a slot, and "u" is no rule. */
+static void compare_columns(const struct arch *arch, const struct rule *rule, char *names,
+			    char *row)
+{
+	char *name, *value;
+
+	while ((name = strtok_r(NULL, " \n", &names))) {
+		const uint8_t *saved = memchr(arch->saved, register_number(arch, name),
+					      arch->nr_saved);
+		int offset = 0;
+
+		do
+			value = strtok_r(NULL, " \n", &row);
+		while (*value == '(');
+		if (saved && (sscanf(value, "c%d", &offset) == 1 || !strcmp(value, "u")) &&
+		    offset >= INT16_MIN)
+			assert_int_equal(rule->saved[saved - arch->saved], offset);
+		else if (saved && strcmp(value, "s"))
+			assert_true(rule->nr_ops);
+	}
+}
+
+/* Every row of readelf's reading of the table whose CFA is a register and an offset. */
+static void compare_rules(const char *path)
+{
+	FILE *readelf = run("readelf -wN -wF %s", path);
+	char line[1024], names[sizeof(line)] = "", reg[8], *range;
 	unsigned long addr, count = 0, end = 0;
-	char line[512], reg[8], *range;
 	struct binary binary;
 	struct rule rule;
 	int offset;
 
-	close(load(&binary, "static"));
+	close(load(&binary, realpath(path, line)));
 	while (fgets(line, sizeof(line), readelf)) {
 		range = strstr(line, "..");
 		if (range || strstr(line, " CIE"))
 			end = range ? strtoul(range + 2, NULL, 16) : 0;
+		if (strstr(line, " LOC "))
+			strcpy(names, line);
 		if (sscanf(line, "%lx %7[a-z0-9]+%d", &addr, reg, &offset) != 3 || addr >= end)
 			continue;
 		free(describe(&binary, addr, &rule));
 		assert_true(rule.flags & RULE_KNOWN);
 		assert_int_equal(rule.cfa_offset, offset);
-		assert_int_equal(rule.cfa_reg == binary.arch->sp, !!strstr(reg, "sp"));
+		assert_int_equal(rule.cfa_reg, register_number(binary.arch, reg));
+		range = xstrdup(names);
+		compare_columns(binary.arch, &rule, range, line);
+		free(range);
 		free(rule.program);
 		count++;
 	}
 	assert_int_equal(pclose(readelf), 0);
 	assert_true(count > 2000);
+	binary_free(&binary);
+}
+
+static void rules_are_what_readelf_says(void **state)
+{
+	compare_rules(PROGRAMS "static");
+}
+
+/* Its rawmemchr() keeps the return address in x15, which must not pass for having none. */
+static void so_are_those_of_arm64(void **state)
+{
+	const char *path = "/usr/aarch64-linux-gnu/lib/libc.so.6";
+	struct binary binary;
+	struct rule rule;
+
+	if (access(path, R_OK)) {
+		print_message("# needs %s\n", path);
+		skip();
+	}
+	compare_rules(path);
+	close(load(&binary, path));
+	free(describe(&binary, symtab_named(&binary.symtab, "__rawmemchr")->start, &rule));
+	assert_int_equal(rule.flags, RULE_KNOWN);
+	assert_int_equal(rule.program[0].reg, 15);
+	free(rule.program);
 	binary_free(&binary);
 }
 
@@ -239,7 +305,7 @@ static unsigned int compile(const uint8_t *program, size_t size)
 	return rule.flags;
 }
 
-/* libdw would allocate over a gigabyte for the first, and a copy of its state for each byte. */
+/* One names register 100 million, and one has the state copied for each of its bytes. */
 static void greedy_unwind_tables_are_refused(void **state)
 {
 	static uint8_t remember[100000];
@@ -293,6 +359,7 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(functions_are_where_nm_says),
 		cmocka_unit_test(rules_are_what_readelf_says),
+		cmocka_unit_test(so_are_those_of_arm64),
 		cmocka_unit_test(lines_are_what_addr2line_says),
 		cmocka_unit_test(names_are_as_people_write_them),
 		cmocka_unit_test(a_name_that_explodes_is_cut),
