@@ -276,19 +276,20 @@ jit_code_is_replaced()
 }
 
 # Each program puts function after function at one address, and the recorder sleeps through it.
-late_recorder_gives_no_wrong_name()
+# stall_after SECONDS: at 0, the recorder has had no look at the maps until the JITs have gone.
+stall_after()
 {
 	local how pids=()
 
-	copy jit append rewrite jitdump
 	start -F 199
+	[ "$1" != 0 ] || kill -STOP "$recorder"
 	for how in append rewrite jitdump; do
 		in_cgroup "$cgroup" ./$how $how anon 8 100 &
 		defer rm -f /tmp/perf-$!.map
 		pids+=($!)
 	done
 	wait_until test -s "jit-$!.dump"
-	sleep 0.5
+	sleep "$1"
 	kill -STOP "$recorder"
 	wait "${pids[@]}"
 	kill -CONT "$recorder"
@@ -297,6 +298,13 @@ late_recorder_gives_no_wrong_name()
 	share 99 '^jitdump;_start;.*;main;run_(even;even|odd;odd)_' '^jitdump;.*;((even|odd)_|\[unknown)'
 	has folded '^append;.*;run_odd;odd_7[; ]'
 	has folded '^rewrite;.*;run_odd;odd_7[; ]'
+}
+
+late_recorder_gives_no_wrong_name()
+{
+	copy jit append rewrite jitdump
+	stall_after 0.5
+	stall_after 0
 }
 
 code_may_be_in_other_memory()

@@ -121,6 +121,8 @@ static enum jit_state copy_file(struct helper_call *call, int path_fd, struct ji
 	close(path_fd);
 	if (fd < 0)
 		return state == JIT_FILE_READ && fd == -1 ? JIT_FILE_UNREADABLE : state;
+	/* Only root and the owner may. Its atime may have to tell when it was made. */
+	fcntl(fd, F_SETFL, O_NOATIME | O_NONBLOCK);
 	if (!*request->path && is_stale(request, reply->born, fd, &st))
 		state = JIT_FILE_STALE;
 	else

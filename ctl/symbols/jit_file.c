@@ -75,13 +75,16 @@ static bool copy_range(int to, int from, uint64_t at, uint64_t end)
 	return at == end;
 }
 
+/* tmpfs keeps no time of birth before Linux 5.18. Until a file is read, its atime is that too. */
 static bool was_reopened(int fd, const struct jit_look *look)
 {
+	struct statx_timestamp made;
 	struct statx st;
 
-	return !statx(fd, "", AT_EMPTY_PATH, STATX_BTIME, &st) && st.stx_mask & STATX_BTIME &&
-	       ns_of(st.stx_btime.tv_sec, st.stx_btime.tv_nsec + WRITE_NS(look->size)) <
-		       look->mtime;
+	if (statx(fd, "", AT_EMPTY_PATH, STATX_BTIME | STATX_ATIME, &st))
+		return false;
+	made = st.stx_mask & STATX_BTIME ? st.stx_btime : st.stx_atime;
+	return ns_of(made.tv_sec, made.tv_nsec + WRITE_NS(look->size)) < look->mtime;
 }
 
 int jit_file_copy(const struct jit_cursor *cursor, int fd, struct jit_change *change)
@@ -101,11 +104,11 @@ int jit_file_copy(const struct jit_cursor *cursor, int fd, struct jit_change *ch
 		*change = new;
 		return -1;
 	}
+	if (!old->size)
+		new.was_reopened = was_reopened(fd, look);
 	new.cursor.hash = hash_ends(fd, look->size);
 	new.is_rewritten = old->size && (look->ino != old->ino || look->size <= old->size ||
 					 hash_ends(fd, old->size) != cursor->hash);
-	if (!old->size)
-		new.was_reopened = was_reopened(fd, look);
 	if (new.is_rewritten)
 		new.cursor.offset = 0;
 	end = look->size - new.cursor.offset > JIT_FILE_MAX_UNREAD ? new.cursor.offset : look->size;
