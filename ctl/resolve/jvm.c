@@ -167,8 +167,11 @@ static void see_counters(struct resolve_env *env, struct jvm *jvm,
 
 	if (jvm->polled) {
 		see_frees(&jvm->method_frees, c->class_frees, now, false);
+		/* The code of a class that was unloaded goes at the first sweep. */
 		see_frees(&jvm->blob_frees, blobs, now,
-			  sweeps && now > jvm->blob_frees.freed + SWEEPS_NS &&
+			  sweeps &&
+				  now > MAX(jvm->blob_frees.freed, jvm->method_frees.freed) +
+						  SWEEPS_NS &&
 				  now < jvm->polled + SWEEPS_NS);
 	} else {
 		if (c->last_free > (uint64_t)env->realtime_offset)
