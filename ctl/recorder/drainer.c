@@ -127,7 +127,7 @@ static void sleep_until_woken(struct drainer *drainer, int epoll_fd)
 	struct epoll_event events[2];
 
 	/* While the resolver is behind, fill the chunk up: the queue is bounded in chunks. */
-	if (drainer->chunk->used && queue_is_empty(&drainer->recorder->queue))
+	if (drainer->chunk->used && !queue_length(&drainer->recorder->queue))
 		hand_over(drainer);
 	epoll_wait(epoll_fd, events, ARRAY_SIZE(events),
 		   MIN(left / NSEC_PER_MSEC + 1, MAX_SLEEP_MS));

@@ -80,14 +80,14 @@ void queue_push(struct queue *queue, struct chunk *chunk)
 	unmap_all(chunk);
 }
 
-bool queue_is_empty(struct queue *queue)
+size_t queue_length(struct queue *queue)
 {
-	bool empty;
+	size_t length;
 
 	pthread_mutex_lock(&queue->lock);
-	empty = !queue->length;
+	length = queue->length;
 	pthread_mutex_unlock(&queue->lock);
-	return empty;
+	return length;
 }
 
 bool queue_pop(struct queue *queue, uint64_t deadline, struct chunk **chunk)

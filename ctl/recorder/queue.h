@@ -33,7 +33,7 @@ void queue_give_back(struct queue *queue, struct chunk *chunk);
 
 /* Waits while the queue is full. Once it is closed, the chunk is dropped. */
 void queue_push(struct queue *queue, struct chunk *chunk);
-bool queue_is_empty(struct queue *queue);
+size_t queue_length(struct queue *queue);
 
 /* Gives the oldest chunk, or NULL at the deadline. Returns false once closed and empty. */
 bool queue_pop(struct queue *queue, uint64_t deadline, struct chunk **chunk);

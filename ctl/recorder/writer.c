@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* The recorder's resolving thread: turns the queue's records into windows. */
 #include <errno.h>
+#include <sched.h>
 #include <string.h>
 #include <sys/eventfd.h>
 #include <sys/ioctl.h>
@@ -16,6 +17,7 @@
 #include "util/clock.h"
 #include "util/cpu_time.h"
 #include "util/log.h"
+#include "util/parse.h"
 
 #define POLL_NS	      (200 * NSEC_PER_MSEC)
 #define FLUSH_NS      NSEC_PER_SEC
@@ -382,17 +384,32 @@ static int check_size(struct writer *writer)
 	return ret;
 }
 
+/* One more for each chunk that waits, so a recorder that keeps up has only the one. */
+static unsigned int threads_wanted(struct recorder *recorder)
+{
+	size_t backlog = queue_length(&recorder->queue);
+	cpu_set_t cpus[PARSE_MAX_CPUS / CPU_SETSIZE];
+
+	if (!backlog || sched_getaffinity(0, sizeof(cpus), cpus))
+		return 1;
+	return MIN(1 + backlog, (size_t)CPU_COUNT_S(sizeof(cpus), cpus));
+}
+
 static int take_chunk(struct writer *writer, struct chunk *chunk)
 {
+	struct recorder *recorder = writer->recorder;
 	int ret = 0;
 
+	if (recorder->resolver)
+		resolver_look_ahead(recorder->resolver, chunk->data + chunk->used,
+				    threads_wanted(recorder));
 	for (size_t at = 0; !ret && at < chunk->used;) {
 		struct kprof_record *rec = (void *)(chunk->data + at);
 
 		at += rec->size;
 		ret = take(writer, rec) ?: check_size(writer);
 	}
-	queue_give_back(&writer->recorder->queue, chunk);
+	queue_give_back(&recorder->queue, chunk);
 	return ret;
 }
 

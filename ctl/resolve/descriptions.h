@@ -30,6 +30,18 @@ const void *descriptions_unsent(struct descriptions *all, uint64_t id, uint16_t 
 /* The mapset may be NULL. */
 const struct kprof_mapping *mapset_find(const struct mapset *mapset, uint64_t addr);
 
+static inline const struct kprof_task *descriptions_task(const struct descriptions *all,
+							 const struct kprof_trace *trace)
+{
+	return descriptions_find(all, trace->task, KPROF_RECORD_TASK);
+}
+
+/* For one program in one process. Process IDs are below 2^22. */
+static inline uint64_t process_key(const struct kprof_task *task)
+{
+	return task->image << 22 ^ task->pid;
+}
+
 static inline const char *file_path(const struct kprof_file *file)
 {
 	return file->path_offset ? (const char *)file + file->path_offset : "";

@@ -263,10 +263,18 @@ static void add_go_walker(struct objects *all, const struct object *object)
 		      object->file->ino);
 }
 
-/* Out of line, to keep the usual case short. */
-static __attribute__((noinline)) uint32_t number_anew(struct objects *all, const struct walk *walk,
-						      const struct walk_frame *frame)
+/* Once after each flush the answer is no, so that the object is seen to be in use. */
+static uint32_t elf_peek(const void *self, const struct walk *walk, const struct walk_frame *frame)
 {
+	const struct resolve_env *env = ((const struct objects *)self)->env;
+	const struct site *site = frame->code;
+
+	return site && site->object->used == env->now ? number_get(env->out, site->frame) : 0;
+}
+
+static uint32_t elf_number(void *self, const struct walk *walk, const struct walk_frame *frame)
+{
+	struct objects *all = self;
 	struct emitter *out = all->env->out;
 	struct site *site = frame->code;
 	uint32_t number, object;
@@ -288,17 +296,6 @@ static __attribute__((noinline)) uint32_t number_anew(struct objects *all, const
 	explain_unnamed(all, site->object, object);
 	emit_name(out, number, site->name);
 	return number_set(out, &site->frame, number);
-}
-
-static uint32_t elf_number(void *self, const struct walk *walk, const struct walk_frame *frame)
-{
-	const struct resolve_env *env = ((struct objects *)self)->env;
-	struct site *site = frame->code;
-
-	if (!site || !number_get(env->out, site->frame))
-		return number_anew(self, walk, frame);
-	site->object->used = env->now;
-	return number_get(env->out, site->frame);
 }
 
 /*
@@ -349,6 +346,7 @@ const struct frame_source elf_source = {
 	.claim = elf_claim,
 	.check_call = elf_check_call,
 	.derive = elf_derive,
+	.peek = elf_peek,
 	.is_stable = true,
 	.load = elf_load,
 	.number = elf_number,

@@ -85,7 +85,7 @@ uint32_t emit_mark(struct emitter *out, unsigned int mark)
 {
 	unsigned int kind = mark & 0xff, gap = mark >> 8;
 
-	return number_get(out, out->marks[kind][gap]) ?:
+	return peek_mark(out, mark) ?:
 		       number_set(out, &out->marks[kind][gap], emit_frame(out, kind, 0, gap));
 }
 

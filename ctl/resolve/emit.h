@@ -67,10 +67,20 @@ uint32_t emit_frame(struct emitter *out, uint32_t kind, uint32_t object, uint64_
 uint32_t emit_mark(struct emitter *out, unsigned int mark);
 uint32_t emit_new_stack(struct emitter *out, uint32_t caller, uint32_t frame);
 
+/* These two give 0 for what has not been emitted. */
+static inline uint32_t peek_mark(const struct emitter *out, unsigned int mark)
+{
+	return number_get(out, out->marks[mark & 0xff][mark >> 8]);
+}
+
+static inline uint32_t peek_stack(const struct emitter *out, uint32_t caller, uint32_t frame)
+{
+	return map_get(&out->stacks, (uint64_t)caller << 32 | frame);
+}
+
 static inline uint32_t emit_stack(struct emitter *out, uint32_t caller, uint32_t frame)
 {
-	return map_get(&out->stacks, (uint64_t)caller << 32 | frame) ?:
-		       emit_new_stack(out, caller, frame);
+	return peek_stack(out, caller, frame) ?: emit_new_stack(out, caller, frame);
 }
 
 /* These do nothing for frame 0. */

@@ -25,17 +25,6 @@ struct jvms {
 	uint32_t nr_loads;
 };
 
-/* Process IDs are below 2^22. */
-static uint64_t key_of(const struct kprof_task *task)
-{
-	return task->image << 22 ^ task->pid;
-}
-
-static const struct kprof_task *task_of(const struct jvms *all, const struct walk *walk)
-{
-	return descriptions_find(all->env->descriptions, walk->trace->task, KPROF_RECORD_TASK);
-}
-
 /* The trace's JVM, if its code can be read. Misses if what is known of it is older than the trace. */
 static const struct jvm *find_jvm(const struct jvms *all, struct walk *walk)
 {
@@ -45,10 +34,10 @@ static const struct jvm *find_jvm(const struct jvms *all, struct walk *walk)
 
 	if (!map_find(&all->by_mapset, walk->trace->maps))
 		return NULL;
-	task = task_of(all, walk);
+	task = descriptions_task(all->env->descriptions, walk->trace);
 	if (!task)
 		return NULL;
-	jvm = map_get_ptr(&all->by_process, key_of(task));
+	jvm = map_get_ptr(&all->by_process, process_key(task));
 	time = local_time_of(walk->trace->time);
 	if (!jvm || (jvm->state == JVM_STARTING && time > jvm->retry) ||
 	    (jvm_may_ask(jvm, time) && time > jvm->polled)) {
@@ -91,8 +80,8 @@ static void java_load(void *self, const struct walk *walk, uint64_t addr)
 {
 	struct jvms *all = self;
 	struct resolve_env *env = all->env;
-	const struct kprof_task *task = task_of(all, walk);
-	struct map_entry *entry = map_at(&all->by_process, key_of(task));
+	const struct kprof_task *task = descriptions_task(all->env->descriptions, walk->trace);
+	struct map_entry *entry = map_at(&all->by_process, process_key(task));
 	uint64_t time = local_time_of(walk->trace->time);
 	struct jvm *jvm = entry->ptr;
 
@@ -147,7 +136,8 @@ static uint32_t java_number(void *self, const struct walk *walk, const struct wa
 {
 	struct jvms *all = self;
 	struct emitter *out = all->env->out;
-	struct jvm *jvm = map_get_ptr(&all->by_process, key_of(task_of(all, walk)));
+	const struct kprof_task *task = descriptions_task(all->env->descriptions, walk->trace);
+	struct jvm *jvm = map_get_ptr(&all->by_process, process_key(task));
 	uint64_t addr = frame->addr & ~JAVA_STATES;
 	struct java_code *code = frame->code;
 	const struct hotspot_site *site;
@@ -182,7 +172,7 @@ static uint32_t java_number(void *self, const struct walk *walk, const struct wa
 static void java_introduce(void *self, const struct kprof_task *task)
 {
 	struct jvms *all = self;
-	struct jvm *jvm = map_get_ptr(&all->by_process, key_of(task));
+	struct jvm *jvm = map_get_ptr(&all->by_process, process_key(task));
 	struct {
 		struct kprof_thread_name head;
 		char text[HOTSPOT_MAX_NAME];

@@ -41,12 +41,6 @@ static void free_jit(struct jits *all, struct jit *jit)
 	free(jit);
 }
 
-/* Process IDs are below 2^22. */
-static uint64_t key_of(const struct kprof_task *task)
-{
-	return task->image << 22 ^ task->pid;
-}
-
 static bool is_process(const struct jit *jit, const struct kprof_task *task)
 {
 	return jit && jit->task.pid == task->pid && jit->task.image == task->image;
@@ -54,7 +48,7 @@ static bool is_process(const struct jit *jit, const struct kprof_task *task)
 
 struct jit *jit_of_task(struct jits *all, const struct kprof_task *task)
 {
-	struct map_entry *entry = map_at(&all->by_process, key_of(task));
+	struct map_entry *entry = map_at(&all->by_process, process_key(task));
 	struct jit *jit = entry->ptr;
 
 	if (!is_process(jit, task)) {
@@ -75,15 +69,10 @@ struct jit *jit_of_task(struct jits *all, const struct kprof_task *task)
 	return jit;
 }
 
-static const struct kprof_task *task_of(const struct jits *all, const struct walk *walk)
-{
-	return descriptions_find(all->env->descriptions, walk->trace->task, KPROF_RECORD_TASK);
-}
-
 /* Reads its files up to the time of the trace. */
 static struct jit *jit_of_walk(struct jits *all, const struct walk *walk)
 {
-	const struct kprof_task *task = task_of(all, walk);
+	const struct kprof_task *task = descriptions_task(all->env->descriptions, walk->trace);
 	struct jit *jit = jit_of_task(all, task	 ?:
 						   &(struct kprof_task){ .pid = walk->trace->pid,
 									 .image = UINT64_MAX });
@@ -99,7 +88,7 @@ static struct jit *jit_of_walk(struct jits *all, const struct walk *walk)
 
 static void find_rule(const struct jits *all, struct walk *walk, struct unwind_frame *frame)
 {
-	const struct kprof_task *task = task_of(all, walk);
+	const struct kprof_task *task = descriptions_task(all->env->descriptions, walk->trace);
 	uint64_t time = walk->trace->time;
 	struct jit_match match;
 	const struct jit *jit;
@@ -107,7 +96,7 @@ static void find_rule(const struct jits *all, struct walk *walk, struct unwind_f
 
 	if (!task || !map_find(&all->dump_pids, task->ns_pid))
 		return;
-	jit = map_get_ptr(&all->by_process, key_of(task));
+	jit = map_get_ptr(&all->by_process, process_key(task));
 	if (!is_process(jit, task) || jit->maps != walk->trace->maps ||
 	    !jit_is_current(all, jit, time)) {
 		if (!walk_has_loaded(walk))

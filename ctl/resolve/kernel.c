@@ -172,17 +172,32 @@ static uint32_t unnamed_frame(struct kernel_frames *kernel, uint64_t addr)
 	return frame;
 }
 
+/* Another walk's load may have found newer code there since. */
+static bool has_name(const struct kernel_symbol *symbol, const struct walk *walk)
+{
+	return symbol && symbol->name && walk->trace->time >= symbol->from;
+}
+
+static uint32_t kernel_peek(const void *self, const struct walk *walk,
+			    const struct walk_frame *frame)
+{
+	const struct kernel_symbol *symbol = frame->code;
+	const struct kernel_frames *kernel = self;
+
+	if (!has_name(symbol, walk))
+		return 0;
+	return number_get(kernel->env->out, (struct number){ symbol->cookie });
+}
+
 static uint32_t kernel_number(void *self, const struct walk *walk, const struct walk_frame *frame)
 {
+	uint32_t number = kernel_peek(self, walk, frame);
 	struct kernel_symbol *symbol = frame->code;
 	struct kernel_frames *kernel = self;
 	char text[NAME_MAX_TEXT];
-	uint32_t number;
 
-	/* Another walk's load may have found newer code there since. */
-	if (!symbol || !symbol->name || walk->trace->time < symbol->from)
+	if (!has_name(symbol, walk))
 		return unnamed_frame(kernel, frame->addr);
-	number = number_get(kernel->env->out, (struct number){ symbol->cookie });
 	if (!number) {
 		number = new_frame(kernel, symbol->module, frame->addr, &symbol->cookie);
 		emit_function(kernel->env->out, number, symbol->start,
@@ -216,6 +231,7 @@ static void kernel_flush(void *self, const struct flush *flush)
 const struct frame_source kernel_source = {
 	.create = kernel_create,
 	.destroy = kernel_destroy,
+	.peek = kernel_peek,
 	.extend = kernel_extend,
 	.load = kernel_load,
 	.number = kernel_number,

@@ -164,8 +164,9 @@ void object_load_text(struct objects *all, struct object *object, uint64_t offse
 	all->env->wants_flush |= all->loaded_bytes > FLUSH_BYTES;
 }
 
-static void free_sites(struct object *object)
+static void free_sites(struct objects *all, struct object *object)
 {
+	all->env->epoch += !!object->sites.count;
 	for (struct map_entry *e = NULL; (e = map_next(&object->sites, e));) {
 		struct site *site = e->ptr;
 
@@ -181,7 +182,7 @@ static void free_object(struct objects *all, struct object *object)
 	prefetcher_give_back(all->prefetcher, object->file);
 	debug_free(all, object);
 	drop_copy(object);
-	free_sites(object);
+	free_sites(all, object);
 	binary_free(&object->binary);
 	free(object->file);
 	free(object);
@@ -237,7 +238,7 @@ static size_t shrink(struct objects *all)
 
 		if (object->site_bytes >
 		    (awaits_names(object, now) ? 2 * MAX_SITE_BYTES : MAX_SITE_BYTES))
-			free_sites(object);
+			free_sites(all, object);
 		total += object_bytes(object);
 		if (object->used || !object->nr_ids)
 			array_add(&sorted, object);
@@ -257,7 +258,7 @@ static size_t shrink(struct objects *all)
 			prefetcher_give_back(all->prefetcher, object->file);
 		binary_unload(&object->binary);
 		if (!awaits_names(object, now))
-			free_sites(object);
+			free_sites(all, object);
 		total += object_bytes(object);
 	}
 	array_free(&sorted);

@@ -3,12 +3,10 @@
 #include <inttypes.h>
 #include <stdarg.h>
 #include <stdio.h>
-#define XXH_INLINE_ALL
-#include <xxhash.h>
 
 #include "resolve/facts.h"
 #include "resolve/rename.h"
-#include "resolve/walk.h"
+#include "resolve/survey.h"
 #include "symbols/helper.h"
 #include "symbols/kernel.h"
 #include "util/log.h"
@@ -21,13 +19,6 @@
 #define WINDOW_WAIT_NS NSEC_PER_SEC
 #define LAST_WAIT_NS   (8 * NSEC_PER_SEC)
 
-/* A user frame of the last stack, and the stack that ends in it. */
-struct path_step {
-	const void *code;
-	uint32_t stack;
-	uint8_t source;
-};
-
 struct resolver {
 	struct resolve_env env;
 	struct walk_context context;
@@ -35,11 +26,8 @@ struct resolver {
 	struct fact_sender facts;
 	struct number cut_noted;
 	struct renamer *renamer; /* NULL if resolved frames keep their names */
-	struct walker *walker;
-	struct walk walk;
-	struct map recent; /* hash of a user half, to its flags and stack; until the next flush */
-	ARRAY(struct path_step) last_path; /* root first; also until then */
-	uint32_t nr_traces; /* since then */
+	struct surveyor *surveyor;
+	uint32_t nr_traces; /* since the last flush */
 	bool long_samples;
 };
 
@@ -66,13 +54,6 @@ void report_unread(struct resolve_env *env, const char *what, const char *path)
 			helpers_delay_cause(env->helpers) ?: "check that its file system answers");
 }
 
-static void forget_recent(struct resolver *resolver)
-{
-	map_free(&resolver->recent);
-	array_free(&resolver->last_path);
-	resolver->context.epoch++;
-}
-
 static int flush_sources(struct resolver *resolver, bool wait, bool is_last)
 {
 	struct resolve_env *env = &resolver->env;
@@ -81,7 +62,7 @@ static int flush_sources(struct resolver *resolver, bool wait, bool is_last)
 	env->now = now_ns();
 	env->wants_flush = false;
 	resolver->nr_traces = 0;
-	forget_recent(resolver);
+	surveyor_forget(resolver->surveyor);
 	if (wait && env->opts.live)
 		flush.deadline = env->now + (is_last ? LAST_WAIT_NS : WINDOW_WAIT_NS);
 	else if (wait)
@@ -95,63 +76,37 @@ static int flush_sources(struct resolver *resolver, bool wait, bool is_last)
 	return resolver->out.error;
 }
 
-static void complete_walk(struct resolver *resolver, struct walk *walk, bool with_user)
+static void complete_walk(struct resolver *resolver, struct survey *survey)
 {
+	struct walk *walk = &survey->walk;
+
 	while (walk->is_incomplete) {
 		size_t source = walk->missing_source;
 
 		frame_sources[source]->load(resolver->context.states[source], walk,
 					    walk->missing_addr);
 		walk->loaded |= 1U << source;
-		walk_trace(&resolver->context, resolver->walker, walk, with_user);
+		survey_again(resolver->surveyor, survey);
 	}
 }
 
-static inline uint32_t push_frame(struct resolver *resolver, const struct walk *walk,
-				  uint32_t stack, const struct walk_frame *frame)
+/* Numbers what the survey could not, up to this many frames. */
+static void push_frames(struct resolver *resolver, struct survey *survey, size_t count)
 {
-	size_t source = frame->source;
-	uint32_t number;
+	const struct walk *walk = &survey->walk;
 
-	if (source == WALK_MARK)
-		number = emit_mark(&resolver->out, frame->addr);
-	else
-		number = frame_sources[source]->number(resolver->context.states[source], walk,
-						       frame);
-	return emit_stack(&resolver->out, stack, number);
-}
+	for (; survey->nr_numbered < count; survey->nr_numbered++) {
+		const struct walk_frame *frame = &walk->frames.v[survey->nr_numbered];
+		size_t source = frame->source;
+		uint32_t number;
 
-/* One stack after another mostly begins alike, and that part is numbered already. */
-static uint32_t push_user_frames(struct resolver *resolver, const struct walk *walk)
-{
-	const struct walk_frame *frames = walk->frames.v;
-	size_t i = 0, most = MIN(resolver->last_path.n, walk->nr_user);
-	struct path_step *path;
-	uint32_t stack;
-
-	array_reserve(&resolver->last_path, walk->nr_user);
-	path = resolver->last_path.v;
-	while (i < most && path[i].code == frames[i].code && path[i].code &&
-	       path[i].source == frames[i].source)
-		i++;
-	for (stack = i ? path[i - 1].stack : 0; i < walk->nr_user; i++) {
-		bool lasts = frames[i].source != WALK_MARK &&
-			     frame_sources[frames[i].source]->is_stable;
-
-		stack = push_frame(resolver, walk, stack, &frames[i]);
-		path[i] = (struct path_step){ lasts ? frames[i].code : NULL, stack,
-					      frames[i].source };
+		if (source == WALK_MARK)
+			number = emit_mark(&resolver->out, frame->addr);
+		else
+			number = frame_sources[source]->number(resolver->context.states[source],
+							       walk, frame);
+		survey->stack = emit_stack(&resolver->out, survey->stack, number);
 	}
-	resolver->last_path.n = walk->nr_user;
-	return stack;
-}
-
-/* The WAIT, if the trace is one that is for a lock with an address. */
-static const struct kprof_wait *lock_wait_of(const struct kprof_trace *trace)
-{
-	const struct kprof_wait *wait = (const void *)trace;
-
-	return trace->rec.type == KPROF_RECORD_WAIT && wait->lock ? wait : NULL;
 }
 
 /* Gives "config_lock", "server+0x1c0" or nothing. */
@@ -170,75 +125,31 @@ static void name_lock(struct resolver *resolver, const struct walk *walk, char *
 	}
 }
 
-static void finish_trace(struct resolver *resolver, const struct walk *walk, uint32_t stack,
-			 uint8_t flags)
+static void resolve_trace(struct resolver *resolver, const struct kprof_trace *trace)
 {
+	struct survey *survey = survey_take(resolver->surveyor, trace);
 	char symbol[NAME_MAX_TEXT + 32];
 	uint32_t facts = 0;
 
-	for (size_t i = walk->nr_user; i < walk->frames.n; i++)
-		stack = push_frame(resolver, walk, stack, &walk->frames.v[i]);
-	facts_send_task(&resolver->facts, walk->trace->task);
-	if (walk->trace->rec.type == KPROF_RECORD_WAIT) {
-		name_lock(resolver, walk, symbol, sizeof(symbol));
-		facts = facts_send(&resolver->facts, (const void *)walk->trace, symbol);
+	complete_walk(resolver, survey);
+	push_frames(resolver, survey, survey->walk.nr_user);
+	if (survey->key)
+		survey_remember(resolver->surveyor, survey);
+	push_frames(resolver, survey, survey->walk.frames.n);
+	facts_send_task(&resolver->facts, trace->task);
+	if (trace->rec.type == KPROF_RECORD_WAIT) {
+		name_lock(resolver, &survey->walk, symbol, sizeof(symbol));
+		facts = facts_send(&resolver->facts, (const void *)trace, symbol);
 	}
-	emit_trace(&resolver->out, walk->trace, stack, flags, resolver->long_samples, facts);
-}
-
-static uint64_t hash_user_half(const struct kprof_trace *trace)
-{
-	size_t size = (trace->nr_user + trace->nr_regs) * sizeof(uint64_t) + trace->copy_size;
-	uint64_t shape[] = { trace->maps, trace->stack_flags, trace->nr_user, trace->nr_regs };
-
-	return XXH3_64bits_withSeed(trace_kernel(trace) + trace->nr_kernel, size,
-				    XXH3_64bits(shape, sizeof(shape)));
-}
-
-static void resolve_trace(struct resolver *resolver, const struct kprof_trace *trace)
-{
-	/* A scrubbed copy holds no data, so a hot path gives the same bytes again and again. */
-	bool repeats = trace->stack_flags & KPROF_STACK_SCRUBBED && !trace->extras_size &&
-		       !lock_wait_of(trace);
-	uint64_t key = repeats ? hash_user_half(trace) : 0;
-	uint64_t user = repeats ? map_get(&resolver->recent, key) : 0;
-	struct walk *walk = &resolver->walk;
-
-	walk->trace = trace;
-	walk->loaded = 0;
-	walk_trace(&resolver->context, resolver->walker, walk, !user);
-	complete_walk(resolver, walk, !user);
-	if (!user) {
-		user = (uint64_t)walk->flags << 32 | push_user_frames(resolver, walk);
-		if (repeats && walk->is_stable)
-			map_at(&resolver->recent, key)->value = user;
-	}
-	finish_trace(resolver, walk, (uint32_t)user, user >> 32);
+	emit_trace(&resolver->out, trace, survey->stack, survey->flags, resolver->long_samples,
+		   facts);
 	if (++resolver->nr_traces > FLUSH_TRACES || resolver->env.wants_flush)
 		flush_sources(resolver, false, false);
 }
 
-struct walk *resolver_walk(const struct resolver *resolver, struct walker *walker,
-			   const struct kprof_trace *trace)
+void resolver_look_ahead(struct resolver *resolver, const void *end, unsigned int threads)
 {
-	struct walk *walk = xcalloc(1, sizeof(*walk));
-
-	walk->trace = trace;
-	walk_trace(&resolver->context, walker, walk, true);
-	return walk;
-}
-
-int resolver_feed_walk(struct resolver *resolver, struct walk *walk)
-{
-	resolver->out.error = 0;
-	/* An earlier walk's miss may have been the same. */
-	if (walk->is_incomplete)
-		walk_trace(&resolver->context, resolver->walker, walk, true);
-	complete_walk(resolver, walk, true);
-	finish_trace(resolver, walk, push_user_frames(resolver, walk), walk->flags);
-	array_free(&walk->frames);
-	free(walk);
-	return resolver->out.error;
+	surveyor_look_ahead(resolver->surveyor, end, threads);
 }
 
 static void show_sources(struct resolver *resolver, const struct kprof_record *rec)
@@ -357,7 +268,7 @@ void resolver_restart(struct resolver *resolver)
 {
 	emitter_restart(&resolver->out);
 	facts_restart(&resolver->facts);
-	forget_recent(resolver);
+	surveyor_forget(resolver->surveyor);
 	if (resolver->renamer)
 		renamer_clear(resolver->renamer);
 }
@@ -379,10 +290,12 @@ struct resolver *resolver_new(const struct resolver_options *opts)
 	env->helpers = helpers_new(opts->device, opts->debug_dirs, env->opts.live);
 	env->descriptions = &resolver->context.descriptions;
 	env->now = now_ns();
+	env->epoch = 1;
+	resolver->context.env = env;
+	resolver->surveyor = surveyor_new(&resolver->context);
 	for (size_t i = 0; i < NR_SOURCES; i++)
 		resolver->context.states[i] = frame_sources[i]->create(env);
 	resolver->renamer = renamer_new(env);
-	resolver->walker = walker_new();
 	begin(resolver, &(struct kprof_header){ .rec.type = KPROF_RECORD_HEADER });
 	return resolver;
 }
@@ -397,8 +310,7 @@ void resolver_free(struct resolver *resolver)
 	helpers_free(resolver->env.helpers);
 	descriptions_free(&resolver->context.descriptions);
 	intern_free(&resolver->env.warned);
-	walker_free(resolver->walker);
-	array_free(&resolver->walk.frames);
+	surveyor_free(resolver->surveyor);
 	free(resolver->renamer);
 	free(resolver);
 }

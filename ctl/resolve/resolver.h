@@ -2,7 +2,7 @@
 /*
  * Turns the module's records into a recording's: unwinds, interns stacks and names frames. It
  * serves the recorder live, and the report for a file that was not resolved, or not named, when
- * it was made. One thread at a time may call it, but for resolver_prefetch() and resolver_walk().
+ * it was made. One thread at a time may call it, but for resolver_prefetch().
  *
  * Helper processes read every file for it, and each wait for one is bounded. What is given up is
  * named in a NOTE, and tried again later.
@@ -50,6 +50,12 @@ void resolver_prefetch(struct resolver *resolver, const struct kprof_record *rec
 int resolver_feed(struct resolver *resolver, const struct kprof_record *rec);
 
 /*
+ * Says that the next records to be fed lie in a row up to end, and that it is called again before any
+ * other. Traces among them are then unwound ahead, on up to that many threads.
+ */
+void resolver_look_ahead(struct resolver *resolver, const void *end, unsigned int threads);
+
+/*
  * Gives out the names that are ready, and frees what is idle. Call it about once a second.
  * With wait, it also waits for the other names: when live, for 1 s at most, and not for any that
  * was late before. Those go into a later output.
@@ -63,20 +69,5 @@ int resolver_finish(struct resolver *resolver);
  * numbering starts again. The caller writes that output's HEADER and INFO.
  */
 void resolver_restart(struct resolver *resolver);
-
-/*
- * resolver_feed() of a trace in two steps. Any number of threads may take the first at once, each
- * with a walker of its own, while no other call is made. The second takes and frees the walks one
- * by one; no resolver_feed(), flush or restart may come between the two.
- */
-struct walker;
-struct walk;
-
-struct walker *walker_new(void);
-void walker_free(struct walker *walker);
-/* The trace must outlast the walk. */
-struct walk *resolver_walk(const struct resolver *resolver, struct walker *walker,
-			   const struct kprof_trace *trace);
-int resolver_feed_walk(struct resolver *resolver, struct walk *walk);
 
 #endif /* RESOLVE_RESOLVER_H */

@@ -24,6 +24,7 @@ struct resolve_env {
 	int64_t realtime_offset;
 	uint64_t start; /* of the records, by the module's clock */
 	uint64_t now; /* as of the last flush */
+	uint64_t epoch; /* a source raises it when it frees code that is_stable */
 	struct interner warned;
 	bool wants_flush; /* a source sets it when it has grown much */
 };
@@ -88,6 +89,8 @@ struct frame_source {
 	/* And this, which fills in a rule. See unwind_deriver. */
 	void (*derive)(const void *self, struct walk *walk, const struct kprof_mapping *mapping,
 		       uint64_t pc, struct rule *rule);
+	/* The frame's number, or 0 if number() has to be asked. */
+	uint32_t (*peek)(const void *self, const struct walk *walk, const struct walk_frame *frame);
 	/* Once the user frames are unwound, adds frames of its own. */
 	void (*extend)(const void *self, struct walk *walk);
 	bool is_stable; /* a frame that it has claimed keeps its name */

@@ -1,12 +1,20 @@
 // SPDX-License-Identifier: GPL-2.0-only
 #include "resolve/walk.h"
 
-/* One thread's scratch space. */
+/* A user frame of the last stack, and the stack that ends in it. */
+struct path_step {
+	const void *code;
+	uint32_t stack;
+	uint8_t source;
+};
+
 struct walker {
 	const struct walk_context *context;
 	struct walk *walk;
 	const struct kprof_mapping *last_mapping;
+	uint64_t path_flushes; /* the path lasts until the next */
 
+	ARRAY(struct path_step) path; /* root first */
 	ARRAY(struct rule *) rules;
 
 	struct unwinder unwinder;
@@ -125,6 +133,9 @@ struct walker *walker_new(void)
 
 void walker_free(struct walker *walker)
 {
+	if (!walker)
+		return;
+	array_free(&walker->path);
 	array_free(&walker->rules);
 	free(walker->unwinder.shortcuts);
 	free(walker);
@@ -137,7 +148,7 @@ static enum unwind_end run_unwinder(struct walker *walker)
 	u->machine = walker->context->machine;
 	u->max_depth = walker->context->max_depth;
 	u->pointer_auth_mask = walker->context->pointer_auth_mask;
-	shortcuts_select(u->shortcuts, walker->walk->trace->maps, walker->context->epoch);
+	shortcuts_select(u->shortcuts, walker->walk->trace->maps, walker->context->env->epoch);
 	walker->last_mapping = NULL;
 	return unwind(u, walker->walk->trace);
 }
@@ -291,4 +302,56 @@ void walk_trace(const struct walk_context *context, struct walker *walker, struc
 		if (frame_sources[i]->extend)
 			frame_sources[i]->extend(context->states[i], walk);
 	}
+}
+
+/* One stack after another mostly begins alike. */
+static size_t follow_path(struct walker *walker, const struct walk *walk)
+{
+	const struct walk_frame *frames = walk->frames.v;
+	const struct path_step *path = walker->path.v;
+	size_t i = 0, most = MIN(walker->path.n, walk->nr_user);
+
+	if (walker->path_flushes != walker->context->flushes)
+		most = 0;
+	walker->path_flushes = walker->context->flushes;
+	while (i < most && path[i].code == frames[i].code && path[i].source == frames[i].source)
+		i++;
+	return i;
+}
+
+static inline uint32_t peek_frame(const struct walk_context *context, const struct walk *walk,
+				  const struct walk_frame *frame)
+{
+	if (frame->source == WALK_MARK)
+		return peek_mark(context->env->out, frame->addr);
+	if (!frame_sources[frame->source]->peek)
+		return 0;
+	return frame_sources[frame->source]->peek(context->states[frame->source], walk, frame);
+}
+
+size_t walk_find_stack(struct walker *walker, const struct walk *walk, size_t count,
+		       uint32_t *stack)
+{
+	const struct walk_context *context = walker->context;
+	const struct emitter *out = context->env->out;
+	size_t i = follow_path(walker, walk), kept = i;
+	uint32_t found = i ? walker->path.v[i - 1].stack : *stack;
+
+	array_reserve(&walker->path, walk->nr_user);
+	for (; i < count; i++) {
+		const struct walk_frame *frame = &walk->frames.v[i];
+		uint32_t number = peek_frame(context, walk, frame);
+
+		number = number ? peek_stack(out, found, number) : 0;
+		if (!number)
+			break;
+		found = number;
+		if (kept == i && i < walk->nr_user && frame->code &&
+		    frame_sources[frame->source]->is_stable)
+			walker->path.v[kept++] = (struct path_step){ frame->code, found,
+								     frame->source };
+	}
+	walker->path.n = kept;
+	*stack = found;
+	return i;
 }

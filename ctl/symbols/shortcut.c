@@ -5,12 +5,12 @@
 #include "symbols/unwind.h"
 #include "util/alloc.h"
 
-#define TABLE_BITS 12
+#define TABLE_BITS 14
 #define WORD	   8
 /* What x86-64 preserves, but for the return address. */
 #define MAX_RESTORED 6
 /* A rule with any other flag needs a look from the unwinder. */
-#define PLAIN_FLAGS (RULE_KEEPS_FP | RULE_SPOILS_FP | RULE_RUNTIME)
+#define PLAIN_FLAGS (RULE_KEEPS_FP | RULE_SPOILS_FP | RULE_RUNTIME | RULE_OUTERMOST)
 
 struct shortcut {
 	struct unwind_frame frame;
@@ -52,12 +52,24 @@ static bool is_for(const struct shortcut *cut, uint64_t maps, uint64_t epoch, ui
 	return cut->frame.pc == pc && cut->maps == maps && cut->epoch == epoch;
 }
 
+bool shortcuts_find(struct shortcuts *all, struct unwind_frame *frame)
+{
+	const struct shortcut *cut = place_of(all, all->maps, frame->pc);
+
+	if (!is_for(cut, all->maps, all->epoch, frame->pc))
+		return false;
+	*frame = cut->frame;
+	return true;
+}
+
 static bool is_plain(const struct unwind_frame *frame, const struct arch *arch)
 {
 	const struct rule *rule = frame->rule;
 
 	if (!frame->in_file || !frame->code || frame->python || rule->go || rule->nr_ops ||
-	    (rule->flags & ~PLAIN_FLAGS) != RULE_KNOWN || rule->saved[SAVED_RA] != -WORD ||
+	    (rule->flags & ~PLAIN_FLAGS) != RULE_KNOWN)
+		return false;
+	if ((rule->saved[SAVED_RA] != -WORD && !(rule->flags & RULE_OUTERMOST)) ||
 	    (rule->cfa_reg != arch->sp && rule->cfa_reg != arch->saved[SAVED_FP]))
 		return false;
 	for (int i = SAVED_FP; i < arch->nr_saved; i++)
@@ -81,7 +93,8 @@ static const struct shortcut *learn(struct shortcuts *all, const struct unwind_f
 		.maps = all->maps,
 		.epoch = all->epoch,
 		.cfa_offset = rule->cfa_offset,
-		.cfa_reg = rule->cfa_reg,
+		/* No step is made from a root, since that register is never known. */
+		.cfa_reg = rule->flags & RULE_OUTERMOST ? ARCH_MAX_REGS : rule->cfa_reg,
 		.reach = WORD,
 	};
 	for (int i = SAVED_FP; i < arch->nr_saved; i++) {

@@ -16,6 +16,9 @@ struct shortcuts *shortcuts_new(void);
 /* Says whose frames follow. Nothing that was learnt in another epoch, which is never 0, is used. */
 void shortcuts_select(struct shortcuts *all, uint64_t maps, uint64_t epoch);
 
+/* Fills in a frame from its pc, as the finder would, if it has been learnt. */
+bool shortcuts_find(struct shortcuts *all, struct unwind_frame *frame);
+
 /*
  * Learns a frame, whose registers these are. Adds up to room callers after it, exactly as rules and
  * the finder would give them, and returns how many. The registers are then those of the last.

@@ -206,10 +206,10 @@ static size_t find_link(struct unwind_walk *w, uint64_t record)
 static void load_registers(const struct unwind_walk *w, struct registers *regs)
 {
 	const struct arch *arch = w->stack.arch;
+	size_t count = MIN(arch->nr_regs, w->trace->nr_regs - KPROF_REG_DWARF);
 
-	*regs = (struct registers){ .pc = w->chain[0] };
-	for (int reg = 0; reg < MIN(arch->nr_regs, w->trace->nr_regs - KPROF_REG_DWARF); reg++)
-		register_set(regs, reg, w->regs[KPROF_REG_DWARF + reg]);
+	*regs = (struct registers){ .known = (1ULL << count) - 1, .pc = w->chain[0] };
+	memcpy(regs->value, w->regs + KPROF_REG_DWARF, count * sizeof(*regs->value));
 	register_set(regs, arch->sp, w->regs[KPROF_REG_SP]);
 	if (!(w->trace->stack_flags & KPROF_STACK_FP_GUESSED))
 		register_set(regs, arch->saved[SAVED_FP], w->regs[KPROF_REG_FP]);
@@ -447,17 +447,26 @@ static bool is_new_thread(struct unwind_walk *w, const struct registers *regs)
 
 static enum unwind_end walk_copy(struct unwind_walk *w)
 {
+	struct shortcuts *shortcuts = w->u->pointer_auth_mask ? NULL : w->u->shortcuts;
 	struct registers both[2], *regs = &both[0], *caller = &both[1];
 
 	load_registers(w, regs);
-	enter_frame(w, regs, false);
+	w->frames[0].pc = regs->pc;
+	if (!shortcuts || !shortcuts_find(shortcuts, &w->frames[0]))
+		enter_frame(w, regs, false);
 	w->n = 1;
 	if ((last_flags(w) & RULE_CLONE) && is_new_thread(w, regs))
 		return UNWIND_WHOLE;
-	for (; !(last_flags(w) & RULE_OUTERMOST); w->n++) {
-		enum step made = step(w, regs, caller);
+	for (;; w->n++) {
 		struct registers *spare = regs;
+		enum step made;
 
+		if (shortcuts)
+			w->n += shortcuts_follow(shortcuts, &w->frames[w->n - 1],
+						 w->u->max_depth - w->n, &w->stack, regs);
+		if (last_flags(w) & RULE_OUTERMOST)
+			break;
+		made = step(w, regs, caller);
 		if (made == STEP_FAILED)
 			return leave_copy(w, regs);
 		if (made != STEP_AT_ROOT && w->n >= w->u->max_depth)
@@ -471,9 +480,6 @@ static enum unwind_end walk_copy(struct unwind_walk *w)
 		/* On x86 the return address column is also the instruction pointer. */
 		if (!w->stack.arch->link_register)
 			register_set(regs, w->stack.arch->saved[SAVED_RA], regs->pc);
-		if (w->u->shortcuts && !w->u->pointer_auth_mask)
-			w->n += shortcuts_follow(w->u->shortcuts, &w->frames[w->n],
-						 w->u->max_depth - w->n - 1, &w->stack, regs);
 	}
 	return UNWIND_WHOLE;
 }

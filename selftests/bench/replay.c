@@ -1,8 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /*
- * replay [READER...] FILE RECORDS: runs the recorder, as fast as it goes, on a stream that 256 CPUs
- * would make at 600 records a second each. The records are FILE's samples over and over, in a
- * thread for each CPU. FILE is from names/sampler.c, of a program whose mappings have settled.
+ * replay [READER...] FILE RECORDS THREADS: runs the recorder, as fast as it goes, on a stream that
+ * 256 CPUs would make at 600 records a second each. The records are FILE's samples over and over,
+ * in a thread for each CPU. FILE is from names/sampler.c, of a program whose mappings have settled.
+ * At most THREADS resolve.
  */
 #include <fcntl.h>
 #include <string.h>
@@ -11,6 +12,7 @@
 
 #include "cmd/session.h"
 #include "recorder/source.h"
+#include "resolve/resolver.h"
 #include "util/array.h"
 #include "util/log.h"
 
@@ -29,6 +31,15 @@ struct replay {
 	struct kprof_task task;
 	uint64_t records;
 };
+
+static unsigned int max_threads;
+
+__typeof__(resolver_look_ahead) __real_resolver_look_ahead, __wrap_resolver_look_ahead;
+
+void __wrap_resolver_look_ahead(struct resolver *resolver, const void *end, unsigned int threads)
+{
+	__real_resolver_look_ahead(resolver, end, MIN(threads, max_threads));
+}
 
 static void give(const struct source_consumer *to, const struct kprof_record *rec)
 {
@@ -141,12 +152,14 @@ static int run(struct session *session, int argc, char **argv)
 {
 	static struct replay replay = { .source.ops = &replay_ops };
 	const struct option_group groups[] = { READER_GROUPS(&session->reading), { 0 } };
-	int first = options_parse(argc, argv, &(struct usage){ "Usage: replay FILE RECORDS\n", "" },
+	int first = options_parse(argc, argv,
+				  &(struct usage){ "Usage: replay FILE RECORDS THREADS\n", "" },
 				  groups);
 	int status;
 
-	if (first + 2 != argc)
-		die_usage("name a file and a number of records");
+	if (first + 3 != argc)
+		die_usage("name a file, and numbers of records and of threads");
+	max_threads = atoi(argv[first + 2]);
 	reading_check(&session->reading);
 	load(&replay, argv[first]);
 	replay.records = strtoull(argv[first + 1], NULL, 10);

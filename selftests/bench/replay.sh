@@ -2,7 +2,8 @@
 # SPDX-License-Identifier: GPL-2.0-only
 #
 # Runs on the host: the CPU time that the recorder takes for each second of a stream from 256 CPUs,
-# at 600 records a second each, with stacks of 69 frames and no frame pointers.
+# at 600 records a second each, with stacks of 69 frames and no frame pointers; and how much
+# faster it goes on two threads.
 # Prints "name value unit goal" lines.
 
 set -euo pipefail
@@ -46,27 +47,41 @@ wander()
 	END
 }
 
-# cpu_time SECONDS: of all threads and helpers, for so much of the stream; the least of three runs.
-cpu_time()
+# least FORMAT SECONDS THREADS: of the sum that time(1) prints for so much of the stream, in three runs.
+least()
 {
 	for _ in 1 2 3; do
-		/usr/bin/time -f '%U %S' -o "$scratch/time" \
-			build/replay -o "$scratch/kprof.data" "$scratch/raw" $(($1 * RATE)) 2>/dev/null || return
+		/usr/bin/time -f "$1" -o "$scratch/time" \
+			build/replay -o "$scratch/kprof.data" "$scratch/raw" $(($2 * RATE)) "$3" \
+			2>/dev/null || return
 		awk '{ print $1 + $2 }' "$scratch/time"
 	done | sort -n | sed -n 1p
+}
+
+# per_second FORMAT THREADS: without what the first second takes.
+per_second()
+{
+	local first all
+
+	first=$(least "$1" 1 "$2")
+	all=$(least "$1" $((1 + SECONDS_TIMED)) "$2")
+	ctl/profctl report "$scratch/kprof.data" --format json |
+		jq -e ".samples == $(((1 + SECONDS_TIMED) * RATE)) and .whole_stacks >= 0.99 * .samples" \
+			>/dev/null || {
+		echo "replay.sh: samples are missing, or their stacks are not whole" >&2
+		return 1
+	}
+	awk "BEGIN { print ($all - $first) / $SECONDS_TIMED }"
 }
 
 wander | "${CC:-cc}" -O2 -fomit-frame-pointer -fno-inline -x c -o "$scratch/wander" -
 # The sampler copies to the end of the stack's mapping, so keep that near to where the module stops.
 setarch -R env -i build/sampler "$scratch/raw" "$scratch/wander" >/dev/null
-first=$(cpu_time 1)
-all=$(cpu_time $((1 + SECONDS_TIMED)))
+cpus=$(per_second '%U %S' 1)
+one=$(per_second %e 1)
+two=$(per_second %e 2)
 
-ctl/profctl report "$scratch/kprof.data" --format json |
-	jq -e ".samples == $(((1 + SECONDS_TIMED) * RATE)) and .whole_stacks >= 0.99 * .samples" >/dev/null || {
-	echo "replay.sh: samples are missing, or their stacks are not whole" >&2
-	exit 1
-}
 ctl/profctl report "$scratch/kprof.data" --format folded |
 	awk -F';' 'NF == 70 { n++ } END { printf "replay.stacks_of_69_frames %d distinct -\n", n }'
-awk "BEGIN { printf \"replay.256_cpus %.2f CPUs <=1\n\", ($all - $first) / $SECONDS_TIMED }"
+printf 'replay.256_cpus %.2f CPUs <=1\n' "$cpus"
+awk "BEGIN { printf \"replay.two_threads_to_one %.2f times >=1.7\n\", $one / $two }"

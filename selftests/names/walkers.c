@@ -1,76 +1,66 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /*
- * walkers <RAW >RESOLVED: resolves a copy of /dev/kprof with the walks on several threads, under
- * ThreadSanitizer. Prints how many walks were finished on those threads, and how many there were.
+ * walkers <RAW >RESOLVED: resolves a copy of /dev/kprof as a recorder does that is far behind, under
+ * ThreadSanitizer. Prints how many walks were finished on other threads, and how many there were.
  */
 #include <err.h>
+#include <stdatomic.h>
 #include <stdio.h>
 #include <unistd.h>
 
 #include "put.h"
-#include "resolve/source.h"
-#include "util/thread.h"
+#include "resolve/walk.h"
 
 #define THREADS 4
-#define BATCH	64
+#define CHUNK	(1 << 18)
 
-static struct resolver *resolver;
-static struct kprof_trace *traces[BATCH];
-static struct walk *walks[BATCH];
-static size_t count, complete, total;
+static atomic_size_t elsewhere, total;
 
-static void *walk_some(void *first)
+__typeof__(walk_find_stack) __real_walk_find_stack, __wrap_walk_find_stack;
+
+size_t __wrap_walk_find_stack(struct walker *walker, const struct walk *walk, size_t count,
+			      uint32_t *stack)
 {
-	struct walker *walker = walker_new();
-
-	for (size_t i = (uintptr_t)first; i < count; i += THREADS)
-		walks[i] = resolver_walk(resolver, walker, traces[i]);
-	walker_free(walker);
-	return NULL;
+	/* Relaxed, so as to hide no race. The pause gives the others a turn on a busy machine. */
+	if (gettid() != getpid())
+		atomic_fetch_add_explicit(&elsewhere, 1, memory_order_relaxed);
+	else
+		usleep(100);
+	atomic_fetch_add_explicit(&total, 1, memory_order_relaxed);
+	return __real_walk_find_stack(walker, walk, count, stack);
 }
 
-static void resolve_batch(void)
+static void feed(struct resolver *resolver, const char *at, const char *end)
 {
-	pthread_t threads[THREADS];
-
-	if (!count)
-		return;
-	for (uintptr_t i = 0; i < THREADS; i++)
-		threads[i] = thread_spawn(walk_some, (void *)i);
-	for (size_t i = 0; i < THREADS; i++)
-		pthread_join(threads[i], NULL);
-	for (size_t i = 0; i < count; i++) {
-		complete += !walks[i]->is_incomplete;
-		resolver_feed_walk(resolver, walks[i]);
-		free(traces[i]);
-	}
-	total += count;
-	count = 0;
+	resolver_look_ahead(resolver, end, THREADS);
+	for (; at < end; at += ((const struct kprof_record *)at)->size)
+		resolver_feed(resolver, (const struct kprof_record *)at);
 }
 
 int main(void)
 {
 	struct kprof_output *out = kprof_output_open(STDOUT_FILENO, &error);
 	struct kprof_input *in = kprof_input_open(STDIN_FILENO, &error);
+	struct resolver *resolver =
+		resolver_new(&(struct resolver_options){ .device = -1, .sink = put, .ctx = out });
 	const struct kprof_record *rec;
+	ARRAY(char) chunk = { 0 };
 	int got = -1;
 
-	resolver =
-		resolver_new(&(struct resolver_options){ .device = -1, .sink = put, .ctx = out });
 	while (in && out && (got = kprof_input_next(in, &rec, &error)) > 0) {
-		if (rec->type != KPROF_RECORD_SAMPLE || count == BATCH)
-			resolve_batch();
-		if (rec->type == KPROF_RECORD_SAMPLE)
-			traces[count++] = xmemdup(rec, rec->size);
-		else
-			resolver_feed(resolver, rec);
+		array_append(&chunk, (const char *)rec, rec->size);
+		if (chunk.n < CHUNK)
+			continue;
+		feed(resolver, chunk.v, chunk.v + chunk.n);
+		chunk.n = 0;
 	}
 	if (got)
 		errx(1, "%s", error.text);
-	resolve_batch();
+	feed(resolver, chunk.v, chunk.v + chunk.n);
 	resolver_finish(resolver);
 	resolver_free(resolver);
 	kprof_input_close(in);
-	fprintf(stderr, "%zu %zu\n", complete, total);
+	array_free(&chunk);
+	fprintf(stderr, "%zu %zu\n", (size_t)elsewhere, (size_t)total);
 	return kprof_output_close(out, &error);
 }

@@ -22,14 +22,16 @@ endif
 
 # What a walk runs is compiled again with ThreadSanitizer, which cannot be combined with ASan.
 # So is the namer, which then sets no limit on memory.
-WALK_SOURCES := $(addprefix $(CTL)/,resolve/resolver.c resolve/walk.c resolve/elf.c resolve/jit.c \
+WALK_SOURCES := $(addprefix $(CTL)/,resolve/resolver.c resolve/survey.c resolve/walk.c resolve/emit.c \
+	resolve/object.c util/team.c resolve/elf.c resolve/jit.c \
 	resolve/jit_read.c symbols/jit_code.c symbols/jitdump.c \
 	resolve/kernel.c resolve/descriptions.c symbols/unwind.c symbols/shortcut.c symbols/step.c symbols/rule.c \
-	symbols/text.c symbols/cfi.c symbols/binary.c symbols/kernel.c symbols/namer_child.c util/map.c)
+	symbols/text.c symbols/cfi.c symbols/cfi_row.c symbols/binary.c symbols/kernel.c symbols/namer_child.c util/map.c)
 
 ../../build/walkers: ../names/walkers.c $(WALK_SOURCES) $(ARCHIVE)
 	mkdir -p $(@D)
-	$(CC) $(CPPFLAGS) $(WARNINGS) -g $(if $(SANITIZE),,-fsanitize=thread) $(LDFLAGS) $^ $(LDLIBS) -o $@
+	$(CC) $(CPPFLAGS) $(WARNINGS) -g $(if $(SANITIZE),,-fsanitize=thread) $(LDFLAGS) \
+		-Wl,--wrap=walk_find_stack $^ $(LDLIBS) -o $@
 
 resolve_files_test: $(wildcard resolve/*.[ch])
 

@@ -5,4 +5,5 @@ EXTRA_CLEAN += ../../build/replay
 
 ../../build/replay: ../bench/replay.c $(ARCHIVE)
 	mkdir -p $(@D)
-	$(CC) $(CPPFLAGS) $(WARNINGS) $(CFLAGS) $(LDFLAGS) $^ $(LDLIBS) -o $@
+	$(CC) $(CPPFLAGS) $(WARNINGS) $(CFLAGS) $(LDFLAGS) -Wl,--wrap=resolver_look_ahead $^ \
+		$(LDLIBS) -o $@
