@@ -35,6 +35,7 @@ unpack()
 		cp usr/share/base-passwd/passwd.master etc/passwd
 		cp usr/share/base-passwd/group.master etc/group
 		echo '127.0.0.1 localhost guest' >etc/hosts
+		ln -s ../lib/jvm/default-java/bin/java usr/bin/java
 		ln -s mawk usr/bin/awk
 		ln -s which.debianutils usr/bin/which
 	fi
