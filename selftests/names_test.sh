@@ -354,6 +354,8 @@ kernel_code_comes_and_goes()
 	rmmod brd
 	modprobe null_blk
 	defer rmmod null_blk
+	# A scheduler may leave the driver's work to kblockd.
+	echo none >/sys/block/nullb0/queue/scheduler
 	run ./null if=/dev/nullb0 of=/dev/null bs=4k count=40000 iflag=direct status=none
 	as one bpf one 100 700
 	as two bpf two 50 0
