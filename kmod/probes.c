@@ -24,13 +24,14 @@
 static void on_fork(void *data, struct task_struct *task, kprof_clone_flags flags)
 {
 	struct kprof_capture *cap;
-	u64 began;
+	u64 began, now;
 
 	preempt_disable();
 	began = kprof_cost_begin_shared();
+	now = kprof_now();
 	rcu_read_lock();
 	list_for_each_entry_rcu(cap, &kprof_running, running_node)
-		kprof_slot_fork(cap, task);
+		kprof_slot_fork(cap, task, now);
 	rcu_read_unlock();
 	kprof_cost_end_shared(began);
 	preempt_enable();

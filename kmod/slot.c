@@ -148,7 +148,7 @@ static bool in_its_cgroup(const struct kprof_slot *slot)
 
 /* Returns whether the task needs a new slot, and *spare would not do. */
 static bool settle(struct kprof_capture *cap, struct task_struct *task, u32 *lineage, bool fresh,
-		   struct kprof_slot **spare)
+		   u64 born, struct kprof_slot **spare)
 {
 	struct kprof_slot *slot = kprof_slot_find(cap, task);
 	bool wanted;
@@ -168,7 +168,7 @@ static bool settle(struct kprof_capture *cap, struct task_struct *task, u32 *lin
 		return true;
 
 	/* One moment for both, so that no time falls between them. */
-	now = kprof_now();
+	now = born && !slot ? born : kprof_now();
 	if (slot)
 		end_slot(slot, now);
 	if (wanted) {
@@ -182,9 +182,10 @@ static bool settle(struct kprof_capture *cap, struct task_struct *task, u32 *lin
  * Gives task the slot that the targets call for, or none; returns false if it could not.
  * Not in NMI or under scheduler locks, and the caller keeps task alive. Whoever calls
  * last sees the latest state. fresh: it was just born or ran exec, so no older slot will do.
+ * born: the time of its birth, so that all captures agree on that; or 0.
  */
 static bool sync(struct kprof_capture *cap, struct task_struct *task, u32 lineage, bool fresh,
-		 gfp_t gfp)
+		 u64 born, gfp_t gfp)
 {
 	struct kprof_slot *slot, *spare = fresh ? alloc_slot(cap, task, true, gfp) : NULL;
 	bool needed, failed = false;
@@ -193,7 +194,7 @@ static bool sync(struct kprof_capture *cap, struct task_struct *task, u32 lineag
 	do {
 		rcu_read_lock();
 		spin_lock_irqsave(&cap->slots_lock, flags);
-		needed = settle(cap, task, &lineage, fresh, &spare);
+		needed = settle(cap, task, &lineage, fresh, born, &spare);
 		slot = needed && failed ? kprof_slot_find(cap, task) : NULL;
 		/* Better absent than under the wrong cgroup or program. */
 		if (slot)
@@ -213,7 +214,7 @@ static bool sync(struct kprof_capture *cap, struct task_struct *task, u32 lineag
 
 static void move_one(struct kprof_capture *cap, struct task_struct *task)
 {
-	if (!sync(cap, task, 0, false, KPROF_GFP_ATOMIC))
+	if (!sync(cap, task, 0, false, 0, KPROF_GFP_ATOMIC))
 		atomic64_inc(&cap->threads_missed);
 	kprof_space_follow(cap, task);
 }
@@ -238,7 +239,7 @@ void kprof_slot_move(struct kprof_capture *cap, struct task_struct *task, bool w
 }
 
 /* Under RCU, in the parent, before the child first runs. */
-void kprof_slot_fork(struct kprof_capture *cap, struct task_struct *child)
+void kprof_slot_fork(struct kprof_capture *cap, struct task_struct *child, u64 now)
 {
 	struct kprof_slot *parent = kprof_slot_find(cap, current);
 	u32 lineage = parent ? READ_ONCE(parent->lineage) : 0;
@@ -249,7 +250,7 @@ void kprof_slot_fork(struct kprof_capture *cap, struct task_struct *child)
 		kprof_targets_match(&cap->targets, current, &lineage);
 	/* Most forks are nobody's target, and take no lock. */
 	wanted = kprof_targets_match(&cap->targets, child, &lineage);
-	if (wanted && !sync(cap, child, lineage, true, KPROF_GFP_ATOMIC))
+	if (wanted && !sync(cap, child, lineage, true, now, KPROF_GFP_ATOMIC))
 		atomic64_inc(&cap->threads_missed);
 	kprof_space_fork(cap, child, wanted);
 }
@@ -263,7 +264,7 @@ void kprof_slot_exec(struct kprof_capture *cap)
 	/* One that has no slot was counted as missed, or its new ID hid it from the scan. */
 	due = kprof_targets_exec(&cap->targets) || kprof_slot_find(cap, current);
 	wanted = due || kprof_targets_match(&cap->targets, current, &lineage);
-	if (wanted && !sync(cap, current, lineage, true, KPROF_GFP_ATOMIC) && due)
+	if (wanted && !sync(cap, current, lineage, true, 0, KPROF_GFP_ATOMIC) && due)
 		atomic64_inc(&cap->threads_missed);
 	kprof_space_exec(cap, wanted);
 }
@@ -292,7 +293,7 @@ void kprof_slots_scan(struct kprof_capture *cap)
 			break;
 
 		if (task) {
-			missed += !sync(cap, task, 0, false, KPROF_GFP_SLEEP);
+			missed += !sync(cap, task, 0, false, 0, KPROF_GFP_SLEEP);
 			rcu_read_lock();
 			kprof_space_follow(cap, task);
 			rcu_read_unlock();

@@ -111,7 +111,7 @@ static inline struct kprof_slot *kprof_slot_find(const struct kprof_capture *cap
 }
 
 void kprof_slot_move(struct kprof_capture *cap, struct task_struct *task, bool whole_process);
-void kprof_slot_fork(struct kprof_capture *cap, struct task_struct *child);
+void kprof_slot_fork(struct kprof_capture *cap, struct task_struct *child, u64 now);
 void kprof_slot_exec(struct kprof_capture *cap);
 void kprof_slot_end(struct kprof_slot *slot, u64 now);
 void kprof_slot_detach(struct kprof_slot *slot);
