@@ -78,6 +78,7 @@ static __always_inline bool read_local(void *to, unsigned long addr, size_t len)
 
 	if (!user_access_begin(from, len))
 		return false;
+#pragma GCC unroll 8
 	for (done = 0; done + sizeof(u64) <= len; done += sizeof(u64))
 		unsafe_get_user(*(u64 *)(to + done), (const u64 __user *)(from + done), fault);
 	if (done < len)
