@@ -4,7 +4,7 @@ obj-m := kprof.o
 
 kprof-y := access.o blocked.o buffer.o build_id.o capture.o cgroup.o checkpoint.o clock.o clues.o \
 	   command.o cost.o device.o event.o facts.o file.o history.o identity.o label.o locks.o main.o \
-	   mapset.o netlink.o page.o party.o probes.o registry.o resource.o ring.o runnable.o \
+	   mapset.o netlink.o packet.o page.o party.o probes.o registry.o resource.o ring.o runnable.o \
 	   sample.o scanner.o sched.o settings.o slot.o space.o stats.o steps.o stream.o symbol.o table.o \
 	   target.o trace.o ustack.o view.o vma.o waker.o walker.o watch.o worker.o
 kprof-$(CONFIG_CFS_BANDWIDTH) += quota.o

@@ -5,59 +5,26 @@
  * scheduler locks. The others turn preemption off, which newer kernels do not do for them.
  */
 #include <linux/blkdev.h>
-#include <linux/interrupt.h>
-#include <linux/netdevice.h>
 #include <trace/events/lock.h>
 
 #include "clues.h"
+#include "packet.h"
 #include "slot.h"
 #include "waker.h"
 
 #define for_each_slot_of(task, slot) \
 	for ((slot) = kprof_slot_first(task); (slot); (slot) = kprof_slot_next(slot))
 
-/* The task that has sent a packet to this CPU, and runs the softirq that delivers it. */
-static DEFINE_PER_CPU(const struct task_struct *, sender);
-static DEFINE_PER_CPU(bool, delivering);
-
-/* A packet from anything but a task, or from its delivery in turn, is an interrupt's doing. */
-void kprof_clues_softirq_raise(void *data, unsigned int vector)
-{
-	if (vector != NET_RX_SOFTIRQ)
-		return;
-	if (in_task())
-		__this_cpu_write(sender, current);
-	else if (in_hardirq() || !__this_cpu_read(delivering))
-		__this_cpu_write(sender, NULL);
-}
-
-void kprof_clues_softirq_entry(void *data, unsigned int vector)
-{
-	__this_cpu_write(delivering, vector == NET_RX_SOFTIRQ);
-}
-
-/* The sender's softirq also serves any network card that has packets by then. */
-void kprof_clues_packet(void *data, struct sk_buff *skb)
-{
-	if (skb->dev->dev.parent)
-		__this_cpu_write(sender, NULL);
-}
-
-/* The idle task only ever wakes on behalf of an interrupt. */
-static bool current_is_waker(void)
-{
-	if (in_task())
-		return current->pid;
-	return !in_hardirq() && !in_nmi() && __this_cpu_read(delivering) &&
-	       __this_cpu_read(sender) == current;
-}
-
 static noinline void note_wakers(struct kprof_slot *slot)
 {
-	bool by_task = current_is_waker();
+	const struct kprof_party *sender = kprof_packet_sender();
+	/* The idle task only ever wakes on behalf of an interrupt. */
+	bool by_task = sender ? sender->tid == current->pid : in_task() && current->pid;
 
 	for (; slot; slot = kprof_slot_next(slot)) {
-		if (by_task) {
+		if (sender) {
+			slot->clues.waker = *sender;
+		} else if (by_task) {
 			kprof_party_note(&slot->clues.waker, current);
 		} else {
 			slot->clues.waker.tid = 0;

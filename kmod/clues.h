@@ -5,12 +5,8 @@
 #include "compat.h"
 
 struct kprobe;
-struct sk_buff;
 
 void kprof_clues_waking(void *data, struct task_struct *task);
-void kprof_clues_softirq_raise(void *data, unsigned int vector);
-void kprof_clues_softirq_entry(void *data, unsigned int vector);
-void kprof_clues_packet(void *data, struct sk_buff *skb);
 void kprof_clues_migrate(void *data, struct task_struct *task, int to_cpu);
 void kprof_clues_contend(void *data, void *lock, unsigned int flags);
 void kprof_clues_contended(void *data, void *lock, int result);

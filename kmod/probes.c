@@ -9,12 +9,14 @@
 #include <trace/events/filemap.h>
 #include <trace/events/irq.h>
 #include <trace/events/lock.h>
+#include <trace/events/napi.h>
 #include <trace/events/net.h>
 #include <trace/events/sched.h>
 #include <trace/events/task.h>
 
 #include "clues.h"
 #include "history.h"
+#include "packet.h"
 #include "probes.h"
 #include "quota.h"
 #include "sched.h"
@@ -93,9 +95,10 @@ static struct probe probes[] = {
 	{ "contention_begin", kprof_clues_contend },
 	{ "contention_end", kprof_clues_contended },
 #endif
-	{ "softirq_raise", kprof_clues_softirq_raise },
-	{ "softirq_entry", kprof_clues_softirq_entry },
-	{ "netif_receive_skb", kprof_clues_packet },
+	{ "softirq_entry", kprof_packet_softirq },
+	{ "napi_poll", kprof_packet_polled },
+	{ "netif_rx", kprof_packet_queued },
+	{ "netif_receive_skb", kprof_packet_received },
 	{ "sched_waking", kprof_clues_waking },
 	{ "sched_migrate_task", kprof_clues_migrate },
 	{ "mm_filemap_add_to_page_cache", kprof_clues_page },
@@ -179,9 +182,10 @@ int kprof_probes_init(void)
 	check_trace_callback_type_cgroup_attach_task(on_attach);
 	check_trace_callback_type_sched_waking(kprof_clues_waking);
 	check_trace_callback_type_sched_migrate_task(kprof_clues_migrate);
-	check_trace_callback_type_softirq_raise(kprof_clues_softirq_raise);
-	check_trace_callback_type_softirq_entry(kprof_clues_softirq_entry);
-	check_trace_callback_type_netif_receive_skb(kprof_clues_packet);
+	check_trace_callback_type_softirq_entry(kprof_packet_softirq);
+	check_trace_callback_type_napi_poll(kprof_packet_polled);
+	check_trace_callback_type_netif_rx(kprof_packet_queued);
+	check_trace_callback_type_netif_receive_skb(kprof_packet_received);
 #ifdef KPROF_HAVE_CONTENTION
 	check_trace_callback_type_contention_begin(kprof_clues_contend);
 	check_trace_callback_type_contention_end(kprof_clues_contended);

@@ -2,6 +2,7 @@
 /* The facts of a wait in /dev/kprof are right or absent, whatever the target does meanwhile. */
 #include <arpa/inet.h>
 #include <linux/futex.h>
+#include <sched.h>
 #include <sys/mman.h>
 #include <sys/syscall.h>
 
@@ -314,10 +315,12 @@ TRACED(replies)(int fd)
 	MUST(syscall(SYS_write, fd, "a", 1));
 }
 
-CASE(over_loopback_the_sender_is_the_waker)
+#define REPLIES 60
+
+static struct stream *reply_over_loopback(const char *knob)
 {
 	struct sockaddr_in in = { AF_INET, 0, { htonl(INADDR_LOOPBACK) } };
-	int listener = MUST(socket(AF_INET, SOCK_STREAM, 0)), fd, woken = 0, stacks = 0;
+	int listener = MUST(socket(AF_INET, SOCK_STREAM, 0)), fd;
 	const char *cgroup = cgroup_new("a");
 	socklen_t size = sizeof(in);
 	struct stream *s;
@@ -331,22 +334,61 @@ CASE(over_loopback_the_sender_is_the_waker)
 	pid = spawn_in(cgroup, client, NULL);
 	fd = MUST(accept(listener, NULL, NULL));
 	s = stream_start(A_STR(CGROUP_PATH, cgroup), A_U32(FLAGS, KPROF_CAPTURE_WAKERS));
-	for (int i = 0; i < 60; i++) {
+	/* So that ksoftirqd, if it is awake, runs only after each write; or else before it. */
+	pin(0, 0);
+	MUST(sched_setscheduler(0, knob ? SCHED_FIFO : SCHED_IDLE,
+				&(struct sched_param){ !!knob }));
+	for (int i = 0; i < REPLIES; i++) {
 		wait_asleep(pid);
 		sleep_ns(15 * MS);
+		if (knob)
+			write_file(knob, "1");
 		replies(fd);
 	}
+	MUST(sched_setscheduler(0, SCHED_OTHER, &(struct sched_param){ 0 }));
 	sleep_ns(LONG);
 	stream_finish(s);
+	return s;
+}
+
+static int reads_ended_by_us(const struct stream *s)
+{
+	int count = 0;
 
 	for_each_record(s, WAIT, wait, wait)
-		woken += wait->call == KPROF_CALL_READ && tid_of(s, wait->woken_by) == getpid();
+		count += wait->call == KPROF_CALL_READ && tid_of(s, wait->woken_by) == getpid();
+	return count;
+}
+
+static int stacks_of_our_sends(const struct stream *s)
+{
+	int count = 0;
+
 	for_each_record(s, WAKER, waker, waker)
-		stacks += waker->trace.tid == getpid() &&
-			  trace_in_kernel(s, &waker->trace, "tcp_sendmsg");
-	/* Now and then the kernel leaves a packet to ksoftirqd. */
-	EXPECT_NEAR(60, woken, 3);
-	EXPECT_EQ(woken, stacks);
+		count += waker->trace.tid == getpid() &&
+			 trace_in_kernel(s, &waker->trace, "tcp_sendmsg");
+	return count;
+}
+
+/* Before Linux 6.4, a softirq is left to that thread whenever it is awake. */
+CASE(a_packet_that_ksoftirqd_delivers_keeps_its_sender)
+{
+	struct stream *s;
+
+	if (!module_load("kprof_ksoftirqd", ""))
+		SKIP(return, "needs the module kprof_ksoftirqd");
+	s = reply_over_loopback("/sys/module/kprof_ksoftirqd/parameters/wake");
+	module_unload("kprof_ksoftirqd");
+	note("the sender itself delivered %d packets", stacks_of_our_sends(s));
+	EXPECT_NEAR(REPLIES, reads_ended_by_us(s), 3);
+}
+
+CASE(over_loopback_the_sender_is_the_waker)
+{
+	struct stream *s = reply_over_loopback(NULL);
+
+	EXPECT_NEAR(REPLIES, reads_ended_by_us(s), 3);
+	EXPECT_NEAR(REPLIES, stacks_of_our_sends(s), 3);
 	stream_save(s, "f");
 	EXPECT_CONTAINS(report_folded("f", "--mode", "offcpu", "--wakers"), "tcp_sendmsg");
 }
