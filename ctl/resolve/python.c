@@ -168,7 +168,7 @@ static void python_extend(const void *self, struct walk *walk)
 	const struct pythons *all = self;
 	size_t nr_calls = 0;
 
-	for (size_t i = 0; i < walk->frames.n; i++) {
+	for (size_t i = 0; walk->has_python && i < walk->frames.n; i++) {
 		if (walk->frames.v[i].python) {
 			innermost = &walk->frames.v[i];
 			calls = (struct python_calls){ innermost->python & PYTHON_ENTERING,

@@ -52,7 +52,8 @@ struct walk {
 	ARRAY(struct walk_frame) frames; /* root first */
 	size_t nr_user;
 	uint8_t flags; /* KPROF_SITE_* */
-	bool is_stable; /* until the next flush, the same user words give the same frames */
+	bool has_python; /* in one of the frames */
+	bool is_stable; /* a source clears it if what it adds may differ for the same user words */
 
 	uint8_t source; /* the one that is being asked */
 	const void *object; /* for elf.c: that of the last frame's mapping, or NULL */

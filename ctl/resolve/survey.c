@@ -44,7 +44,7 @@ static void make(const struct surveyor *surveyor, struct walker *walker, struct 
 	uint64_t user = repeats ? map_get(&surveyor->recent, key) : 0;
 
 	walk_trace(surveyor->context, walker, walk, !user);
-	survey->key = !user && walk->is_stable ? key : 0;
+	survey->key = key && !user && walk_is_stable(walk) ? key : 0;
 	survey->flags = user ? user >> 32 : walk->flags;
 	survey->stack = (uint32_t)user;
 	if (!walk->is_incomplete)

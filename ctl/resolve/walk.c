@@ -244,6 +244,7 @@ static void add_user_frames(struct walker *walker, struct walk *walk)
 	struct unwinder *u = &walker->unwinder;
 	enum unwind_end end = UNWIND_BROKEN;
 	struct walk_frame *next;
+	uint16_t python = 0;
 
 	u->nr_frames = 0;
 	if (trace->nr_user)
@@ -266,18 +267,19 @@ static void add_user_frames(struct walker *walker, struct walk *walk)
 	next = walk->frames.v + walk->frames.n;
 	for (size_t i = u->nr_frames; i--;) {
 		const struct unwind_frame *frame = &u->frames[i];
-		bool known = frame->source != WALK_MARK;
 
 		if (needs_mark(u, i)) {
 			*next++ = mark_frame(MARK(KPROF_FRAME_BROKEN, gap_after(walker, frame)));
 			walk->flags &= ~KPROF_SITE_WHOLE;
 		}
-		*next++ = (struct walk_frame){ known ? frame->pc : KPROF_FRAME_CODE, frame->code,
-					       frame->source, frame->python, frame->sp };
-		/* An unknown frame's file may yet be described. */
-		if (!known || !frame_sources[frame->source]->is_stable)
-			walk->is_stable = false;
+		*next = (struct walk_frame){ frame->pc, frame->code, frame->source, frame->python,
+					     frame->sp };
+		if (frame->source == WALK_MARK)
+			next->addr = KPROF_FRAME_CODE;
+		next++;
+		python |= frame->python;
 	}
+	walk->has_python = python;
 	walk->frames.n = next - walk->frames.v;
 }
 
@@ -290,6 +292,7 @@ void walk_trace(const struct walk_context *context, struct walker *walker, struc
 	walk->mapset = map_get_ptr(&context->descriptions.mapsets, walk->trace->maps);
 	walk->frames.n = 0;
 	walk->flags = 0;
+	walk->has_python = false;
 	walk->is_stable = true;
 	walk->is_incomplete = false;
 	if (with_user)
@@ -302,6 +305,16 @@ void walk_trace(const struct walk_context *context, struct walker *walker, struc
 		if (frame_sources[i]->extend)
 			frame_sources[i]->extend(context->states[i], walk);
 	}
+}
+
+bool walk_is_stable(const struct walk *walk)
+{
+	for (const struct walk_frame *f = walk->frames.v; f < walk->frames.v + walk->nr_user; f++)
+		/* An unknown frame's file may yet be described. */
+		if (f->source == WALK_MARK ? f->addr == KPROF_FRAME_CODE :
+					     !frame_sources[f->source]->is_stable)
+			return false;
+	return walk->is_stable;
 }
 
 /* One stack after another mostly begins alike. */

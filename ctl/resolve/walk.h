@@ -24,6 +24,9 @@ void walker_free(struct walker *walker);
 void walk_trace(const struct walk_context *context, struct walker *walker, struct walk *walk,
 		bool with_user);
 
+/* Whether, until the next flush, the same user words give the same frames. */
+bool walk_is_stable(const struct walk *walk);
+
 /*
  * Puts up to count frames of a complete walk on a stack, for as long as that gives one that has
  * been emitted. Returns how many.

@@ -167,7 +167,9 @@ static uint64_t find_rule(const struct binary *binary, uint64_t addr, struct rul
 
 	if (found && binary->arch) {
 		rule_compile(rule, binary->arch, &fde, addr);
-		if (addr + 1 == fde.start + fde.size)
+		/* Decided here if it can be: a call that never returns is often in every stack. */
+		if (addr + 1 == fde.start + fde.size &&
+		    text_call_before(binary, addr + 1, 0, UINT64_MAX) != CALL_FITS)
 			rule->flags |= RULE_LAST_BYTE;
 	} else if (is_stub(binary, addr)) {
 		rule_at_entry(rule, binary->arch);

@@ -17,7 +17,7 @@
 #define RULE_CLONE	0x100 /* just after clone(2), where a new thread has no caller */
 #define RULE_DERIVED	0x200 /* from the instructions, so the return address needs a check */
 #define RULE_NEEDS_TEXT 0x400 /* there is no table, and the instructions are not loaded */
-#define RULE_LAST_BYTE	0x800 /* of a function: what returns here may return to the next one */
+#define RULE_LAST_BYTE	0x800 /* of a function, and maybe no call: a return may be to the next one */
 #define RULE_NO_CHAIN	0x8000 /* the frame pointer may skip callers here, so it is not followed */
 
 /* A rule's program is DWARF expressions, each followed by one of these. */

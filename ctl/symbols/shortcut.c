@@ -7,27 +7,22 @@
 
 #define TABLE_BITS 14
 #define WORD	   8
-/* What x86-64 preserves, but for the return address. */
-#define MAX_RESTORED 6
 /* A rule with any other flag needs a look from the unwinder. */
 #define PLAIN_FLAGS (RULE_KEEPS_FP | RULE_SPOILS_FP | RULE_RUNTIME | RULE_OUTERMOST)
 
+/* 64 bytes, so that finding one takes a shift. */
 struct shortcut {
 	struct unwind_frame frame;
 	uint64_t maps, epoch;
-	int32_t cfa_offset;
-	uint32_t restored; /* a bit for each register */
+	int64_t cfa_offset;
+	int16_t fp_offset; /* 0 if it is unchanged */
 	uint16_t reach; /* from the CFA down to the lowest slot */
-	uint8_t cfa_reg, nr_slots;
-	struct {
-		int16_t offset;
-		uint16_t reg;
-	} slots[MAX_RESTORED];
+	bool is_by_fp;
 };
 
 struct shortcuts {
-	uint64_t maps, epoch;
 	struct shortcut table[1 << TABLE_BITS];
+	uint64_t maps, epoch;
 };
 
 struct shortcuts *shortcuts_new(void)
@@ -92,40 +87,64 @@ static const struct shortcut *learn(struct shortcuts *all, const struct unwind_f
 		.frame = *frame,
 		.maps = all->maps,
 		.epoch = all->epoch,
-		.cfa_offset = rule->cfa_offset,
-		/* No step is made from a root, since that register is never known. */
-		.cfa_reg = rule->flags & RULE_OUTERMOST ? ARCH_MAX_REGS : rule->cfa_reg,
+		/* No step is made from a root, since that is outside any copy. */
+		.cfa_offset = rule->flags & RULE_OUTERMOST ? INT64_MAX : rule->cfa_offset,
+		.fp_offset = rule->saved[SAVED_FP],
 		.reach = WORD,
+		.is_by_fp = rule->cfa_reg != arch->sp && !(rule->flags & RULE_OUTERMOST),
 	};
-	for (int i = SAVED_FP; i < arch->nr_saved; i++) {
-		if (!rule->saved[i])
-			continue;
-		cut->slots[cut->nr_slots].offset = rule->saved[i];
-		cut->slots[cut->nr_slots++].reg = arch->saved[i];
-		cut->restored |= 1U << arch->saved[i];
+	for (int i = SAVED_FP; i < arch->nr_saved; i++)
 		cut->reach = MAX(cut->reach, -rule->saved[i]);
-	}
 	return cut;
+}
+
+/* Makes the steps again, for the registers that only the unwinder will need. */
+static void restore(const struct unwind_frame *frame, const struct unwind_frame *last,
+		    const struct stack_copy *stack, struct registers *regs)
+{
+	const struct arch *arch = stack->arch;
+	uint64_t kept = 1ULL << arch->sp;
+
+	for (; frame < last; frame++) {
+		const struct rule *rule = frame->rule;
+		uint64_t cfa = regs->value[rule->cfa_reg] + rule->cfa_offset;
+
+		for (int i = SAVED_FP; i < arch->nr_saved; i++)
+			if (rule->saved[i])
+				register_set(regs, arch->saved[i],
+					     load_le(stack->data +
+							     (cfa + rule->saved[i] - stack->start),
+						     WORD));
+		regs->value[arch->sp] = cfa;
+	}
+	for (int i = 0; i < arch->nr_saved; i++)
+		kept |= 1ULL << arch->saved[i];
+	regs->known &= kept;
+	regs->pc = last->pc + 1;
+	register_set(regs, arch->saved[SAVED_RA], regs->pc);
 }
 
 size_t shortcuts_follow(struct shortcuts *all, struct unwind_frame *frame, size_t room,
 			const struct stack_copy *stack, struct registers *regs)
 {
-	const uint64_t maps = all->maps, epoch = all->epoch, start = stack->start,
-		       size = stack->size;
+	const uint64_t maps = all->maps, epoch = all->epoch, size = stack->size;
 	const struct arch *arch = stack->arch;
-	uint64_t known = regs->known, sp = regs->value[arch->sp] - start, kept = 1ULL << arch->sp;
-	uint64_t *const sp_value = &regs->value[arch->sp];
 	const uint8_t *const data = stack->data;
+	const struct unwind_frame *const limit = frame + room;
+	/* These are offsets into the copy. A step that reads outside it is the unwinder's. */
+	uint64_t sp = regs->value[arch->sp] - stack->start, fp = INT64_MAX;
 	struct unwind_frame *last = frame;
 	const struct shortcut *from, *to;
 
 	if (arch->machine != EM_X86_64 || regs->sp_is_floor || sp > size)
 		return 0;
 	from = learn(all, frame, arch);
-	/* sp and cfa are offsets into the copy. A step that reads outside it is the unwinder's. */
-	for (; from && last < frame + room && known >> from->cfa_reg & 1; from = to) {
-		uint64_t cfa = regs->value[from->cfa_reg] + from->cfa_offset - start, pc;
+	if (!from)
+		return 0;
+	if (register_known(regs, arch->saved[SAVED_FP]))
+		fp = regs->value[arch->saved[SAVED_FP]] - stack->start;
+	for (; last < limit; from = to) {
+		uint64_t cfa = (from->is_by_fp ? fp : sp) + from->cfa_offset, pc;
 
 		if (cfa > size || cfa < sp + from->reach)
 			break;
@@ -133,21 +152,12 @@ size_t shortcuts_follow(struct shortcuts *all, struct unwind_frame *frame, size_
 		to = place_of(all, maps, pc);
 		if (!is_for(to, maps, epoch, pc))
 			break;
-		for (size_t i = from->nr_slots; i--;)
-			regs->value[from->slots[i].reg] =
-				load_le(data + cfa + from->slots[i].offset, WORD);
-		known |= from->restored;
-		*sp_value = start + cfa;
+		if (from->fp_offset)
+			fp = load_le(data + cfa + from->fp_offset, WORD) - stack->start;
 		sp = cfa;
 		*++last = to->frame;
 	}
-	if (last == frame)
-		return 0;
-
-	for (int i = 0; i < arch->nr_saved; i++)
-		kept |= 1ULL << arch->saved[i];
-	regs->known = known & kept;
-	regs->pc = last->pc + 1;
-	register_set(regs, arch->saved[SAVED_RA], regs->pc);
+	if (last > frame && !(last->rule->flags & RULE_OUTERMOST))
+		restore(frame, last, stack, regs);
 	return last - frame;
 }

@@ -21,7 +21,8 @@ bool shortcuts_find(struct shortcuts *all, struct unwind_frame *frame);
 
 /*
  * Learns a frame, whose registers these are. Adds up to room callers after it, exactly as rules and
- * the finder would give them, and returns how many. The registers are then those of the last.
+ * the finder would give them, and returns how many. The registers are then those of the last,
+ * unless that is a root.
  */
 size_t shortcuts_follow(struct shortcuts *all, struct unwind_frame *frame, size_t room,
 			const struct stack_copy *stack, struct registers *regs);

@@ -137,22 +137,32 @@ static void add_start(struct code *code, uint64_t addr, enum start_kind kind)
 }
 
 /* Any bytes may look like a call, but hardly ever like two calls of one address. */
+static void add_call_target(struct code *code, uint8_t *called, uint64_t at)
+{
+	if (at >= code->bytes.size)
+		return;
+	if (called[at / 8] >> at % 8 & 1)
+		add_start(code, code->bytes.addr + at, START_FUNCTION);
+	called[at / 8] |= 1 << at % 8;
+}
+
+/* These are x86's call and arm64's bl. A decoder would take ten times as long to say so. */
 static void add_call_targets(struct code *code)
 {
-	const struct blob *bytes = &code->bytes;
-	bool is_arm = code->arch->machine == EM_AARCH64;
-	struct map callers = { 0 };
-	struct insn insn;
+	const uint8_t *data = code->bytes.data, *end = data + code->bytes.size;
+	uint8_t *called = xcalloc(code->bytes.size / 8 + 1, 1);
 
-	for (size_t at = 0; at + 4 < bytes->size; at += is_arm ? 4 : 1) {
-		if (is_arm ? bytes->data[at + 3] >> 2 != 0x25 : bytes->data[at] != 0xe8)
-			continue;
-		insn_decode(&insn, code->arch, bytes, bytes->addr + at);
-		if (insn.is_direct && code_holds(bytes, insn.target) &&
-		    map_at(&callers, insn.target)->value++)
-			add_start(code, insn.target, START_FUNCTION);
+	if (code->arch->machine == EM_AARCH64) {
+		for (const uint8_t *p = data; end - p >= 4; p += 4)
+			if (p[3] >> 2 == 0x25)
+				add_call_target(code, called,
+						p - data + ((int32_t)(load_le(p, 4) << 6) >> 4));
+	} else {
+		for (const uint8_t *p = data; end - p > 4 && (p = memchr(p, 0xe8, end - p - 4));
+		     p++)
+			add_call_target(code, called, p + 5 - data + (int32_t)load_le(p + 1, 4));
 	}
-	map_free(&callers);
+	free(called);
 }
 
 static void find_starts(struct text_piece *piece, const struct binary *binary)
@@ -160,7 +170,7 @@ static void find_starts(struct text_piece *piece, const struct binary *binary)
 	const struct cfi *cfi = &binary->eh_frame;
 	struct code *code = &piece->code;
 
-	code->starts = xcalloc(code->bytes.size, 1);
+	code->starts = xcalloc(ALIGN8(code->bytes.size), 1);
 	for (size_t i = 0; i < binary->symtab.symbols.n; i++) {
 		const struct symbol *symbol = &binary->symtab.symbols.v[i];
 
@@ -179,9 +189,13 @@ static void find_starts(struct text_piece *piece, const struct binary *binary)
 	add_start(code, binary->entry, START_PROGRAM);
 	add_start(code, code->bytes.addr, START_BLOCK);
 
-	for (size_t at = 0; at < code->bytes.size; at++)
-		if (code->starts[at])
-			array_add(&piece->starts, code->bytes.addr + at);
+	for (size_t word = 0; word < code->bytes.size; word += 8) {
+		if (!load_le(code->starts + word, 8))
+			continue;
+		for (size_t at = word; at < word + 8; at++)
+			if (code->starts[at])
+				array_add(&piece->starts, code->bytes.addr + at);
+	}
 	array_add(&piece->starts, code->bytes.addr + code->bytes.size);
 	piece->bytes += code->bytes.size + piece->starts.cap * sizeof(uint64_t);
 }
