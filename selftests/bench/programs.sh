@@ -50,7 +50,7 @@ overhead()
 measure_redis()
 {
 	serve redis
-	prepare redis-benchmark "${redis_client[@]}" -q -n 3000 -c 50 -t set,get
+	prepare redis-benchmark "${redis_client[@]}" -q -n 9000 -c 50 -t set,get
 	samples_beside_perf
 	overhead
 }
@@ -62,8 +62,8 @@ measure_postgres()
 		\set first random(1, 9900)
 		SELECT sum(balance) FROM accounts WHERE id BETWEEN :first AND :first + 100;
 	END
-	prepare "$postgres_bin/pgbench" "${postgres_client[@]}" -n -f select.sql -t 600 \
-		postgres
+	# shellcheck disable=SC2086
+	prepare "$PWD"/$postgres_bin/pgbench "${postgres_client[@]}" -n -f select.sql -t 1500 postgres
 	samples_beside_perf
 	overhead
 }
@@ -71,7 +71,7 @@ measure_postgres()
 measure_nginx()
 {
 	serve nginx
-	prepare curl -sf --noproxy '*' "$nginx_url/?[1-1500]"
+	prepare curl -sf --noproxy '*' "$nginx_url/?[1-3000]"
 	overhead
 }
 
