@@ -29,7 +29,7 @@
 /* A frame of this size is worth a part of its own for what lies above it. */
 #define LARGE_FRAME	 SZ_4K
 #define MAX_LARGE_FRAMES 2
-/* With the red zone and the top of the stack. */
+/* With the top of the stack, and the red zone or a lower stack. */
 #define MAX_PARTS (MAX_LARGE_FRAMES + 2)
 /* How often a chain may go down to another stack. */
 #define MAX_DESCENTS 4
@@ -48,15 +48,21 @@ static size_t far_size(const struct kprof_settings *set)
 	return round_down(min_t(u32, set->stack_copy / 2, SZ_16K), 4 * sizeof(u64));
 }
 
-static size_t room_for_parts(size_t bytes)
+/* Before 1.21, Go on arm64 leaves its frame pointers stale when it moves a goroutine's stack. */
+static size_t lower_size(const struct kprof_settings *set)
 {
-	return MAX_PARTS * sizeof(struct kprof_extra) + RED_ZONE + bytes;
+	return IS_ENABLED(CONFIG_ARM64) ? far_size(set) / 2 : 0;
+}
+
+static size_t room_for_parts(const struct kprof_settings *set, size_t bytes)
+{
+	return MAX_PARTS * sizeof(struct kprof_extra) + RED_ZONE + lower_size(set) + bytes;
 }
 
 size_t kprof_ustack_max_size(const struct kprof_settings *set)
 {
 	return room_for(set->max_depth, max(set->stack_copy, AUTO_HINT_SIZE)) +
-	       room_for_parts(far_size(set));
+	       room_for_parts(set, far_size(set));
 }
 
 static bool on_signal_stack(const struct kprof_ustack *stack, unsigned long sp)
@@ -211,6 +217,9 @@ static noinline void follow_down(struct kprof_ustack *stack, struct chain *chain
 	nr = lower.next - chain->next;
 	for (i = 0; i < nr; i++)
 		chain->next[i] &= stack->frame.address_mask;
+	if (lower_size(&stack->view.cap->set) && nr &&
+	    kprof_view_judge(&stack->view, *chain->next) == KPROF_IS_CODE)
+		stack->lower = chain->fp;
 	if (nr > 1 && (!lower.fp || lower.next == lower.end) &&
 	    kprof_view_count_code(&stack->view, chain->next, nr, &unsure) == nr)
 		*chain = lower;
@@ -450,6 +459,9 @@ static noinline u64 *write_parts(struct kprof_ustack *stack, struct kprof_trace 
 
 	if (RED_ZONE && !stack->frame.compat)
 		out = write_part(stack, out, sp - RED_ZONE, RED_ZONE, true);
+	if (stack->lower)
+		out = write_part(stack, out, stack->lower, lower_size(&stack->view.cap->set),
+				 false);
 	if (trace->stack_flags & KPROF_STACK_COPY_CUT) {
 		out = write_far_parts(stack, trace, out);
 	} else if (stack->parts_size && !stack->copy_cut && !stack->frame.compat) {
@@ -504,7 +516,7 @@ size_t kprof_ustack_plan(struct kprof_ustack *stack)
 		if (stack->copy_cut || in_handler)
 			stack->parts_size = far_size(set) + most - stack->copy_size;
 		if (stack->with_parts)
-			parts = room_for_parts(stack->parts_size);
+			parts = room_for_parts(set, stack->parts_size);
 	}
 
 	stack->copy_size = frame->sp % sizeof(u32) ? 0 : round_up(stack->copy_size, sizeof(u64));
@@ -520,6 +532,7 @@ u64 *kprof_ustack_write(struct kprof_ustack *stack, struct kprof_trace *trace, u
 	pagefault_disable();
 	kprof_view_open(view);
 	stack->swapped = false;
+	stack->lower = 0;
 
 	good = walk(stack, trace, out);
 	if (unlikely(good == 1 && stack->copy_cut && !stack->frame.compat &&

@@ -20,6 +20,7 @@ struct kprof_ustack {
 	bool with_parts; /* of the stack that lie outside the copy */
 	u32 parts_size; /* their most bytes, without the red zone */
 	unsigned long top;
+	unsigned long lower; /* the first frame record in a stack below, if that is to be copied */
 	bool bounded; /* the top of the stack is known */
 	bool copy_cut;
 	bool swapped; /* a page of it is not in memory */

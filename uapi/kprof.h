@@ -261,7 +261,8 @@ struct kprof_trace {
 
 /*
  * The parts of a stack are its red zone; from a signal stack, the stack that was interrupted;
- * and past a copy that was cut, the top of the stack and what is above a large frame.
+ * and past a copy that was cut, the top of the stack and what is above a large frame. On arm64,
+ * also the start of a lower stack that the frame pointers lead to.
  */
 enum kprof_extra_kind {
 	KPROF_EXTRA_STACK = 1, /* a part of the user stack that is outside the copy */
