@@ -10,6 +10,8 @@
 
 #define HUGE_PAGE (2 << 20)
 #define MAX_FOUND 16
+/* Between segments, which on arm64 are aligned for pages of 64 KiB. */
+#define MAX_PADDING (64 << 10)
 
 /* A line of /proc/PID/maps. */
 struct area {
@@ -25,16 +27,19 @@ bool moved_text_fits(uint64_t start, uint64_t end, const struct kprof_mapping *m
 	       mapping->end <= roundup(end, HUGE_PAGE);
 }
 
+/* Leaves out what has no rights, as the loader's padding between two segments has. */
 static bool read_area(FILE *maps, struct area *area)
 {
 	char line[PATH_MAX + 128], rights[5];
 	int path;
 
-	helper_progress();
-	if (!fgets(line, sizeof(line), maps) ||
-	    sscanf(line, "%" SCNx64 "-%" SCNx64 " %4s %" SCNx64 " %*s %" SCNu64 " %n", &area->start,
-		   &area->end, rights, &area->offset, &area->ino, &path) != 5)
-		return false;
+	do {
+		helper_progress();
+		if (!fgets(line, sizeof(line), maps) ||
+		    sscanf(line, "%" SCNx64 "-%" SCNx64 " %4s %" SCNx64 " %*s %" SCNu64 " %n",
+			   &area->start, &area->end, rights, &area->offset, &area->ino, &path) != 5)
+			return false;
+	} while (!strncmp(rights, "---", 3));
 	area->is_code = rights[2] == 'x';
 	snprintf(area->path, sizeof(area->path), "%.*s", (int)strcspn(line + path, "\n"),
 		 line + path);
@@ -114,7 +119,7 @@ static bool try_neighbour(struct helper_call *call, const struct area *neighbour
 	int fd;
 
 	if (!code->is_code || !neighbour->ino || neighbour->ino == code->ino ||
-	    (neighbour->end != code->start && neighbour->start != code->end))
+	    MIN(code->start - neighbour->end, neighbour->start - code->end) > MAX_PADDING)
 		return false;
 	/* Huge pages are in files too, which are deleted or in a hugetlbfs. */
 	if (code->ino && !strstr(code->path, " (deleted)") && !strstr(code->path, "huge"))
