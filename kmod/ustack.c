@@ -435,6 +435,9 @@ static u64 *write_far_parts(struct kprof_ustack *stack, const struct kprof_trace
 	unsigned int link, nr = 0;
 
 	for (link = 1; link < trace->nr_user && nr < MAX_LARGE_FRAMES; link++) {
+		/* The top has this record, and any frames below it that keep none. */
+		if (stack->bounded && stack->top - fp <= left)
+			break;
 		if (fp >= end && fp - below >= LARGE_FRAME) {
 			out = write_part(stack, out, fp, each, false);
 			end = fp + each;

@@ -82,7 +82,27 @@ compiled_and_inlined_in_a_container()
 	has firefox '"name":"Java"'
 }
 
+# Every copy of the plugin is compiled, deoptimised and unloaded, and the next takes its addresses.
+freed_code_lends_no_name()
+{
+	local cgroup named=0
+
+	cgroup=$(cgroup_new java)
+	in_cgroup "$cgroup" "${java[@]}" -Xbatch -XX:CompileThresholdScaling=0.05 -XX:+UseSerialGC \
+		-XX:ReservedCodeCacheSize=3m -Xlog:class+unload:unloaded -Dbatch=20 Shop churn &
+	await grep -qs Plugin100020 unloaded
+	for _ in {1..6}; do
+		"$PROFCTL" record --cgroup "$cgroup" -d 10 -o f
+		folded f --mode wall --comm work
+		plugins_are_not_mixed
+		named=$((named + $(grep -cE ';Shop.(even|odd);Shop.use;Shop.Plugin1' folded || true)))
+		echo "$named stacks have a plugin under its caller"
+		((named < 20)) || return 0
+	done
+	fail "only $named stacks had a plugin's name"
+}
+
 # An emulated CPU takes many seconds to start a JVM.
 cases=(threads_that_never_wake)
-[ -n "${KPROF_SHRINK-}" ] || cases+=(compiled_and_inlined_in_a_container)
+[ -n "${KPROF_SHRINK-}" ] || cases+=(compiled_and_inlined_in_a_container freed_code_lends_no_name)
 run_cases "${cases[@]}"

@@ -301,6 +301,8 @@ static uint8_t *add_parts(struct kprof_trace *trace, uint8_t *copy, uint64_t sp,
 	if (live <= trace->copy_size)
 		return to;
 	for (size_t link = 1; link < trace->nr_user && left > FAR_BYTES / 2; link++) {
+		if (live < STACK_REACH && sp + live - fp <= left)
+			break;
 		if (fp >= end && fp - below >= LARGE_FRAME) {
 			to = add_part(to, fp, FAR_BYTES / 4);
 			end = fp + FAR_BYTES / 4;
