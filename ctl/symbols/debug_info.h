@@ -38,6 +38,8 @@ struct debug_info {
 	bool lacks_shared;
 	struct split_units split;
 	struct map names; /* die_name()'s */
+
+	ARRAY(struct code_unit) units; /* inlines_search()'s */
 };
 
 /* Takes what it needs of the file, which may then be closed. */

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /*
  * libdw finds a unit only through .debug_aranges, which clang leaves out, and walks it anew
- * for each address. Here each unit that holds a point is walked once for all of them.
+ * for each address. Here a unit is walked once, when it first holds a point, to list its functions.
  */
 #include <dwarf.h>
 
@@ -10,6 +10,19 @@
 
 #define MAX_NESTING 256
 #define MAX_FOLDED  8
+
+/* An entry that has code, all of which is between these addresses. */
+struct code_entry {
+	Dwarf_Die die;
+	uint64_t low, high;
+};
+
+struct code_unit {
+	struct code_entry entry;
+	bool is_listed;
+
+	ARRAY(struct code_entry) functions;
+};
 
 struct inline_search {
 	struct source_point *points;
@@ -67,8 +80,31 @@ static void enter(const struct inline_search *search, struct source_point *point
 static ptrdiff_t next_range(const struct inline_search *search, Dwarf_Die *die, ptrdiff_t at,
 			    Dwarf_Addr *base, Dwarf_Addr *start, Dwarf_Addr *end)
 {
-	return search->split ? split_ranges(search->split, die, at, base, start, end) :
-			       dwarf_ranges(die, at, base, start, end);
+	/* The linker leaves what it discarded at address 0 or 1. */
+	do
+		at = search->split ? split_ranges(search->split, die, at, base, start, end) :
+				     dwarf_ranges(die, at, base, start, end);
+	while (at > 0 && *start <= 1);
+	return at;
+}
+
+static struct code_entry measure(const struct inline_search *search, Dwarf_Die *die)
+{
+	struct code_entry entry = { *die, UINT64_MAX, 0 };
+	Dwarf_Addr base, start, end;
+
+	for (ptrdiff_t at = 0; (at = next_range(search, die, at, &base, &start, &end)) > 0;) {
+		entry.low = MIN(entry.low, start);
+		entry.high = MAX(entry.high, end);
+	}
+	return entry;
+}
+
+static bool may_hold_point(const struct inline_search *search, const struct code_entry *entry)
+{
+	size_t first = first_at(search, entry->low);
+
+	return first < search->count && search->points[first].addr < entry->high;
 }
 
 /* Enters the scope in each point that it covers, and tells whether there was one. */
@@ -78,9 +114,6 @@ static bool claim(const struct inline_search *search, Dwarf_Die *die, const Dwar
 	bool any = false;
 
 	for (ptrdiff_t at = 0; (at = next_range(search, die, at, &base, &start, &end)) > 0;) {
-		/* The linker leaves what it discarded at address 0 or 1. */
-		if (start <= 1)
-			continue;
 		for (size_t i = first_at(search, start);
 		     i < search->count && search->points[i].addr < end; i++) {
 			enter(search, &search->points[i], die, outer, start);
@@ -90,40 +123,56 @@ static bool claim(const struct inline_search *search, Dwarf_Die *die, const Dwar
 	return any;
 }
 
-static void walk(const struct inline_search *search, Dwarf_Die *parent, const Dwarf_Die *outer,
-		 int depth)
+static bool is_block(int tag)
+{
+	return tag == DW_TAG_lexical_block || tag == DW_TAG_try_block || tag == DW_TAG_catch_block;
+}
+
+static void find_inlined(const struct inline_search *search, Dwarf_Die *parent,
+			 const Dwarf_Die *outer, int depth)
 {
 	Dwarf_Die die;
 
 	if (depth > MAX_NESTING || dwarf_child(parent, &die))
 		return;
 	do {
-		switch (dwarf_tag(&die)) {
-		case DW_TAG_subprogram:
-			/* Even without a point, it may hold a lambda that has one. */
-			walk(search, &die, claim(search, &die, NULL) ? &die : NULL, depth + 1);
-			break;
-		case DW_TAG_inlined_subroutine:
-			if (outer && claim(search, &die, outer))
-				walk(search, &die, &die, depth + 1);
-			break;
-		case DW_TAG_lexical_block:
-		case DW_TAG_try_block:
-		case DW_TAG_catch_block:
-		case DW_TAG_namespace:
-		case DW_TAG_module:
-		case DW_TAG_class_type:
-		case DW_TAG_structure_type:
-		case DW_TAG_union_type:
-		case DW_TAG_enumeration_type:
-			walk(search, &die, outer, depth + 1);
-			break;
+		int tag = dwarf_tag(&die);
+
+		if (tag == DW_TAG_inlined_subroutine && claim(search, &die, outer))
+			find_inlined(search, &die, &die, depth + 1);
+		else if (is_block(tag))
+			find_inlined(search, &die, outer, depth + 1);
+	} while (!dwarf_siblingof(&die, &die));
+}
+
+/* A function may hold others, as it does a lambda, even if it has no code itself. */
+static void list_functions(const struct inline_search *search, struct code_unit *unit,
+			   Dwarf_Die *parent, int depth)
+{
+	Dwarf_Die die;
+
+	if (depth > MAX_NESTING || dwarf_child(parent, &die))
+		return;
+	do {
+		int tag = dwarf_tag(&die);
+
+		if (tag == DW_TAG_subprogram) {
+			struct code_entry entry = measure(search, &die);
+
+			if (entry.high)
+				array_add(&unit->functions, entry);
 		}
+		if (tag == DW_TAG_subprogram || is_block(tag) || tag == DW_TAG_namespace ||
+		    tag == DW_TAG_module || tag == DW_TAG_class_type ||
+		    tag == DW_TAG_structure_type || tag == DW_TAG_union_type ||
+		    tag == DW_TAG_enumeration_type)
+			list_functions(search, unit, &die, depth + 1);
 	} while (!dwarf_siblingof(&die, &die));
 }
 
 /* clang may keep the inlined calls in the skeleton too. */
-static void walk_unit(struct inline_search *search, struct debug_info *info)
+static void search_unit(struct inline_search *search, struct debug_info *info,
+			struct code_unit *unit)
 {
 	const char *file = split_file_name(&search->unit);
 	struct split_unit *split = file ? split_find(&info->split, &info->sections, &search->unit) :
@@ -133,18 +182,33 @@ static void walk_unit(struct inline_search *search, struct debug_info *info)
 		if (search->points[i].unit.addr == search->unit.addr)
 			search->points[i].lacks = file;
 	search->split = split;
-	walk(search, split ? &split->die : &search->unit, NULL, 0);
+	if (!unit->is_listed)
+		list_functions(search, unit, split ? &split->die : &search->unit, 0);
+	unit->is_listed = true;
+	for (size_t i = 0; i < unit->functions.n; i++) {
+		struct code_entry *function = &unit->functions.v[i];
+
+		if (may_hold_point(search, function) && claim(search, &function->die, NULL))
+			find_inlined(search, &function->die, &function->die, 0);
+	}
 	search->split = NULL;
 }
 
 void inlines_search(struct debug_info *info, struct source_point *points, size_t count)
 {
 	struct inline_search search = { .points = points, .count = count };
+	bool is_first = !info->units.n;
+	Dwarf_Die die;
 
 	for (Dwarf_CU *unit = NULL;
-	     !dwarf_get_units(info->dwarf, unit, &unit, NULL, NULL, &search.unit, NULL);)
-		if (search.unit.addr && claim(&search, &search.unit, NULL))
-			walk_unit(&search, info);
+	     is_first && !dwarf_get_units(info->dwarf, unit, &unit, NULL, NULL, &die, NULL);)
+		if (die.addr)
+			array_push(&info->units)->entry = measure(&search, &die);
+	for (struct code_unit *unit = info->units.v; unit < info->units.v + info->units.n; unit++) {
+		search.unit = unit->entry.die;
+		if (may_hold_point(&search, &unit->entry) && claim(&search, &search.unit, NULL))
+			search_unit(&search, info, unit);
+	}
 }
 
 /* Where an inlined function was called from. */
