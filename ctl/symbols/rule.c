@@ -104,6 +104,21 @@ static unsigned int cfa_base(const struct rule *rule, const struct arch *arch)
 	return rule->cfa_reg;
 }
 
+/* glibc's lazy binding on arm64 leaves out of its frame the two words that the PLT has pushed. */
+static void include_plt_frame(const struct arch *arch, struct cfi_row *row)
+{
+	struct cfi_column ra = row->columns[arch->saved[SAVED_RA]];
+
+	if (!arch->link_register || ra.how != CFI_AT_OFFSET || ra.number != 8 ||
+	    row->cfa.how != CFI_IN_REGISTER || row->cfa.number != arch->sp ||
+	    row->cfa_offset > INT16_MAX)
+		return;
+	row->cfa_offset += 16;
+	for (int reg = 0; reg < arch->nr_regs; reg++)
+		if (row->columns[reg].how == CFI_AT_OFFSET && row->columns[reg].number >= INT16_MIN)
+			row->columns[reg].number -= 16;
+}
+
 static bool compile_row(struct rule *rule, const struct arch *arch, const struct fde *fde,
 			struct cfi_row *row)
 {
@@ -111,6 +126,7 @@ static bool compile_row(struct rule *rule, const struct arch *arch, const struct
 	struct cfi_column *columns = row->columns;
 	int16_t *saved = rule->saved;
 
+	include_plt_frame(arch, row);
 	if (!compile_cfa(rule, arch, fde, row))
 		return false;
 	if (columns[ra].how == CFI_UNDEFINED)

@@ -179,6 +179,28 @@ static void so_are_those_of_arm64(void **state)
 	binary_free(&binary);
 }
 
+/* The PLT pushes x16 and x30, and _dl_runtime_resolve() starts with the second at sp + 8. */
+static void lazy_binding_on_arm64_pops_the_plts_words(void **state)
+{
+	static const uint8_t common[] = { DW_CFA_def_cfa, 31, 0 };
+	static const uint8_t own[] = { DW_CFA_offset_extended_sf, 30, 0x7f };
+	struct fde fde = {
+		.size = 4,
+		.cie = { .initial_instructions = common,
+			 .initial_instructions_end = common + sizeof(common),
+			 .code_alignment_factor = 4,
+			 .data_alignment_factor = -8,
+			 .return_address_register = 30 },
+		.program = own,
+		.program_end = own + sizeof(own),
+	};
+	struct rule rule;
+
+	rule_compile(&rule, arch_find(EM_AARCH64), &fde, 0);
+	assert_int_equal(rule.cfa_offset, 16);
+	assert_int_equal(rule.saved[SAVED_RA], -8);
+}
+
 /* Reads one address's answer: its functions, innermost first. */
 static void compare_with_addr2line(const struct kprof_name *name, FILE *addr2line)
 {
@@ -360,6 +382,7 @@ int main(void)
 		cmocka_unit_test(functions_are_where_nm_says),
 		cmocka_unit_test(rules_are_what_readelf_says),
 		cmocka_unit_test(so_are_those_of_arm64),
+		cmocka_unit_test(lazy_binding_on_arm64_pops_the_plts_words),
 		cmocka_unit_test(lines_are_what_addr2line_says),
 		cmocka_unit_test(names_are_as_people_write_them),
 		cmocka_unit_test(a_name_that_explodes_is_cut),
