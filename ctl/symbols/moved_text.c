@@ -10,8 +10,8 @@
 
 #define HUGE_PAGE (2 << 20)
 #define MAX_FOUND 16
-/* Between segments, which on arm64 are aligned for pages of 64 KiB. */
-#define MAX_PADDING (64 << 10)
+/* Between segments. On arm64, linkers leave up to two pages of 64 KiB. */
+#define MAX_PADDING (128 << 10)
 
 /* A line of /proc/PID/maps. */
 struct area {
