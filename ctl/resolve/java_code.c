@@ -11,6 +11,13 @@ static const struct java_frees *frees_of(const struct jvm *jvm, const struct jav
 	return code->is->kind == HOTSPOT_BYTECODE ? &jvm->method_frees : &jvm->blob_frees;
 }
 
+/* Every Java thread has the stub by which C++ calls Java. */
+static bool is_permanent(const struct jvm *jvm, const struct hotspot_code *is)
+{
+	return is->kind == HOTSPOT_INTERPRETER ||
+	       (is->kind == HOTSPOT_STUB && jvm->vm.call_stub_return - is->start < is->length);
+}
+
 /* The first blob that ends above an address. */
 static size_t blob_index(const struct jvm *jvm, uint64_t addr)
 {
@@ -60,7 +67,7 @@ void java_code_put(struct jvm *jvm, uint64_t addr, struct hotspot_code *is, uint
 
 	if (code) {
 		*code = (struct java_code){ .is = is, .addr = addr, .until = asked, .used = asked };
-		if (is->kind != HOTSPOT_INTERPRETER)
+		if (!is_permanent(jvm, is))
 			code->from = frees_of(jvm, code)->quiet_since;
 		jvm->bytes += is->size;
 	} else {
@@ -82,7 +89,7 @@ void java_code_put(struct jvm *jvm, uint64_t addr, struct hotspot_code *is, uint
 
 bool java_code_is_stale(const struct jvm *jvm, const struct java_code *code)
 {
-	return code->epoch != frees_of(jvm, code)->epoch && code->is->kind != HOTSPOT_INTERPRETER;
+	return code->epoch != frees_of(jvm, code)->epoch && !is_permanent(jvm, code->is);
 }
 
 struct java_code *java_code_find(const struct jvm *jvm, struct walk *walk, uint64_t addr)
@@ -104,7 +111,7 @@ bool java_code_is_proven(const struct jvm *jvm, const struct java_code *code, ui
 
 	if (time < code->from)
 		return false;
-	if (time <= code->until || code->is->kind == HOTSPOT_INTERPRETER)
+	if (time <= code->until || is_permanent(jvm, code->is))
 		return true;
 	if (jvm->state == JVM_GONE)
 		return code->until >= frees->freed &&
