@@ -6,14 +6,13 @@
 #include "symbols/python.h"
 #include "symbols/unwind.h"
 
-#define INDEX_BITS 12
-#define INDEX_SIZE (1 << INDEX_BITS)
+#define MAX_INDEX 4096
 
 /* The places of a trace's code objects and the objects that they point to, by address. */
 struct object_index {
 	const struct kprof_trace *trace;
-	uint16_t places[INDEX_SIZE];
-	size_t count;
+	uint16_t *places;
+	size_t size, count;
 };
 
 static const struct kprof_extra *extra_at(const struct kprof_trace *trace, uint16_t place)
@@ -39,8 +38,8 @@ static uint64_t address_of(const struct kprof_extra *extra)
 /* The object's slot, or a free one. */
 static uint16_t *look_up(struct object_index *index, enum python_tag tag, uint64_t addr)
 {
-	for (size_t i = addr * 0x9e3779b97f4a7c15ULL >> (64 - INDEX_BITS);; i++) {
-		uint16_t *place = &index->places[i % INDEX_SIZE];
+	for (size_t i = addr * 0x9e3779b97f4a7c15ULL >> 48;; i++) {
+		uint16_t *place = &index->places[i & (index->size - 1)];
 		const struct kprof_extra *extra = extra_at(index->trace, *place);
 
 		if (!*place || (extra->tag == tag && address_of(extra) == addr))
@@ -71,7 +70,7 @@ static enum python_end read_extras(struct python_stack *stack, struct object_ind
 	for (const struct kprof_extra *e = NULL; (e = trace_extra(trace, e));) {
 		size_t place = (const uint64_t *)e - (const uint64_t *)trace;
 
-		if (place > UINT16_MAX || index->count == INDEX_SIZE - 1)
+		if (place > UINT16_MAX || index->count == index->size - 1)
 			break;
 		if (is_words(e, PYTHON_START, 8)) {
 			stack->version = *(const uint64_t *)(e + 1);
@@ -175,8 +174,13 @@ static bool skips_generator(struct python_stack *stack, const struct kprof_trace
 void python_decode(struct python_stack *stack, const struct kprof_trace *trace,
 		   const struct python_calls *calls)
 {
-	struct object_index index = { .trace = trace };
+	uint16_t places[MAX_INDEX];
+	struct object_index index = { .trace = trace, .places = places, .size = 2 };
 
+	while (index.size < MAX_INDEX &&
+	       index.size <= trace->extras_size / sizeof(struct kprof_extra))
+		index.size *= 2;
+	memset(places, 0, index.size * sizeof(*places));
 	*stack = (struct python_stack){ 0 };
 	stack->end = read_extras(stack, &index, calls);
 	if (!python_layout(stack->version))
