@@ -60,6 +60,7 @@ compiled_and_inlined_in_a_container()
 	cgroup=$(cgroup_new java)
 	program=$(realpath "$(command -v "${java[0]}")")
 	[[ $program = */lib/jvm/* ]] || skip "$program is not under a lib/jvm"
+	mkdir -p /mnt
 	for copy in first second; do
 		mkdir $copy
 		# shellcheck disable=SC2016
