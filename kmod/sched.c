@@ -24,6 +24,9 @@
 #define MAX_STACK_RATE 500
 /* It halves below this rate, which leaves room for twice as many. */
 #define LOW_STACK_RATE 200
+/* What a walker keeps counts as further stacks. */
+#define WALK_BYTES_PER_STACK 512
+#define MAX_WALK_STACKS	     7
 
 static __always_inline u8 blocked_state(struct task_struct *task, unsigned int state)
 {
@@ -210,6 +213,15 @@ static void raise_threshold(struct kprof_cpu *cpu, u64 now)
 	WRITE_ONCE(cpu->thresh_max_ns, max(cpu->thresh_max_ns, thresh));
 	cpu->rate_since = now;
 	cpu->rate_stacks = 0;
+}
+
+/* On that CPU, with interrupts off. A wait that a walker has kept this much for costs several. */
+void kprof_sched_count_walk(struct kprof_cpu *cpu, size_t bytes)
+{
+	unsigned int more = min_t(size_t, bytes / WALK_BYTES_PER_STACK, MAX_WALK_STACKS);
+
+	WRITE_ONCE(cpu->stacks, cpu->stacks + more);
+	cpu->rate_stacks += more;
 }
 
 u64 kprof_sched_least_threshold(const struct kprof_capture *cap, unsigned int slowdown)

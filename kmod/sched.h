@@ -15,6 +15,7 @@ void kprof_sched_settle(struct kprof_slot *slot);
 bool kprof_sched_freeze(struct kprof_slot *slot, u64 time, struct kprof_span *span);
 void kprof_sched_begin_wait(struct kprof_draft *draft, struct kprof_slot *slot,
 			    struct task_struct *task, const struct kprof_span *span);
+void kprof_sched_count_walk(struct kprof_cpu *cpu, size_t bytes);
 u64 kprof_sched_least_threshold(const struct kprof_capture *cap, unsigned int slowdown);
 void kprof_sched_adjust_thresholds(struct kprof_capture *cap);
 

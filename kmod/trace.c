@@ -12,6 +12,7 @@
 
 #include "capture.h"
 #include "clock.h"
+#include "sched.h"
 #include "slot.h"
 
 enum {
@@ -213,15 +214,18 @@ static size_t room_for_walker(struct kprof_cpu *cpu, size_t size)
 static noinline u64 *run_walker(struct kprof_cpu *cpu, struct kprof_draft *draft,
 				struct kprof_trace *trace, u64 *out, size_t room)
 {
+	u64 *end = kprof_walker_write(draft, &draft->user, trace, out, room);
 	struct kprof_wait *wait = (struct kprof_wait *)trace;
 
-	out = kprof_walker_write(draft, &draft->user, trace, out, room);
-	if (trace->rec.type == KPROF_RECORD_WAIT && draft->wait.lock_kind == KPROF_LOCK_RUNTIME) {
+	if (trace->rec.type != KPROF_RECORD_WAIT)
+		return end;
+	kprof_sched_count_walk(cpu, (end - out) * sizeof(u64));
+	if (draft->wait.lock_kind == KPROF_LOCK_RUNTIME) {
 		kprof_facts_describe_owner(cpu->cap, draft, NULL);
 		wait->owner = draft->wait.owner;
 		wait->lock_kind = KPROF_LOCK_RUNTIME;
 	}
-	return out;
+	return end;
 }
 
 static noinline void rename_subject(struct kprof_capture *cap, struct kprof_subject *subject)

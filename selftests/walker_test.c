@@ -168,6 +168,39 @@ CASE(loops_and_bad_pointers_end_it)
 	EXPECT_STREQ("", kept(next_sample(s)));
 }
 
+static void naps(void *unused)
+{
+	list = nodes;
+	pin(0, 0);
+	for (;;)
+		sleep_ns(12 * MS);
+}
+
+static uint64_t highest_threshold(struct stream *s)
+{
+	stream_read(s);
+	return capture_get(s->header->name)->stats.thresh_max_ns;
+}
+
+/* Two threads wait at most 170 times a second, where 500 plain stacks would raise it. */
+CASE(long_walks_raise_the_threshold)
+{
+	struct stream *s = stream_start(SELF);
+	struct kprof_walker walker = list_walker(PROGRAM, 1);
+	static char page[4096] __attribute__((aligned(8)));
+
+	memset(page, 1, sizeof(page));
+	nodes[0].name = page;
+	walker.steps[7].imm = sizeof(page);
+	nodes[0].next = NULL;
+	thread_start(naps, NULL);
+	thread_start(naps, NULL);
+	sleep_ns(1500 * MS);
+	EXPECT_EQ(10 * MS, highest_threshold(s));
+	ASSERT_EQ(0, add(s, walker));
+	WAIT_UNTIL(highest_threshold(s) > 10 * MS);
+}
+
 CASE(bad_descriptions_are_refused)
 {
 	const struct kprof_step bad[] = {
