@@ -134,7 +134,7 @@ void python_describe(struct kprof_walker *walker, uint16_t version);
 int python_add_walker(int device, uint16_t version, const char *file, uint64_t ino);
 int python_add_walkers(int device);
 
-/* python_decode.c. The trace may hold anything. The caller frees the frames. */
+/* python_decode.c. A checked trace may hold anything. The caller frees the frames. */
 void python_decode(struct python_stack *stack, const struct kprof_trace *trace,
 		   const struct python_calls *calls);
 /* Equal for two frames that have the same function and position. */

@@ -13,7 +13,8 @@ OUT := $(TOP)/build/fuzz
 PROGRAMS := $(TOP)/selftests/names/build
 ARCHIVE := $(OUT)/ctl/libprofctl.a
 
-CHECKS := -O1 -g -fsanitize=address,undefined -fno-sanitize-recover=all
+# To clang, the end of an empty array, NULL + 0, is a pointer overflow. ASan sees real ones in use.
+CHECKS := -O1 -g -fsanitize=address,undefined -fno-sanitize=pointer-overflow -fno-sanitize-recover=all
 CPPFLAGS := -D_GNU_SOURCE -I$(TOP) -I$(TOP)/ctl -I$(TOP)/ctl/lib -I$(TOP)/uapi \
 	    -DPROGRAMS='"$(PROGRAMS)"'
 LIBS = $(shell $(MAKE) -s --no-print-directory -C $(TOP)/ctl print-libs)

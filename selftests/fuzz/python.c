@@ -24,6 +24,20 @@ static void decode(const struct kprof_trace *trace, const char *outline, bool is
 	array_free(&stack.frames);
 }
 
+/* libkprof refuses a trace that ends within an extra. */
+static size_t whole_extras(const uint8_t *data, size_t size)
+{
+	struct kprof_extra extra;
+	size_t at = 0;
+
+	for (; size - at >= sizeof(extra); at += sizeof(extra) + ALIGN8((size_t)extra.size)) {
+		memcpy(&extra, data + at, sizeof(extra));
+		if (ALIGN8((size_t)extra.size) > size - at - sizeof(extra))
+			break;
+	}
+	return at;
+}
+
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
 	struct helper_call call = { 0 };
@@ -32,9 +46,11 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	python_outline_make(&call, (const char *)data, size);
 	array_add(&call.reply, '\0');
 
-	size &= ~7UL;
+	size = whole_extras(data, size);
 	trace = xmalloc(sizeof(*trace) + size);
-	*trace = (struct kprof_trace){ .rec.size = sizeof(*trace) + size, .extras_size = size };
+	*trace = (struct kprof_trace){ .rec.size = sizeof(*trace) + size,
+				       .data_offset = sizeof(*trace),
+				       .extras_size = size };
 	memcpy(trace + 1, data, size);
 	decode(trace, (char *)call.reply.v, false);
 	decode(trace, (char *)call.reply.v, true);
