@@ -87,8 +87,8 @@ static bool is_own(struct code_tree *tree, const struct profile_location *locati
 		return tree->own_lines[line] > 0;
 	if (location->runtime == KPROF_RUNTIME_PYTHON)
 		own = !matches(tree->p->lines[line].file, python_files);
-	else if (location->runtime)
-		own = !matches(name, runtime_functions[location->runtime]);
+	else if (location->runtime) /* a JVM's stubs are in no class, and so have no dot */
+		own = strchr(name, '.') && !matches(name, runtime_functions[location->runtime]);
 	else
 		own = location->kind == PROFILE_FRAME_USER && !location->host &&
 		      !is_library(tree->p, location) && !matches(name, user_plumbing) &&

@@ -70,6 +70,17 @@ def runtimes_findings_name_the_runtime_frame():
 
 
 @case
+def runtimes_findings_look_past_the_stubs_of_a_jvm():
+    r = Mixed()
+    java = r.task("java", 10)
+    r.run(java, "java:shop.Till.ring java:_new_instance_Java", 0, 1000)
+    r.thread(java, running=1000)
+    r.checkpoint(1000).save()
+    found = json.dumps(json.loads(report("--format", "json"))["findings"])
+    says(found, "ran for 1.00 s in shop.Till.ring")
+
+
+@case
 def runtimes_can_be_left_out():
     mixed()
     equal(folded_ms("--no-runtimes"), {
