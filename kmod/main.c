@@ -7,19 +7,25 @@
 #include "netlink.h"
 #include "probes.h"
 #include "quota.h"
+#include "scratch.h"
 #include "slot.h"
 #include "stats.h"
 #include "symbol.h"
 #include "watch.h"
 #include "worker.h"
 
+struct kprof_scratch __percpu *kprof_scratch __read_mostly;
+
 static int __init kprof_init(void)
 {
 	int err;
 
+	kprof_scratch = alloc_percpu(struct kprof_scratch);
+	if (!kprof_scratch)
+		return -ENOMEM;
 	err = kprof_probes_init();
 	if (err)
-		return err;
+		goto err_scratch;
 	kprof_stats_init();
 
 	kprof_workqueue = alloc_workqueue("kprof", WQ_UNBOUND, 0);
@@ -67,6 +73,8 @@ err_workqueue:
 	destroy_workqueue(kprof_workqueue);
 err_probes:
 	kprof_probes_exit();
+err_scratch:
+	free_percpu(kprof_scratch);
 	return err;
 }
 
@@ -86,6 +94,7 @@ static void __exit kprof_exit(void)
 	kprof_quota_exit();
 	kprof_history_exit();
 	kprof_slots_exit();
+	free_percpu(kprof_scratch);
 }
 
 module_init(kprof_init);

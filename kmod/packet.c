@@ -7,23 +7,18 @@
 #include <linux/skbuff.h>
 
 #include "compat.h"
-#include "packet.h"
-#include "party.h"
+#include "scratch.h"
 
-#define QUEUED_BITS 5
+/* These two need preemption off. */
+static struct kprof_packet *delivered_packet(void)
+{
+	return this_cpu_ptr(&kprof_scratch->packets.delivered);
+}
 
-struct packet {
-	const struct sk_buff *skb; /* only ever compared */
-	u32 hash; /* one that was dropped, or steered away, leaves its address to another */
-	struct kprof_party sender;
-};
-
-struct packets {
-	struct packet delivered;
-	struct packet queued[1 << QUEUED_BITS];
-};
-
-static DEFINE_PER_CPU(struct packets, packets);
+static struct kprof_packet *place_of(const struct sk_buff *skb)
+{
+	return this_cpu_ptr(&kprof_scratch->packets.queued[hash_ptr(skb, KPROF_PACKET_BITS)]);
+}
 
 static bool is_delivering(void)
 {
@@ -33,7 +28,7 @@ static bool is_delivering(void)
 /* NULL if no task did, or that is not known. Preemption is off. */
 const struct kprof_party *kprof_packet_sender(void)
 {
-	const struct kprof_party *sender = this_cpu_ptr(&packets.delivered.sender);
+	const struct kprof_party *sender = &delivered_packet()->sender;
 
 	return is_delivering() && sender->tid ? sender : NULL;
 }
@@ -41,17 +36,17 @@ const struct kprof_party *kprof_packet_sender(void)
 /* netif_rx. A packet that is forwarded, or answered at once, is still its sender's doing. */
 void kprof_packet_queued(void *data, struct sk_buff *skb)
 {
-	struct packet *packet;
+	struct kprof_packet *packet;
 	unsigned long flags;
 
 	local_irq_save(flags);
-	packet = this_cpu_ptr(&packets.queued[hash_ptr(skb, QUEUED_BITS)]);
+	packet = place_of(skb);
 	packet->skb = skb;
 	packet->hash = skb->hash;
 	if (in_task())
 		kprof_party_note(&packet->sender, current);
 	else if (is_delivering())
-		packet->sender = *this_cpu_ptr(&packets.delivered.sender);
+		packet->sender = delivered_packet()->sender;
 	else
 		packet->sender.tid = 0;
 	local_irq_restore(flags);
@@ -60,14 +55,14 @@ void kprof_packet_queued(void *data, struct sk_buff *skb)
 /* netif_receive_skb. A bridge passes the same packet in a second time. */
 void kprof_packet_received(void *data, struct sk_buff *skb)
 {
-	struct packet *packet, *delivered;
+	struct kprof_packet *packet, *delivered;
 	unsigned long flags;
 
 	if (!is_delivering())
 		return;
 	local_irq_save(flags);
-	packet = this_cpu_ptr(&packets.queued[hash_ptr(skb, QUEUED_BITS)]);
-	delivered = this_cpu_ptr(&packets.delivered);
+	packet = place_of(skb);
+	delivered = delivered_packet();
 	if (packet->skb == skb && packet->hash == skb->hash) {
 		*delivered = *packet;
 		packet->skb = NULL;
@@ -80,11 +75,11 @@ void kprof_packet_received(void *data, struct sk_buff *skb)
 /* napi_poll. Another device's packets may be next. */
 void kprof_packet_polled(void *data, struct napi_struct *napi, int work, int budget)
 {
-	this_cpu_write(packets.delivered.sender.tid, 0);
+	this_cpu_write(kprof_scratch->packets.delivered.sender.tid, 0);
 }
 
 /* softirq_entry. An earlier capture may have ended within a poll. */
 void kprof_packet_softirq(void *data, unsigned int vector)
 {
-	this_cpu_write(packets.delivered.sender.tid, 0);
+	this_cpu_write(kprof_scratch->packets.delivered.sender.tid, 0);
 }

@@ -9,6 +9,7 @@
 #include "probes.h"
 #include "quota.h"
 #include "random.h"
+#include "scratch.h"
 #include "slot.h"
 
 /*
@@ -18,17 +19,7 @@
 #define FINE_SHIFT   16
 #define MAX_FINE     16
 #define COARSE_SHIFT 21
-#define MAX_INSTANTS 128
 #define NO_CPU	     UINT_MAX
-
-/* Too large for the stack. */
-struct instants {
-	u64 times[MAX_INSTANTS];
-	int levels[MAX_INSTANTS];
-	u64 random;
-};
-
-static DEFINE_PER_CPU(struct instants, scratch);
 
 /* The CPU on whose run queue the task was at a time, and since when at the latest. */
 static unsigned int cpu_at(const struct kprof_clues *clues, struct task_struct *task, u64 time,
@@ -69,7 +60,7 @@ static void add_share(struct kprof_draft *draft, u64 ns, u32 kind, u32 level,
 		wait->trace.data_offset += sizeof(*share);
 	} else {
 		/* It draws lots with another for the time of both, which favours neither. */
-		u64 *random = this_cpu_ptr(&scratch.random);
+		u64 *random = this_cpu_ptr(&kprof_scratch->instants.random);
 
 		i = kprof_random_below(random, KPROF_MAX_SHARES);
 		share[i].ns += ns;
@@ -103,7 +94,7 @@ void kprof_runnable_note(struct kprof_draft *draft, struct task_struct *task)
 {
 	const struct kprof_wait *wait = &draft->wait;
 	u64 length = wait->trace.time - wait->woken, left = wait->runnable_ns, part, since;
-	struct instants *instants = this_cpu_ptr(&scratch);
+	struct kprof_instants *instants = this_cpu_ptr(&kprof_scratch->instants);
 	struct kprof_history_cursor cursor;
 	bool throttled = draft->slot->clues.throttled;
 	bool blind = throttled && kprof_probes_lacking() & KPROF_LACKS_QUOTA;
@@ -111,7 +102,7 @@ void kprof_runnable_note(struct kprof_draft *draft, struct task_struct *task)
 	unsigned int nr, i, cpu;
 
 	nr = min_t(u64, 1 + (length >> FINE_SHIFT), MAX_FINE);
-	nr = min_t(u64, nr + (length >> COARSE_SHIFT), MAX_INSTANTS);
+	nr = min_t(u64, nr + (length >> COARSE_SHIFT), KPROF_MAX_INSTANTS);
 	part = length / nr;
 	instants->random += wait->trace.time;
 	for (i = 0; i < nr; i++) {

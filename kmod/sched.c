@@ -18,6 +18,7 @@
 #include "quota.h"
 #include "random.h"
 #include "sched.h"
+#include "scratch.h"
 #include "stamp.h"
 
 /* The threshold doubles when a CPU takes this many stacks within a second. */
@@ -271,15 +272,12 @@ static void weigh_by_marks(struct kprof_slot *slot, struct kprof_wait *wait, u64
 	slot->to_mark = mark - length;
 }
 
-/* The draft that a wait is weighed in when it can only be counted as lost. */
-static DEFINE_PER_CPU(struct kprof_draft, spare_draft);
-
 static noinline void record_wait(struct kprof_slot *slot, u64 start, u64 woken, u64 end)
 {
 	struct kprof_capture *cap = slot->cap;
 	struct kprof_cpu *cpu = this_cpu_ptr(cap->cpus);
 	struct kprof_draft *claimed = kprof_draft_claim(cpu);
-	struct kprof_draft *draft = claimed ?: this_cpu_ptr(&spare_draft);
+	struct kprof_draft *draft = claimed ?: this_cpu_ptr(&kprof_scratch->draft);
 	u64 thresh = READ_ONCE(cpu->thresh_ns), began = kprof_ticks();
 
 	kprof_sched_begin_wait(draft, slot, slot->task, &(struct kprof_span){ start, woken, end });

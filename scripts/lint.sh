@@ -96,6 +96,11 @@ check_module()
 	[ "${WERROR-}" != 1 ] || dir=$top/build
 	for kernel in 6.1 6.12; do
 		KPROF_MODULE_DIR=$dir/$kernel WERROR=1 scripts/module.sh "$kernel" C=2 || status=1
+		# All modules share 8 KiB for these, and one that finds no room does not load.
+		size -A "$dir/$kernel/kprof.ko" | awk '$1 == ".data..percpu" && $2 > 256 {
+			print "kprof.ko has " $2 " bytes of per-CPU variables: see kmod/scratch.h"
+			exit 1
+		}' || status=1
 	done
 	return "$status"
 }
