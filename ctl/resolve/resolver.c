@@ -76,7 +76,7 @@ static int flush_sources(struct resolver *resolver, bool wait, bool is_last)
 	return resolver->out.error;
 }
 
-static void complete_walk(struct resolver *resolver, struct survey *survey)
+static void complete_walk(struct resolver *resolver, struct trace_survey *survey)
 {
 	struct walk *walk = &survey->walk;
 
@@ -91,7 +91,7 @@ static void complete_walk(struct resolver *resolver, struct survey *survey)
 }
 
 /* Numbers what the survey could not, up to this many frames. */
-static void push_frames(struct resolver *resolver, struct survey *survey, size_t count)
+static void push_frames(struct resolver *resolver, struct trace_survey *survey, size_t count)
 {
 	const struct walk *walk = &survey->walk;
 
@@ -127,7 +127,7 @@ static void name_lock(struct resolver *resolver, const struct walk *walk, char *
 
 static void resolve_trace(struct resolver *resolver, const struct kprof_trace *trace)
 {
-	struct survey *survey = survey_take(resolver->surveyor, trace);
+	struct trace_survey *survey = survey_take(resolver->surveyor, trace);
 	char symbol[NAME_MAX_TEXT + 32];
 	uint32_t facts = 0;
 

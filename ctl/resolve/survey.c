@@ -12,7 +12,7 @@
 struct surveyor {
 	struct walk_context *context;
 	struct map recent; /* hash of a user half, to its flags and stack */
-	struct survey single;
+	struct trace_survey single;
 
 	struct team *team;
 	struct walker *walkers[TEAM_MAX_THREADS];
@@ -21,7 +21,7 @@ struct surveyor {
 	bool has_begun; /* a trace has been taken since the last look */
 	size_t next, nr_ahead;
 
-	ARRAY(struct survey) ahead;
+	ARRAY(struct trace_survey) ahead;
 };
 
 static uint64_t hash_user_half(const struct kprof_trace *trace)
@@ -33,7 +33,8 @@ static uint64_t hash_user_half(const struct kprof_trace *trace)
 				    XXH3_64bits(shape, sizeof(shape)));
 }
 
-static void make(const struct surveyor *surveyor, struct walker *walker, struct survey *survey)
+static void make(const struct surveyor *surveyor, struct walker *walker,
+		 struct trace_survey *survey)
 {
 	struct walk *walk = &survey->walk;
 	const struct kprof_trace *trace = walk->trace;
@@ -62,7 +63,7 @@ static void make_ahead(void *ctx, unsigned int thread, size_t index)
 	make(surveyor, surveyor->walkers[thread], &surveyor->ahead.v[index]);
 }
 
-static void begin(struct survey *survey, const struct kprof_trace *trace)
+static void begin(struct trace_survey *survey, const struct kprof_trace *trace)
 {
 	survey->walk.trace = trace;
 	survey->walk.loaded = 0;
@@ -90,9 +91,9 @@ static void survey_ahead(struct surveyor *surveyor, const struct kprof_record *r
 		team_run(surveyor->team, surveyor->threads, count);
 }
 
-struct survey *survey_take(struct surveyor *surveyor, const struct kprof_trace *trace)
+struct trace_survey *survey_take(struct surveyor *surveyor, const struct kprof_trace *trace)
 {
-	struct survey *survey = &surveyor->single;
+	struct trace_survey *survey = &surveyor->single;
 
 	/* The first goes alone: it has the sources catch up, for lack of which all would miss. */
 	if (surveyor->threads > 1 && surveyor->next == surveyor->nr_ahead && surveyor->has_begun)
@@ -109,12 +110,12 @@ struct survey *survey_take(struct surveyor *surveyor, const struct kprof_trace *
 	return survey;
 }
 
-void survey_again(struct surveyor *surveyor, struct survey *survey)
+void survey_again(struct surveyor *surveyor, struct trace_survey *survey)
 {
 	make(surveyor, surveyor->walkers[0], survey);
 }
 
-void survey_remember(struct surveyor *surveyor, const struct survey *survey)
+void survey_remember(struct surveyor *surveyor, const struct trace_survey *survey)
 {
 	map_at(&surveyor->recent, survey->key)->value = (uint64_t)survey->flags << 32 |
 							survey->stack;

@@ -8,13 +8,12 @@
 
 #include "resolve/walk.h"
 
-struct survey {
-	struct walk walk; /* without the user frames, if the stack has them by survey_remember() */
+struct trace_survey {
+	struct walk walk; /* without the user frames, if they were remembered */
 	uint32_t stack;
 	size_t nr_numbered; /* of the walk's frames, in that stack */
 	uint8_t flags; /* KPROF_SITE_* */
-	uint64_t
-		key; /* not 0 if the user frames are worth remembering; no others are numbered then */
+	uint64_t key; /* if the user frames are to be remembered; no others are numbered then */
 };
 
 struct surveyor;
@@ -27,11 +26,11 @@ void surveyor_look_ahead(struct surveyor *surveyor, const void *end, unsigned in
 void surveyor_forget(struct surveyor *surveyor);
 
 /* It lasts until the next of these calls. */
-struct survey *survey_take(struct surveyor *surveyor, const struct kprof_trace *trace);
+struct trace_survey *survey_take(struct surveyor *surveyor, const struct kprof_trace *trace);
 /* After a load for an incomplete walk. */
-void survey_again(struct surveyor *surveyor, struct survey *survey);
+void survey_again(struct surveyor *surveyor, struct trace_survey *survey);
 /* Once its user frames are numbered. */
-void survey_remember(struct surveyor *surveyor, const struct survey *survey);
+void survey_remember(struct surveyor *surveyor, const struct trace_survey *survey);
 
 /* The WAIT, if the trace is one that is for a lock with an address. */
 static inline const struct kprof_wait *lock_wait_of(const struct kprof_trace *trace)

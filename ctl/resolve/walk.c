@@ -359,7 +359,7 @@ size_t walk_find_stack(struct walker *walker, const struct walk *walk, size_t co
 		if (!number)
 			break;
 		found = number;
-		if (kept == i && i < walk->nr_user && frame->code &&
+		if (kept == i && i < walk->nr_user && frame->source != WALK_MARK && frame->code &&
 		    frame_sources[frame->source]->is_stable)
 			walker->path.v[kept++] = (struct path_step){ frame->code, found,
 								     frame->source };

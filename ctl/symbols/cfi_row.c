@@ -13,7 +13,7 @@
 #define MAX_FACTOR     8
 #define LOW_BITS       0x3f
 
-struct run {
+struct cfi_run {
 	const struct fde *fde;
 	const uint8_t *next, *end;
 	bool failed;
@@ -24,13 +24,13 @@ struct run {
 	struct cfi_row remembered[MAX_REMEMBERED];
 };
 
-static int32_t narrow(struct run *r, int64_t value)
+static int32_t narrow(struct cfi_run *r, int64_t value)
 {
 	r->failed |= value != (int32_t)value;
 	return (int32_t)value;
 }
 
-static int64_t read_unsigned(struct run *r)
+static int64_t read_unsigned(struct cfi_run *r)
 {
 	uint64_t value;
 
@@ -38,7 +38,7 @@ static int64_t read_unsigned(struct run *r)
 	return (int64_t)(value & INT32_MAX);
 }
 
-static int64_t read_signed(struct run *r)
+static int64_t read_signed(struct cfi_run *r)
 {
 	int64_t value;
 
@@ -46,7 +46,7 @@ static int64_t read_signed(struct run *r)
 	return narrow(r, value);
 }
 
-static int64_t read_register(struct run *r)
+static int64_t read_register(struct cfi_run *r)
 {
 	int64_t reg = read_unsigned(r);
 
@@ -54,7 +54,7 @@ static int64_t read_register(struct run *r)
 	return reg;
 }
 
-static const uint8_t *skip(struct run *r, int64_t size)
+static const uint8_t *skip(struct cfi_run *r, int64_t size)
 {
 	const uint8_t *start = r->next;
 
@@ -63,7 +63,7 @@ static const uint8_t *skip(struct run *r, int64_t size)
 	return start;
 }
 
-static int64_t read_block(struct run *r)
+static int64_t read_block(struct cfi_run *r)
 {
 	int64_t place = r->next - r->fde->program;
 
@@ -71,7 +71,7 @@ static int64_t read_block(struct run *r)
 	return place;
 }
 
-static void advance(struct run *r, int size)
+static void advance(struct cfi_run *r, int size)
 {
 	const uint8_t *delta = skip(r, size);
 
@@ -80,25 +80,25 @@ static void advance(struct run *r, int size)
 }
 
 /* Vector registers and the like are of no use to an unwinder. */
-static void set(struct run *r, int64_t reg, enum cfi_how how, int64_t number)
+static void set(struct cfi_run *r, int64_t reg, enum cfi_how how, int64_t number)
 {
 	if (reg < ARCH_MAX_REGS)
 		r->row->columns[reg] = (struct cfi_column){ narrow(r, number), how };
 }
 
-static void restore(struct run *r, int64_t reg)
+static void restore(struct cfi_run *r, int64_t reg)
 {
 	if (reg < ARCH_MAX_REGS)
 		r->row->columns[reg] = r->initial->columns[reg];
 }
 
-static void set_cfa_register(struct run *r)
+static void set_cfa_register(struct cfi_run *r)
 {
 	r->row->cfa = (struct cfi_column){ (int32_t)read_register(r), CFI_IN_REGISTER };
 }
 
 /* The instructions whose first operand is the register that they describe. */
-static void describe(struct run *r, uint8_t op)
+static void describe(struct cfi_run *r, uint8_t op)
 {
 	int64_t reg = read_register(r), factor = r->fde->cie.data_alignment_factor;
 
@@ -129,7 +129,7 @@ static void describe(struct run *r, uint8_t op)
 	r->failed = true;
 }
 
-static void execute(struct run *r, uint8_t op)
+static void execute(struct cfi_run *r, uint8_t op)
 {
 	const Dwarf_CIE *cie = &r->fde->cie;
 	struct cfi_row *row = r->row;
@@ -193,7 +193,7 @@ static void execute(struct run *r, uint8_t op)
 	}
 }
 
-static bool run_until(struct run *r, const uint8_t *start, const uint8_t *end, uint64_t offset)
+static bool run_until(struct cfi_run *r, const uint8_t *start, const uint8_t *end, uint64_t offset)
 {
 	r->next = start;
 	r->end = start + MIN(end - start, MAX_PROGRAM);
@@ -209,7 +209,7 @@ bool cfi_row_at(struct cfi_row *row, const struct fde *fde, uint64_t addr)
 {
 	const Dwarf_CIE *cie = &fde->cie;
 	struct cfi_row initial = { 0 };
-	struct run r;
+	struct cfi_run r;
 
 	if (cie->code_alignment_factor > MAX_FACTOR || cie->data_alignment_factor < -MAX_FACTOR ||
 	    cie->data_alignment_factor > MAX_FACTOR)

@@ -104,13 +104,13 @@ static void compare_columns(const struct arch *arch, const struct rule *rule, ch
 {
 	char *name, *value;
 
-	while ((name = strtok_r(NULL, " \n", &names))) {
+	while ((name = strtok_r(NULL, "\n ", &names))) {
 		const uint8_t *saved = memchr(arch->saved, register_number(arch, name),
 					      arch->nr_saved);
 		int offset = 0;
 
 		do
-			value = strtok_r(NULL, " \n", &row);
+			value = strtok_r(NULL, "\n ", &row);
 		while (*value == '(');
 		if (saved && (sscanf(value, "c%d", &offset) == 1 || !strcmp(value, "u")) &&
 		    offset >= INT16_MIN)
