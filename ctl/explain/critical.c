@@ -192,8 +192,11 @@ static bool descends_from(const struct profile *p, uint32_t process, uint32_t an
 	return false;
 }
 
-/* A script that starts a server and then sleeps is not held up by the sleep. */
-static bool is_alone(const struct profile *p, uint32_t process)
+/*
+ * A script that starts a server and then sleeps is not held up by the sleep. A step ends when it
+ * wakes the next: its process may wait for a CPU after that, to finish its exit.
+ */
+static bool is_alone(const struct profile *p, const struct critical_step *step)
 {
 	size_t count = 0;
 
@@ -201,8 +204,8 @@ static bool is_alone(const struct profile *p, uint32_t process)
 		const struct profile_process *other = &p->processes[i];
 
 		count += other->listed;
-		if (other->listed && (!other->end || other->end > p->processes[process].end) &&
-		    other->start < p->processes[process].end && !descends_from(p, process, i))
+		if (other->listed && (!other->end || other->end > step->end) &&
+		    other->start < step->end && !descends_from(p, step->process, i))
 			return false;
 	}
 	return count >= MIN_STEPS;
@@ -222,7 +225,7 @@ void suspects_find_step(struct explainer *e, struct suspects *suspects)
 
 		if (step->process == command ||
 		    step->ns < MAX(e->p->duration / 2, SUSPECT_MIN_NS) || !step->activity.ns ||
-		    !is_alone(e->p, step->process))
+		    !is_alone(e->p, step))
 			continue;
 		s.rank = e->p->rows[s.row].state == KPROF_STATE_RUNNING ? s.ns / RUNNING_DISCOUNT :
 									  s.ns;

@@ -360,7 +360,7 @@ def plumbing_is_folded_unless_asked_for():
          r"__libc_start_main < _start $")
 
 
-def build(slow):
+def build(slow, exits_late=False):
     """make -j2: a.o and b.o at once, then the link. Only b.o is waited for."""
     s = Scene(slow + 600)
     make = s.actor("make", 10, 10, "make", life=(0,), command=["make", "-j2"], ppid=1)
@@ -377,7 +377,14 @@ def build(slow):
         s.work(make, "main update", start, woken)
         s.block(make, "main reap k_do_wait", woken, end, "child", woken_by=jobs[job])
     s.work(make, "main update", slow + 550, slow + 600)
+    if exits_late:
+        s.work(jobs[1], "k_do_exit", slow, slow + 60)
     return s.done()
+
+
+@case
+def a_step_may_still_be_exiting_when_the_next_begins():
+    says(report(build(3000, exits_late=True)), r" 1\. Slow step: .* for cc -c b\.c \(12\)")
 
 
 @case
