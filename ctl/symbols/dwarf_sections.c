@@ -74,53 +74,74 @@ bool dwarf_sections_unpack(struct dwarf_sections *sections)
 	return true;
 }
 
-static bool add_section(Elf *elf, uint32_t name, uint32_t type, void *bytes, size_t size)
-{
-	Elf_Scn *section = elf_newscn(elf);
-	Elf64_Shdr *header = elf64_getshdr(section);
-	Elf_Data *data = elf_newdata(section);
+/* An ELF file with a section for each part, after the null one and the table of names. */
+#define FIRST_PART 2
 
-	if (!header || !data)
-		return false;
-	*header = (Elf64_Shdr){ .sh_name = name, .sh_type = type, .sh_size = size };
-	data->d_buf = bytes;
-	data->d_size = size;
+struct elf_outline {
+	Elf64_Ehdr header;
+	Elf64_Shdr sections[FIRST_PART + PART_CU_INDEX];
+	char names[PART_CU_INDEX][NAME_SIZE];
+};
+
+static Elf *open_outline(bool is_split)
+{
+	static struct elf_outline outlines[2];
+	struct elf_outline *o = &outlines[is_split];
+	Elf64_Shdr section = { .sh_name = NAME_SIZE - 1,
+			       .sh_type = SHT_STRTAB,
+			       .sh_offset = offsetof(struct elf_outline, names),
+			       .sh_size = sizeof(o->names) };
+
+	o->header = (Elf64_Ehdr){
+		.e_ident = { ELFMAG0, ELFMAG1, ELFMAG2, ELFMAG3, ELFCLASS64, ELFDATA2LSB,
+			     EV_CURRENT },
+		.e_shoff = offsetof(struct elf_outline, sections),
+		.e_shentsize = sizeof(section),
+		.e_shnum = ARRAY_SIZE(o->sections),
+		.e_shstrndx = 1,
+	};
+	o->sections[1] = section;
+	section.sh_type = SHT_PROGBITS;
+	for (enum dwarf_part part = 0; part < PART_CU_INDEX; part++) {
+		snprintf(o->names[part], NAME_SIZE, ".debug_%s%s", kinds[part],
+			 suffix(is_split, part));
+		section.sh_name = part * NAME_SIZE;
+		o->sections[FIRST_PART + part] = section;
+	}
+	elf_version(EV_CURRENT);
+	return elf_memory((char *)o, sizeof(*o));
+}
+
+/* libdw reads a section's data, or in newer releases its raw data. It ignores an empty one. */
+static bool fill_section(Elf_Scn *section, struct blob bytes)
+{
+	Elf_Data *both[] = { elf_getdata(section, NULL), elf_rawdata(section, NULL) };
+
+	for (size_t i = 0; i < ARRAY_SIZE(both); i++) {
+		if (!both[i])
+			return false;
+		both[i]->d_buf = bytes.data;
+		both[i]->d_size = bytes.size;
+	}
 	return true;
 }
 
 Dwarf *dwarf_sections_open(const struct dwarf_sections *sections)
 {
-	static char names[2][NR_PARTS][NAME_SIZE], no_info[4];
-	Elf64_Ehdr *header;
-	Dwarf *dwarf = NULL;
-	bool is_sound;
-	Elf *elf;
+	static uint8_t no_info[4];
+	Elf *elf = open_outline(sections->is_split);
+	bool is_sound = elf;
+	Dwarf *dwarf;
 
-	elf_version(EV_CURRENT);
-	/* It is never written, but libelf wants a descriptor. */
-	elf = elf_begin(STDERR_FILENO, ELF_C_WRITE, NULL);
-	header = elf64_newehdr(elf);
-	/* The table of names has an empty name itself. */
-	is_sound = header && add_section(elf, NAME_SIZE - 1, SHT_STRTAB, names, sizeof(names));
 	for (enum dwarf_part part = 0; is_sound && part < PART_CU_INDEX; part++) {
-		const struct blob *bytes = &sections->parts[part];
-		char *name = names[sections->is_split][part];
+		struct blob bytes = sections->parts[part];
 
-		snprintf(name, NAME_SIZE, ".debug_%s%s", kinds[part],
-			 suffix(sections->is_split, part));
-		if (bytes->size)
-			is_sound = add_section(elf, name - (char *)names, SHT_PROGBITS, bytes->data,
-					       bytes->size);
-		else if (part == PART_INFO) /* libdw refuses a file that has only strings */
-			is_sound = add_section(elf, name - (char *)names, SHT_PROGBITS, no_info,
-					       sizeof(no_info));
+		/* libdw refuses a file that has only strings. */
+		if (part == PART_INFO && !bytes.size)
+			bytes = (struct blob){ .data = no_info, .size = sizeof(no_info) };
+		is_sound = fill_section(elf_getscn(elf, FIRST_PART + part), bytes);
 	}
-	if (is_sound) {
-		header->e_ident[EI_CLASS] = ELFCLASS64;
-		header->e_ident[EI_DATA] = ELFDATA2LSB;
-		header->e_shstrndx = 1;
-		dwarf = dwarf_begin_elf(elf, DWARF_C_READ, NULL);
-	}
+	dwarf = is_sound ? dwarf_begin_elf(elf, DWARF_C_READ, NULL) : NULL;
 	if (!dwarf)
 		elf_end(elf);
 	return dwarf;
