@@ -70,6 +70,13 @@ struct study {
 		clone_end; /* from the system call to the end of the new thread's call */
 };
 
+/* What a block's trial must show, beyond that nothing speaks against its state. */
+enum need {
+	NEED_NOTHING,
+	NEED_CALL, /* or to be confirmed */
+	NEED_CONFIRMED,
+};
+
 /* What undoing a trial goes back to. */
 struct mark {
 	size_t journal, states, calls, switches;
@@ -368,8 +375,7 @@ static void try_return(struct study *s, uint32_t index)
 		undo(s, &mark);
 }
 
-/* Without need_proof, it is enough that nothing speaks against the state. */
-static bool try_block(struct study *s, uint64_t addr, struct frame_state state, bool need_proof)
+static bool try_block(struct study *s, uint64_t addr, struct frame_state state, enum need need)
 {
 	struct mark mark;
 
@@ -382,9 +388,10 @@ static bool try_block(struct study *s, uint64_t addr, struct frame_state state, 
 	if (follow(s, addr, &state, 0)) {
 		for (size_t i = 0; i < s->calls.n; i++)
 			try_return(s, s->calls.v[i]);
-		if (s->seen.confirmed || (s->seen.made_call && !s->seen.is_odd))
+		if (s->seen.confirmed ||
+		    (need <= NEED_CALL && s->seen.made_call && !s->seen.is_odd))
 			return true;
-		if (!need_proof && !s->seen.is_odd &&
+		if (need == NEED_NOTHING && !s->seen.is_odd &&
 		    (!s->seen.open || start_at(s->code, addr) >= START_FUNCTION))
 			return true;
 	}
@@ -427,9 +434,11 @@ static bool try_unreached(struct study *s, uint64_t addr)
 	bool is_known = start_at(s->code, addr) >= START_FUNCTION, is_past = addr > s->furthest;
 	struct frame_state entry, cases[MAX_SWITCHES];
 	size_t earlier = s->switches.n, count;
+	enum need need;
 
 	frame_state_init(&entry, s->arch);
-	if (try_block(s, addr, entry, !is_known && !(is_past && !earlier))) {
+	if (try_block(s, addr, entry,
+		      is_known || (is_past && !earlier) ? NEED_NOTHING : NEED_CALL)) {
 		/* Those of the function before are done with. */
 		if (is_past && earlier) {
 			s->switches.n -= earlier;
@@ -439,8 +448,10 @@ static bool try_unreached(struct study *s, uint64_t addr)
 		return true;
 	}
 	count = nearest_switches(s, addr, cases);
+	/* What lies past the function may be the cold part of another, which makes calls too. */
+	need = is_past ? NEED_CONFIRMED : count > 1 ? NEED_CALL : NEED_NOTHING;
 	for (size_t i = 0; i < count; i++)
-		if (try_block(s, addr, cases[i], count > 1 || is_past))
+		if (try_block(s, addr, cases[i], need))
 			return true;
 	return false;
 }

@@ -128,7 +128,7 @@ def inlined_frames_and_lines():
     equal(folded("--lines"), {"app;main;outer (app.c:42);inner (list.h:7)": 10000})
     says(report("--format", "perf-script"), r"inner \(inlined\) \w+ outer \(/absent/app\)")
     report("-o", "a.pprof")
-    says(pprof("-raw", "a.pprof"), "inner /src/list.h:7 .*outer /src/app.c:42")
+    says(pprof("-raw", "a.pprof"), r"inner /src/list.h:7\b.*outer /src/app.c:42\b")
     says(pprof("-traces", "a.pprof"), r"inner \(inline\) outer main")
 
 
