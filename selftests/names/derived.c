@@ -67,10 +67,21 @@ static enum verdict judge(const struct arch *arch, const struct rule *table,
 	return table->cfa_offset == ours->cfa_offset ? RIGHT : WRONG;
 }
 
+/* By how much an instruction makes or frees room on the stack, if that is more than a push. */
+static int32_t room_made(const struct arch *arch, const struct insn *insn)
+{
+	for (const struct effect *e = insn->effects; e < insn->effects + insn->nr_effects; e++)
+		if (e->kind == EFFECT_ADD && e->reg == arch->sp && e->base == arch->sp &&
+		    abs(e->n) >= 32)
+			return -e->n;
+	return 0;
+}
+
 static void check_function(struct binary *binary, const struct elf_file *elf, const struct fde *fde,
 			   size_t *counts)
 {
 	static const char *const words[] = { "right", "abstained", "wrong", "other-terms" };
+	int32_t told = 0, untold = 0;
 	struct rule table, ours;
 	struct insn insn;
 	struct blob code;
@@ -81,6 +92,12 @@ static void check_function(struct binary *binary, const struct elf_file *elf, co
 
 		insn_decode(&insn, binary->arch, &code, addr);
 		rule_compile(&table, binary->arch, fde, addr);
+		/* The tables of some of OpenSSL 3.5's assembly leave out the room that it makes. */
+		if (table.cfa_reg != binary->arch->sp || table.cfa_offset != told)
+			untold = 0;
+		told = table.cfa_offset;
+		table.cfa_offset += untold;
+		untold += room_made(binary->arch, &insn);
 		text_load(binary, elf, addr);
 		text_rule(binary, addr, &ours);
 		verdict = judge(binary->arch, &table, &ours);
