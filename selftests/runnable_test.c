@@ -54,14 +54,15 @@ static int64_t ran(const struct neighbour *neighbour)
 }
 
 /* Records a victim that is always runnable, and so loses all that the two neighbours run. */
-static void check_shares(struct __test_metadata *_metadata, const char *cgroup, int64_t window,
+static void check_shares(struct __test_metadata *_metadata, const char *cgroup,
 			 const struct neighbour *heavy, const struct neighbour *light)
 {
 	struct command *recorder = record_start("-G", cgroup, "-o", "f");
 	double heavy_ran = -ran(heavy), light_ran = -ran(light), elapsed = -now_ns(), both;
 	const char *folded;
 
-	sleep_ns(window);
+	/* A share within 5 points takes a thousand instants: one in 10 ms, or 128 in a wait. */
+	sleep_ns(5 * WINDOW);
 	heavy_ran += ran(heavy);
 	light_ran += ran(light);
 	elapsed += now_ns();
@@ -97,7 +98,7 @@ CASE(long_waits_are_shared_between_neighbours)
 	if (!cgroup)
 		SKIP(return, NEEDS);
 	spawn_in(cgroup, load_spin, ON_CPU(1));
-	check_shares(_metadata, cgroup, WINDOW, neighbour_start("heavy", 300, 1),
+	check_shares(_metadata, cgroup, neighbour_start("heavy", 300, 1),
 		     neighbour_start("light", 100, 1));
 }
 
@@ -108,8 +109,7 @@ CASE(short_waits_are_too)
 	if (!cgroup)
 		SKIP(return, NEEDS);
 	spawn_in(cgroup, load_spin, ON_CPU(1));
-	/* One is recorded for each 10 ms of them, and 100 would not give a share within 5 points. */
-	check_shares(_metadata, cgroup, 5 * WINDOW, neighbour_start("heavy", 300, 1),
+	check_shares(_metadata, cgroup, neighbour_start("heavy", 300, 1),
 		     neighbour_start("light", 100, 1));
 }
 

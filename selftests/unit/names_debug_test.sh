@@ -184,7 +184,9 @@ folds()
 
 	need "ld.$1"
 	build gcc -fno-ipa-icf -ffunction-sections "-fuse-ld=$1" -Wl,--icf=all "$sources/twins.c"
-	[[ $(nm program) == *static_used* ]] || skip "this $1 keeps no trace of what it folds"
+	if [[ $1 == mold && $(nm program) != *static_used* ]]; then
+		skip "this mold keeps no trace of what it folds"
+	fi
 	sample ./program 80
 	has folded "${stacks}static_idle or static_used "
 	has folded "${stacks}global or global_used "
