@@ -54,15 +54,14 @@ static int64_t ran(const struct neighbour *neighbour)
 }
 
 /* Records a victim that is always runnable, and so loses all that the two neighbours run. */
-static void check_shares(struct __test_metadata *_metadata, const char *cgroup,
+static void check_shares(struct __test_metadata *_metadata, const char *cgroup, int64_t window,
 			 const struct neighbour *heavy, const struct neighbour *light)
 {
 	struct command *recorder = record_start("-G", cgroup, "-o", "f");
 	double heavy_ran = -ran(heavy), light_ran = -ran(light), elapsed = -now_ns(), both;
 	const char *folded;
 
-	/* A share within 5 points takes a thousand instants: one in 10 ms, or 128 in a wait. */
-	sleep_ns(5 * WINDOW);
+	sleep_ns(window);
 	heavy_ran += ran(heavy);
 	light_ran += ran(light);
 	elapsed += now_ns();
@@ -98,18 +97,20 @@ CASE(long_waits_are_shared_between_neighbours)
 	if (!cgroup)
 		SKIP(return, NEEDS);
 	spawn_in(cgroup, load_spin, ON_CPU(1));
-	check_shares(_metadata, cgroup, neighbour_start("heavy", 300, 1),
+	/* A share within 5 points takes over a thousand instants, and a wait has at most 128. */
+	check_shares(_metadata, cgroup, 5 * WINDOW, neighbour_start("heavy", 300, 1),
 		     neighbour_start("light", 100, 1));
 }
 
 CASE(short_waits_are_too)
 {
-	const char *cgroup = victim_cgroup(800);
+	const char *cgroup = victim_cgroup(400);
 
 	if (!cgroup)
 		SKIP(return, NEEDS);
 	spawn_in(cgroup, load_spin, ON_CPU(1));
-	check_shares(_metadata, cgroup, neighbour_start("heavy", 300, 1),
+	/* These have one instant in 10 ms, and are half of the time. */
+	check_shares(_metadata, cgroup, 10 * WINDOW, neighbour_start("heavy", 300, 1),
 		     neighbour_start("light", 100, 1));
 }
 
@@ -138,7 +139,8 @@ CASE(a_wait_that_moves_is_shared_between_the_cpus)
 	for (int i = 0, cpu = 1; i < 8; i++, cpu = !cpu) {
 		pin(victim, cpu);
 		took[cpu] -= ran(neighbours[cpu]);
-		sleep_ns(cpu ? 450 * MS : 150 * MS);
+		/* Long beside a move and its readings, which take 30 ms under KASAN. */
+		sleep_ns(cpu ? 1200 * MS : 400 * MS);
 		took[cpu] += ran(neighbours[cpu]);
 	}
 	for (int cpu = 0; cpu < 2; cpu++)
