@@ -139,7 +139,7 @@ CASE(a_wait_that_moves_is_shared_between_the_cpus)
 	for (int i = 0, cpu = 1; i < 8; i++, cpu = !cpu) {
 		pin(victim, cpu);
 		took[cpu] -= ran(neighbours[cpu]);
-		/* Long beside a move and its readings, which take 30 ms under KASAN. */
+		/* Long beside a move and its readings, which are slow under KASAN. */
 		sleep_ns(cpu ? 1200 * MS : 400 * MS);
 		took[cpu] += ran(neighbours[cpu]);
 	}
