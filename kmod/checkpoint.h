@@ -15,7 +15,7 @@ struct kprof_checkpoint_state {
 	/* Under stream.mutex. */
 	enum kprof_checkpoint_phase phase;
 	bool final;
-	u64 time;
+	u64 time; /* written under slots_lock too */
 	u64 last_time; /* of the last that closed, or 0 */
 
 	/* Under report_mutex. */

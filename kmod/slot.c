@@ -167,8 +167,11 @@ static bool settle(struct kprof_capture *cap, struct task_struct *task, u32 *lin
 	if (wanted && !(*spare && in_its_cgroup(*spare)))
 		return true;
 
-	/* One moment for both, so that no time falls between them. */
-	now = born && !slot ? born : kprof_now();
+	/*
+	 * One moment for both, so that no time falls between them. A checkpoint that began during
+	 * the fork does not have the child, which is then born after it.
+	 */
+	now = born && !slot ? max(born, cap->checkpoint.time) : kprof_now();
 	if (slot)
 		end_slot(slot, now);
 	if (wanted) {

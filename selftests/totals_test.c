@@ -238,7 +238,7 @@ static void make_threads(void *unused)
 {
 	struct gate done = {};
 
-	for (;;) {
+	for (pin(0, 1);;) {
 		thread_start(live_briefly, &done);
 		gate_wait(&done);
 	}
@@ -252,10 +252,10 @@ CASE(a_checkpoint_has_every_thread_that_was_born_before_it)
 	uint64_t last_checkpoint = 0;
 	size_t late = 0;
 
-	for (int i = 0; i < 10; i++) {
-		stream_read_for(s, 20 * MS);
+	/* From the other CPU, so that some fall in the middle of a fork. */
+	pin(0, 0);
+	for (int i = 0; i < 100 || stream_count(s, KPROF_RECORD_THREAD) < 200; i++)
 		stream_checkpoint(s);
-	}
 	stream_finish(s);
 
 	for (size_t i = 0; i < s->nr_records; i++) {
@@ -267,7 +267,6 @@ CASE(a_checkpoint_has_every_thread_that_was_born_before_it)
 			late += ((const struct kprof_thread *)rec)->start < last_checkpoint;
 	}
 	EXPECT_EQ(0, late);
-	EXPECT_LT(20, stream_count(s, KPROF_RECORD_THREAD));
 }
 
 CASES_MAIN
