@@ -54,6 +54,7 @@ struct grouper {
 	uint32_t *of_row; /* the index + 1, or 0 */
 	struct map names; /* numbers for the profile's strings */
 	struct map clients; /* by two processes' names: the second brings the first its work */
+	struct map interrupted; /* by group and task: when an interrupt broke off its stall */
 };
 
 static uint64_t pair(struct grouper *g, uint32_t number, const char *name)
@@ -271,6 +272,24 @@ static bool is_stall(const struct wait_group *group, const struct profile_wait *
 	return !(wait->flags & PROFILE_WAIT_SAMPLED) && ns >= bars[group->key.kind].stall_ns;
 }
 
+/* A thread that a timer or a signal woke has not got its lock, so its next wait is no new stall. */
+static bool starts_stall(struct grouper *g, uint32_t number, const struct profile_wait *wait,
+			 bool is_long)
+{
+	struct map_entry *broken_off;
+	bool resumes;
+
+	if (g->groups.v[number - 1].key.kind != SUSPECT_LOCK)
+		return is_long;
+	broken_off = map_at(&g->interrupted, (uint64_t)number << 32 | wait->task);
+	resumes = broken_off->value &&
+		  wait->start < broken_off->value + bars[SUSPECT_LOCK].stall_ns;
+	broken_off->value = 0;
+	if ((is_long || resumes) && g->p->reasons[wait->reason].role == PROFILE_ROLE_INTERRUPT)
+		broken_off->value = wait->end;
+	return is_long && !resumes;
+}
+
 static void add_wait(struct grouper *g, uint32_t index, uint32_t row)
 {
 	const struct profile_wait *wait = &g->p->single_waits[index];
@@ -286,10 +305,9 @@ static void add_wait(struct grouper *g, uint32_t index, uint32_t row)
 		return;
 	array_add(&s->waits, index);
 	ns = part_in(g, wait, g->of_row[row]);
-	if (is_stall(group, wait, ns)) {
-		group->stalls++;
+	if (is_stall(group, wait, ns))
 		group->stalled_ns += ns;
-	}
+	group->stalls += starts_stall(g, g->of_row[row], wait, is_stall(group, wait, ns));
 	if (wait->flags & PROFILE_WAIT_SAMPLED) {
 		group->count += (wait->blocked_ns + wait->runnable_ns) / (wait_length(wait) ?: 1);
 		ns = MIN(ns, wait_length(wait));
@@ -368,5 +386,6 @@ void suspects_find_waits(struct explainer *e, struct suspects *suspects)
 	table_free(&g.groups);
 	map_free(&g.names);
 	map_free(&g.clients);
+	map_free(&g.interrupted);
 	free(places);
 }

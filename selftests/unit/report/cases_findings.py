@@ -188,6 +188,19 @@ def a_row_lock_is_told_from_an_idle_connection():
 
 
 @case
+def timers_do_not_make_a_habit_of_one_stall():
+    for pause, want in (1, "stall"), (200, "lock"):
+        s = Scene()
+        holder, waiter = s.actor("holder", 10), s.actor("waiter", 11)
+        s.block(holder, f"main {SLEEP}", 0, 4000, "sleep")
+        for start in range(0, 4000, 1000):
+            ended = {"woken_by": holder} if start == 3000 else {"marks": BY_IRQ}
+            s.block(waiter, f"main update {LOCK}", start + pause, start + 1000, "futex",
+                    symbol="row", **ended)
+        equal([f["kind"] for f in summary(s.done())["findings"] if "row" in f["text"]], [want])
+
+
+@case
 def threads_that_take_turns_are_at_work():
     for hold, want in (50, r"^1\. Waiting for another thread: .* slots in take"), (0, "^Nothing"):
         s = Scene()
