@@ -9,9 +9,10 @@ import time
 SECONDS = float(sys.argv[2])
 
 
-def until():
+def until(rounds=0):
     end = time.process_time() + SECONDS
-    while time.process_time() < end:
+    while rounds > 0 or time.process_time() < end:
+        rounds -= 1
         yield
 
 
@@ -167,7 +168,8 @@ def churn():
     import marshal
 
     module = marshal.dumps(compile(CHURN.format("NNNNNNNN"), "/made/NNNNNNNN.py", "exec"))
-    for number, _ in enumerate(until()):
+    # Single steps count as its CPU time, and some hosts take all of that for a few hundred.
+    for number, _ in enumerate(until(4000)):
         names = {}
         exec(marshal.loads(module.replace(b"NNNNNNNN", b"%08d" % number)), names)
         for _ in range(2):
