@@ -4,11 +4,15 @@
 # did or none ran. A program that dies, or runs other than its plan, is a failure of its own. So is
 # a label (the host, or a kernel) under which every test was skipped.
 
-function fail(what)
+function fail(what,  i)
 {
 	failures[++failed] = what
-	if (program != "")
-		tested[label] = 1
+	if (program == "")
+		return
+	tested[label] = 1
+	# The end of a long log is often all that is kept.
+	for (i = nr_said > 12 ? nr_said - 11 : 1; i <= nr_said; i++)
+		failures[failed] = failures[failed] "\n\t" substr(said[i], 1, 240)
 }
 
 function skip(what)
@@ -51,7 +55,7 @@ echo { print }
 		finish("")
 	label = $3
 	program = label " " $4
-	cases = planned = 0
+	cases = planned = nr_said = 0
 	reason = ""
 	failed_before = failed
 	next
@@ -80,6 +84,13 @@ program == "" { next }
 		pass()
 	else
 		fail(program ": " name)
+	nr_said = 0
+	next
+}
+
+# Figures within their bounds are logged too, and would crowd out the one that is not.
+NF && !/^(#  +(RUN|OK|FAIL) |# took |K?TAP version|1\.\.)/ && (/WRONG/ || !/, for .* within /) {
+	said[++nr_said] = $0
 }
 
 END {

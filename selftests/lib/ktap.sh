@@ -76,7 +76,7 @@ equal()
 near()
 {
 	echo "$1 is $3, for $2 within $4"
-	(($3 >= $2 - $4 && $3 <= $2 + $4)) || fail "$1 is out of bounds"
+	(($3 >= $2 - $4 && $3 <= $2 + $4)) || fail "WRONG: $1 is $3, for $2 within $4"
 }
 
 # has FILE REGEX, and lacks FILE REGEX

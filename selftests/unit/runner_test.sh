@@ -65,6 +65,15 @@ a_failure_counts_once()
 	verdict 1 '0 passed, 1 failed, 1 skipped'
 }
 
+a_failure_is_listed_with_its_own_reason()
+{
+	program explains 1 1..2 '# fine' 'ok 1 a' '# WRONG: x is 9, for 5 within 1' \
+		'# y is 5, for 5 within 1' 'not ok 2 b'
+	run host explains
+	verdict 1 '1 passed, 1 failed, 0 skipped'
+	equal 'the list' $'FAIL host explains: b\n\t# WRONG: x is 9, for 5 within 1' "$(head -n -1 out)"
+}
+
 an_empty_run_is_a_failure()
 {
 	run host
@@ -106,6 +115,7 @@ the_docs_name_tests_that_exist()
 }
 
 run_cases a_skip_beside_a_pass_is_no_failure only_skips_are_a_failure \
-	only_skips_on_one_kernel_are_a_failure a_failure_counts_once an_empty_run_is_a_failure \
+	only_skips_on_one_kernel_are_a_failure a_failure_counts_once \
+	a_failure_is_listed_with_its_own_reason an_empty_run_is_a_failure \
 	a_kernel_that_is_left_out_is_a_skip programs_run_together_and_print_in_order \
 	the_docs_name_tests_that_exist
