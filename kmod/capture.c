@@ -284,6 +284,7 @@ int kprof_capture_start(struct kprof_capture *cap, struct kprof_reader *reader, 
 
 void kprof_capture_stop(struct kprof_capture *cap)
 {
+	kprof_slots_note_zombies(cap);
 	/* At once, whatever another capture is doing under the mutex. */
 	close_window(cap);
 	mutex_lock(&kprof_control_mutex);

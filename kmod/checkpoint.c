@@ -202,7 +202,6 @@ static void take_totals(struct kprof_slot *slot, struct kprof_thread *rec)
 
 	slot->reported = slot->since;
 	slot->switches = 0;
-	slot->exited = false;
 	memset(slot->ns, 0, sizeof(slot->ns));
 }
 

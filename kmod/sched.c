@@ -359,7 +359,8 @@ static __always_inline void switch_out(struct kprof_slot *slot, u64 now, unsigne
 	WRITE_ONCE(slot->waker, 0);
 	WRITE_ONCE(slot->woken, state == TASK_RUNNING ? 0 : KPROF_NEVER);
 	if (unlikely(state == TASK_DEAD)) {
-		slot->exited = slot->until == KPROF_NEVER && now <= READ_ONCE(slot->cap->end);
+		if (slot->until == KPROF_NEVER && now <= READ_ONCE(slot->cap->end))
+			slot->exited = true;
 		kprof_slot_end(slot, now);
 		if (kprof_slot_has_task(slot))
 			kprof_slot_detach(slot);

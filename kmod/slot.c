@@ -309,6 +309,30 @@ void kprof_slots_scan(struct kprof_capture *cap)
 	atomic64_add(max(missed - atomic64_read(&cap->threads_missed), 0LL), &cap->threads_missed);
 }
 
+/* Process context, before the stop. A parent can reap a thread that has yet to switch out. */
+void kprof_slots_note_zombies(struct kprof_capture *cap)
+{
+	struct list_head *pos;
+
+	/* New slots go in at the head, and the mutex keeps the others on the list. */
+	mutex_lock(&cap->report_mutex);
+	spin_lock_irq(&cap->slots_lock);
+	pos = cap->end == KPROF_NEVER ? cap->slots.next : &cap->slots;
+	spin_unlock_irq(&cap->slots_lock);
+
+	for (; pos != &cap->slots; pos = pos->next) {
+		struct kprof_slot *slot = list_entry(pos, struct kprof_slot, node);
+
+		raw_spin_lock_irq(&slot->lock);
+		if (slot->until == KPROF_NEVER && kprof_slot_has_task(slot) &&
+		    READ_ONCE(slot->task->exit_state))
+			slot->exited = true;
+		raw_spin_unlock_irq(&slot->lock);
+		cond_resched();
+	}
+	mutex_unlock(&cap->report_mutex);
+}
+
 /* Process context. Reports and frees the slots that have ended. */
 void kprof_slots_reap(struct kprof_capture *cap)
 {

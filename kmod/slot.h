@@ -118,6 +118,7 @@ void kprof_slot_detach(struct kprof_slot *slot);
 int kprof_slots_init(void);
 void kprof_slots_exit(void);
 void kprof_slots_scan(struct kprof_capture *cap);
+void kprof_slots_note_zombies(struct kprof_capture *cap);
 void kprof_slots_reap(struct kprof_capture *cap);
 void kprof_slots_destroy(struct kprof_capture *cap);
 

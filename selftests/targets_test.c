@@ -213,6 +213,27 @@ CASE(birth_and_exit)
 	EXPECT_EQ(totals.end - totals.start, totals.wall);
 }
 
+/* On a preemptible kernel, the parent takes the CPU before the child's last switch. */
+CASE(a_child_that_was_reaped_before_the_stop_has_exited)
+{
+	const char *cgroup = cgroup_new("a");
+	struct stream *s = stream_start(A_STR(CGROUP_PATH, cgroup));
+	pid_t reaped, later;
+
+	pin(0, 0);
+	later = spawn_in(cgroup, load_sleep, NULL);
+	reaped = spawn_in(cgroup, live_briefly, NULL);
+	set_policy(0, SCHED_FIFO);
+	reap(reaped);
+	NL(STOP, A_STR(NAME, s->header->name));
+	set_policy(0, SCHED_OTHER);
+	kill_and_reap(later);
+	stream_read_to_end(s);
+
+	EXPECT_TRUE(stream_totals(s, reaped).exited);
+	EXPECT_FALSE(stream_totals(s, later).exited);
+}
+
 /* For a thread that sleeps throughout, and for one that runs throughout. */
 CASE(entering_and_leaving_a_cgroup)
 {

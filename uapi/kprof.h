@@ -405,7 +405,7 @@ struct kprof_lost {
 };
 
 /* A THREAD's rec.flags */
-#define KPROF_THREAD_EXITED 0x01
+#define KPROF_THREAD_EXITED 0x01 /* it was dead, or a zombie, by the end of the capture */
 
 /* A thread's exact times from start to end, which it spent in one cgroup. */
 struct kprof_thread {
