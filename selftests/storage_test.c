@@ -248,6 +248,9 @@ static void check_thrash(struct __test_metadata *_metadata, void (*work)(int fd,
 	write_file(cgroup_file(cgroup, "memory.max"), format("%d", HOT_SIZE / 2));
 	*scene = (struct scene){ "victim", "\\[memory];", work };
 	ASSERT_EQ(0, reap(spawn_in(cgroup, warm_up, scene)));
+	/* Until this flushes its counters, the cgroup looks empty and may lose shadow entries. */
+	read_file(stat);
+	ASSERT_EQ(0, reap(spawn_in(cgroup, warm_up, scene)));
 	cast(cgroup, scene, 1);
 	stalled = -memory_stall_ns(cgroup);
 	refaults = -file_value(stat, "workingset_refault_file");
