@@ -11,6 +11,8 @@ tricky_is_whole()
 	local name main="^$1;(_start[^;]*;)*(__libc_start[^;]*;|libc_start[^;]*;|\\[[^;]*\\+0x[^;]*;)+main;run"
 	local thread="^$1;(_*clone3?|\\[[^;]*\\+0x[^;]*|thread_start);(start|start_thread|\\[[^;]*\\+0x[^;]*)"
 
+	# The kernel has "order", "printf" and "join" in its names too.
+	sed -Ei 's/;(entry_SYSCALL|asm_(exc|sysvec|common)_|ret_from_fork|el0t_).* / /' folded
 	share 99 "$thread;in_library(;|\$)" "^$1;.*(in_library|order|printf|qsort)"
 	share 100 ';in_library;(.*qsort.*;)order(;|$)' "^$1;.*;order[; ]"
 	share 100 "$main;library;(usleep|[_a-z]*join)" "^$1;.*(usleep|join)"
