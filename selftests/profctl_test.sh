@@ -87,6 +87,8 @@ stop_waits_for_the_background_reader()
 	# This would never return if the reader kept the pipe.
 	said=$("$PROFCTL" start -p $sleeper -o whole 2>&1 3>&1)
 	[[ $said == *"process "*" writes it to whole"* ]] || fail "$said"
+	exits 0 "$PROFCTL" status
+	has out "reader +$(grep -Eo 'process [0-9]+ writes' <<<"$said" | cut -d' ' -f1,2)\$"
 	exits 1 "$PROFCTL" drain -o second
 	has err 'has a reader already'
 

@@ -1,4 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only
+#include <unistd.h>
+
 #include "cmd/cmd.h"
 #include "cmd/background.h"
 #include "cmd/session.h"
@@ -75,6 +77,8 @@ static int start_with_reader(struct session *session, struct background *reader)
 		return EXIT_SUCCESS;
 	}
 
+	/* The module takes whoever last read for the reader, and our parent is about to exit. */
+	(void)!read(kprof_reader_fd(recorder_reader(session->recorder)), &status, 0);
 	session->dest.quiet = true;
 	if (session_begin(session))
 		exit(EXIT_FAILURE);
