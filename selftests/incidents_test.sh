@@ -256,18 +256,18 @@ redis_slow_fsync()
 	has first '^1\. Slow storage: redis-server .* fsync of /.*\.aof in flushAppendOnlyFile'
 }
 
-# build RECIPE: records small steps, two at a time, and one that the last of them needs.
+# build JOBS RECIPE: records small steps, and one that the last of them needs.
 build()
 {
 	cat >Makefile <<-END
 		all: $(echo {1..40}.o) ;
 		40.o: schema
-		schema: ; $1
+		schema: ; $2
 		%.o: ; ./step \$@
 	END
 	rm -f ./*.o
 	# A guest opens the host's locale files so slowly that it would be a finding.
-	LC_ALL=C "$PROFCTL" record -o kprof.data -- ./make -sj2
+	LC_ALL=C "$PROFCTL" record -o kprof.data -- ./make -sj"$1"
 	read_report
 }
 
@@ -279,10 +279,11 @@ make_healthy_then_slow_step()
 	! has_kasan || slow=20
 	cp "$workloads/step" "$(type -P make)" .
 	./make --version >/dev/null
-	build './step schema.o'
+	# make is as busy as a step, so two of those would leave two CPUs short.
+	build 1 './step schema.o'
 	is_healthy
 
-	build "sleep $slow"
+	build 2 "sleep $slow"
 	has first "^1\\. Slow step: .* for sleep $slow "
 	has text ' [0-9]+ more of step$'
 	has text ' [0-9]+  step [0-9]+\.o \([0-9]+\)$'

@@ -9,12 +9,13 @@ static const struct bar {
 	unsigned int of_duration, of_work; /* in percent */
 	uint64_t mean_ns;
 	uint64_t stall_ns;
+	uint64_t least_ns; /* short waits get a record for each 10 ms, and a share needs many */
 } bars[] = {
 	[SUSPECT_QUOTA] = { 2, 5, 0, 100 * MS },
 	[SUSPECT_NEIGHBOUR] = { 10, 25, 0, 250 * MS },
 	[SUSPECT_MEMORY] = { 2, 5, 0, 100 * MS },
 	[SUSPECT_STOPPED] = { 2, 5, 0, 100 * MS },
-	[SUSPECT_SATURATION] = { 50, 40, 0, 1000 * MS },
+	[SUSPECT_SATURATION] = { 50, 40, 0, 1000 * MS, 500 * MS },
 	[SUSPECT_WAKEUP] = { 50, 50, 5 * MS, UINT64_MAX },
 	[SUSPECT_LOCK] = { 10, 20, 0, 100 * MS },
 	[SUSPECT_THREAD] = { 10, 20, 0, 100 * MS },
@@ -340,7 +341,8 @@ static bool stands_out(struct grouper *g, struct wait_group *group)
 {
 	const struct bar *bar = &bars[group->key.kind];
 	struct suspect *s = &group->suspect;
-	bool steady = s->ns >= SUSPECT_MIN_NS && s->ns >= g->p->duration / 100 * bar->of_duration &&
+	bool steady = s->ns >= (bar->least_ns ?: SUSPECT_MIN_NS) &&
+		      s->ns >= g->p->duration / 100 * bar->of_duration &&
 		      s->ns >= s->work_ns / 100 * bar->of_work &&
 		      s->ns >= group->count * bar->mean_ns;
 

@@ -201,6 +201,18 @@ def timers_do_not_make_a_habit_of_one_stall():
 
 
 @case
+def a_moment_is_too_short_to_show_too_few_cpus():
+    for length, want in (200, []), (2000, ["saturation"]):
+        s = Scene(length)
+        pair = s.actor("a", 10), s.actor("b", 11)
+        for turn, time in enumerate(range(0, length, 10)):
+            runs, waits = pair[turn % 2], pair[1 - turn % 2]
+            s.work(runs, f"main part{turn % 7}", time, time + 10)
+            s.queue(waits, "main", time, time + 10, "cpu", runs)
+        equal([f["kind"] for f in summary(s.done())["findings"] if f["kind"] != "hot"], want)
+
+
+@case
 def threads_that_take_turns_are_at_work():
     for hold, want in (50, r"^1\. Waiting for another thread: .* slots in take"), (0, "^Nothing"):
         s = Scene()
